@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import riskcert as rc
-from riskcert.certificate import recipe, wording
+from riskcert.certificate import recipe, with_evidence, wording
 
 STORED = Path(__file__).parent.parent / "stored"
 KINDS = runpy.run_path(str(STORED / "kinds.py"))
@@ -33,6 +33,16 @@ def test_a_selection_of_today_verifies_under_other_defaults(monkeypatch):
     assert SENTENCE not in before.certificate.claim.assumptions
     assert rc.verify(before.to_json(), data=GRADED).recomputed
     assert rc.verify(after, data=GRADED).recomputed
+
+
+@pytest.mark.parametrize("name", ["UNTUNED_CANDIDATES", "FIXED_PRIOR"])
+def test_the_payment_is_checked_as_before_when_a_sentence_is_reworded(name, monkeypatch):
+    true = rc.select(losses=GRADED, prior=[8, 1, 1], pick=0, method="occam").certificate
+    forged = with_evidence(replace(true, claim=replace(true.claim, n_candidates=2)), {})
+    monkeypatch.setitem(wording.REWORDED, recipe.CURRENT.wording, {SENTENCE: getattr(wording, name)})
+    monkeypatch.setattr(wording, name, SENTENCE)
+    assert rc.verify(true)
+    assert "does not assume that no more were tried" in str(rc.verify(forged))
 
 
 def sources(path):

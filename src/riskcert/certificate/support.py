@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, rel_entr
 
-from riskcert.certificate import wording
+from riskcert.certificate import recipe, wording
 from riskcert.certificate.record import Certificate, Step
 from riskcert.certificate.rules import all_rules
 
@@ -42,12 +42,18 @@ def _misstated(certificate: Certificate) -> Iterator[str]:
     if _lists_candidates(certificate):
         size = claim.n_candidates or 1
         # The baseline was tried, but is no challenger.
-        if not {*map(wording.candidates_assumption, (size, size + ("baseline" in evidence)))} & {*claim.assumptions}:
+        if not _assumes(certificate, *map(wording.candidates_assumption, (size, size + ("baseline" in evidence)))):
             yield f"it counts {size:,} candidates, but does not assume that no more were tried"
 
 
+def _assumes(certificate: Certificate, *sentences: str) -> bool:
+    """Whether it states any of today's `sentences`, in the wording that it was issued with."""
+    version = recipe.recorded(certificate.evidence).wording
+    return any(wording.as_of(version, text) in certificate.claim.assumptions for text in sentences)
+
+
 def _lists_candidates(certificate: Certificate) -> bool:
-    return wording.UNTUNED_CANDIDATES in certificate.claim.assumptions and "voters" not in certificate.evidence
+    return _assumes(certificate, wording.UNTUNED_CANDIDATES) and "voters" not in certificate.evidence
 
 
 def _sources(step: Step, steps: Mapping[str, Step]) -> list[Step]:
@@ -89,7 +95,7 @@ def _observed(step: Step, steps: Mapping[str, Step]) -> float | None:
 def _unpaid(certificate: Certificate) -> Iterator[str]:
     """A choice among K candidates on the certifying rows costs ln K, unless a recorded prior says otherwise."""
     claim, evidence = certificate.claim, certificate.evidence
-    size, stated = claim.n_candidates or 1, {wording.FIXED_PRIOR, wording.SEPARATE_PILOT} & {*claim.assumptions}
+    size, stated = claim.n_candidates or 1, _assumes(certificate, wording.FIXED_PRIOR, wording.SEPARATE_PILOT)
     if size == 1 or claim.covers == "set of candidates":
         return
     if "voters" in evidence:
