@@ -157,8 +157,8 @@ def test_the_data_expose_a_weight_that_was_raised(method, graded, monkeypatch):
         forged = rc.select(losses=losses, method=method, random_state=0)
     assert forged.certificate.bound < honest.certificate.bound
     assert rc.verify(honest.certificates, data=losses)
-    assert "So was the margin" in str(rc.verify(forged.certificates))
-    assert "So was the margin" not in str(rc.verify(honest.certificates, data=losses))
+    assert "margin was taken on trust" in str(rc.verify(forged.certificates))
+    assert "margin was taken on trust" not in str(rc.verify(honest.certificates, data=losses))
     assert not rc.verify(forged.certificates, data=losses)
     assert len(json.dumps(honest.certificate.steps[0].inputs)) < 2500
 

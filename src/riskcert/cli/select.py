@@ -148,28 +148,30 @@ def select(
     scores = scores or ((scoring is not None or limited) and not losses)
     check_inputs("select", files, scores=scores, losses=losses)
     check_outputs([out, report, export], [*files, prior, candidate_costs, *(pilot or ())])
-    # Bad options are refused before a large file is read.
     if prior is not None and pilot:
         raise InputError("Give --prior or --pilot, not both.")
-    Settings(
-        confidence_level,
-        method,
-        inequality,
-        anytime=anytime,
-        comparison_share=comparison_share,
-        pick=pick,
-        target_guarantee=target_guarantee,
-        baseline=baseline,
-        tolerance=tolerance,
-        require=tuple(require or ()),
-        macro=macro,
-        scoring=scoring,
-        positive_class=positive_class,
-        error_scale=error_scale,
-        max_miss_rate=max_miss_rate,
-        max_false_positive_rate=max_false_positive_rate,
-        min_precision=min_precision,
-    )
+    shared: dict[str, Any] = {
+        "confidence_level": confidence_level,
+        "method": method,
+        "inequality": inequality,
+        "candidates_tried": candidates_tried,
+        "anytime": anytime,
+        "baseline": baseline,
+        "could_be_best": could_be_best,
+        "comparison_share": comparison_share,
+        "pick": pick,
+        "target_guarantee": target_guarantee,
+        "require": tuple(require or ()),
+        "tolerance": tolerance,
+        "macro": macro,
+        "scoring": scoring,
+        "positive_class": positive_class,
+        "error_scale": error_scale,
+        "max_miss_rate": max_miss_rate,
+        "max_false_positive_rate": max_false_positive_rate,
+        "min_precision": min_precision,
+    }
+    Settings(**shared)  # bad options are refused before a large file is read
     if gate and not (require or target_guarantee is not None or tolerance is not None or candidate_costs):
         raise InputError("--gate needs a mark to pass: --target-guarantee, --require, or --baseline with --tolerance.")
     stated = None if prior is None else read_prior(prior)
@@ -178,32 +180,8 @@ def select(
     results = read_results(files, options, Metric(scores, value_range, missing))
     if pilot:
         stated = priors.from_pilot(read_results(pilot, options, Metric(scores, value_range, missing)))
-    choice = selection.select(
-        results,
-        prior=stated,
-        confidence_level=confidence_level,
-        method=method,
-        inequality=inequality,
-        candidates_tried=candidates_tried,
-        anytime=anytime,
-        baseline=baseline,
-        could_be_best=could_be_best,
-        comparison_share=comparison_share,
-        pick=pick,
-        candidate_costs=prices,
-        target_guarantee=target_guarantee,
-        require=require or (),
-        tolerance=tolerance,
-        macro=macro,
-        scoring=scoring,
-        positive_class=positive_class,
-        error_scale=error_scale,
-        max_miss_rate=max_miss_rate,
-        max_false_positive_rate=max_false_positive_rate,
-        min_precision=min_precision,
-        by=reading.by if reading and macro else None,
-        random_state=random_state,
-    )
+    by = reading.by if reading and macro else None
+    choice = selection.select(results, prior=stated, candidate_costs=prices, by=by, random_state=random_state, **shared)
     document = to_json(choice.certificates, _summary(choice)) if json or out is not None else ""
     if out is not None:
         write_text(out, document)

@@ -184,7 +184,7 @@ def improvement(
     Parameters
     ----------
     fraction : of the call's failure probability, which this sets aside.
-    like : the pick's own finding, for its scale, assumptions and number of candidates.
+    like : the pick's own finding, for its scale, assumptions and number of candidates, and a random pick's KL.
     pick, baseline : positions in the table. A random pick is given by its weights.
     log_prior : the log prior mass of each of the table's candidates.
     seed : for graded results. It must not depend on them.
@@ -198,7 +198,7 @@ def improvement(
             pick = best_challenger(folds.slice_means(table).mean(axis=1) if macro else table.sums, prices, baseline)
         rivals = like.n_candidates and max(like.n_candidates - 1, 1)
         like = replace(like, subject=name_of(table.names, int(pick)), n_candidates=rivals, evidence=evidence)
-    divergence = prices[int(pick)] if single else max(_kl(np.asarray(pick), log_prior), 0)
+    divergence = prices[int(pick)] if single else like.measured.divergence
     lead = measure(table, pick, baseline)
     limit = limit_on(
         lead if macro else lead.pooled(),
@@ -210,11 +210,6 @@ def improvement(
         single=single,
     )
     return finding_for(limit, like, table, baseline, seed)
-
-
-def _kl(weights: Floats, log_prior: Floats) -> float:
-    used = weights > 0
-    return float(weights[used] @ (np.log(weights[used]) - log_prior[used]))
 
 
 def no_worse_test(

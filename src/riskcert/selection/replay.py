@@ -52,7 +52,7 @@ def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
     first = certificates[0]
     if first.evidence["selection"].get("verdict"):
         return verdict.outline(certificates)
-    scale = first.claim.scale
+    settings = Settings(**first.evidence["selection"]["settings"])
     figures = {"best": first.evidence.get("pick"), "n_candidates": first.claim.n_candidates, **headline(first)}
     for certificate in certificates:
         evidence = certificate.evidence
@@ -66,8 +66,8 @@ def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
             figures["threshold"] = evidence["threshold"]
         if "posterior" in evidence:
             figures["posterior"] = evidence["posterior"]
-    if (target := first.evidence["selection"]["settings"]["target_guarantee"]) is not None:
-        figures["meets_target"] = first.guarantee >= target if scale.higher_is_better else first.guarantee <= target
-    if Settings(**first.evidence["selection"]["settings"]).has_limits:
+    if settings.target_guarantee is not None:
+        figures["meets_target"] = settings.meets_target(first.bound, first.claim.scale)
+    if settings.has_limits:
         figures |= limits.outline(certificates)
     return figures | {"beta": first.evidence["selection"]["beta"]}

@@ -44,13 +44,11 @@ class Verification:
             return "\n".join(["NOT verified.", *(f"  {printable(problem)}" for problem in self.problems)])
         losses = "recomputed from the data" if self.recomputed else "taken on trust: give the data to recompute them"
         localised = any(step.rule.startswith("localised") for each in self.certificates for step in each.steps)
-        margin = ["So was the margin, as a localised bound measures it on the data."] * (
-            localised and not self.recomputed
-        )
+        margin = "The margin was taken on trust too, since a localised bound measures it on the data."
         return "\n".join(
             [
                 f"Verified. The derivation holds, and the losses were {losses}.",
-                *margin,
+                *[margin] * (localised and not self.recomputed),
                 *(f"  {statement(each)}{_members(each)}" for each in self.certificates),
                 f"Assumes: {printable(' '.join(view.assumptions(self.certificates)))}",
             ]
