@@ -1,4 +1,4 @@
-"""A program written against the first release keeps working, and gets the numbers that it got."""
+"""A program written against any release keeps working, and gets the numbers that it got."""
 
 import json
 import pickle
@@ -15,14 +15,23 @@ import riskcert as rc
 
 STORED = Path(__file__).parent / "stored"
 TODAY = runpy.run_path(str(STORED / "release.py"))
-FOLDER = STORED / "release-0.1.0"
-NAMES, FLAGS, RESULTS = (json.loads((FOLDER / f"{name}.json").read_text()) for name in ("names", "flags", "results"))
+RELEASES = sorted(STORED.glob("release-*"))
+PICKLES = f"pickles-scikit-learn-{sklearn.__version__}"
 
 
-@pytest.mark.parametrize("package", NAMES)
-def test_every_name_takes_the_arguments_that_it_took(package):
+def recorded(page, names):
+    """A case for each entry of that page, in each release."""
+    pages = {folder: json.loads((folder / f"{page}.json").read_text()) for folder in RELEASES}
+    cases = [
+        pytest.param(*entry, id=f"{folder.name}-{entry[0]}") for folder in pages for entry in pages[folder].items()
+    ]
+    return pytest.mark.parametrize(names, cases)
+
+
+@recorded("names", ("package", "names"))
+def test_every_name_takes_the_arguments_that_it_took(package, names):
     module = pytest.importorskip(package) if package.endswith("torch") else import_module(package)
-    for name, before in NAMES[package].items():
+    for name, before in names.items():
         value = reduce(getattr, name.split("."), module)
         if not before:
             continue
@@ -36,19 +45,19 @@ def test_every_name_takes_the_arguments_that_it_took(package):
         assert [each for each in added if each[2] is None and not each[1].startswith("VAR")] == [], name
 
 
-@pytest.mark.parametrize("command", FLAGS)
-def test_every_flag_is_there_with_its_choices_and_default(command):
+@recorded("flags", ("command", "flags"))
+def test_every_flag_is_there_with_its_choices_and_default(command, flags):
     now = TODAY["flags_of"](command)
-    for flag, before in FLAGS[command].items():
+    for flag, before in flags.items():
         assert now[flag]["default"] == before["default"], flag
         assert not now[flag]["choices"] or set(before["choices"]) <= set(now[flag]["choices"]), flag
 
 
-@pytest.mark.parametrize("name", RESULTS)
-def test_a_seeded_call_gives_what_it_gave(name):
+@recorded("results", ("name", "before"))
+def test_a_seeded_call_gives_what_it_gave(name, before):
     if name.startswith("network"):
         pytest.importorskip("riskcert.torch")
-    result, before = TODAY["calls"]()[name](), RESULTS[name]
+    result = TODAY["calls"]()[name]()
     assert [each for each in before["attributes"] if not hasattr(result, each)] == []
     now = TODAY["outcome"](result)["certificates"]
     if name.startswith("default"):
@@ -58,13 +67,15 @@ def test_a_seeded_call_gives_what_it_gave(name):
     assert [each[:2] for each in now] == [each[:2] for each in before["certificates"]]
     # Fitted models and random draws repeat exactly only under the libraries' versions of the record.
     fitted = not name.startswith(("occam", "gibbs", "slab", "vote"))
-    tolerance = 0.05 if fitted and not (FOLDER / f"pickles-scikit-learn-{sklearn.__version__}").exists() else 1e-6
+    tolerance = 0.05 if fitted and not all((each / PICKLES).exists() for each in RELEASES) else 1e-6
     assert [each[2] for each in now] == pytest.approx([each[2] for each in before["certificates"]], abs=tolerance)
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("pickles-*/*.pickle")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("release-*/pickles-*/*.pickle")), ids=lambda path: f"{path.parts[-3]}-{path.stem}"
+)
 def test_a_pickled_estimator_predicts_reports_and_verifies(path, tmp_path):
-    if path.parent.name != f"pickles-scikit-learn-{sklearn.__version__}":
+    if path.parent.name != PICKLES:
         pytest.skip("scikit-learn's pickles open only under the version that made them")
     model, predictions = pickle.loads(path.read_bytes())
     X, y = TODAY["KINDS"]["arrays"](path.stem)

@@ -1,6 +1,6 @@
 """What a program written against a release can see: names, arguments, flags and seeded results.
 
-Run with that release's source first on the path, this records them in `release-VERSION`, with pickles of fitted
+Run when a version is released, this records them in `release-VERSION`, with pickles of fitted
 estimators. What is recorded already is never written again. tests/test_release.py holds today's code to the record.
 """
 
@@ -24,15 +24,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 import riskcert as rc
-from riskcert.cli import main
+from riskcert.cli import COMMANDS, main
 
 HERE = Path(__file__).parent
 KINDS = runpy.run_path(str(HERE / "kinds.py"))
 PACKAGES = ["riskcert", *(f"riskcert.{name}" for name in "bounds continuous posteriors priors sequences torch".split())]  # noqa: SIM905
-COMMANDS = ["select", "verify", "plan", "fit", "predict"]
 # Users get these from calls, so their constructors are not promised.
 ONLY_RETURNED = {"Certificate", "Choice", "Diagnostics", "ExpectationBound", "LossDensity", "ParticlePosterior"}
-ONLY_RETURNED |= {"CertifiedModule", "Optimum", "Prior", "Regret", "StationaryPoint"}
+ONLY_RETURNED |= {"CertifiedModule", "Comparison", "Optimum", "Prior", "Regret", "StationaryPoint"}
 
 
 def arguments(function):
@@ -94,11 +93,15 @@ def certified(n_models, **options):
     return rc.certify(models, X[100:], y[100:], **options)
 
 
+def estimators():
+    return KINDS["estimators"]() | KINDS["later_estimators"]()
+
+
 @cache
 def fitted(name, grouped=False):
     X, y = KINDS["arrays"](name)
     groups = {"groups": np.arange(len(y)) // 3} if grouped else {}
-    return KINDS["estimators"]()[name].set_params(random_state=0).fit(X, y, **groups)
+    return estimators()[name].set_params(random_state=0).fit(X, y, **groups)
 
 
 @cache
@@ -134,6 +137,10 @@ def calls():
         "default slices": partial(selected, method="occam", by=label("topic")),
         "default certify": partial(certified, 2),
         "default means": partial(rc.select_from_means, losses=[0.1, 0.2], n_examples=100, binary=True),
+        "default compare": partial(rc.compare, scores=scores(), baseline="a"),
+        "default compare graded": partial(rc.compare, scores=scores(True), baseline="a", by=label("topic")),
+        "default macro": partial(selected, macro=label("topic")),
+        "default race": partial(KINDS["race"], None),
         "certify one": partial(certified, 1),
         "occam tried": partial(selected, method="occam", inequality="binomial", candidates_tried=50),
         "occam prior": partial(selected, method="occam", inequality="binomial", prior=[0.7, 0.1, 0.2]),
@@ -148,7 +155,7 @@ def calls():
     for method in ("gibbs", "slab"):
         for rule in ("kl", "mcallester"):
             found[f"{method} {rule}"] = partial(selected, method=method, inequality=rule)
-    for name in KINDS["estimators"]():
+    for name in estimators():
         found[f"default {name}" if name.startswith("search") else name] = partial(fitted, name)
     for name in ("tree", "forest", "voting", "linear"):
         found[f"{name} groups"] = partial(fitted, name, True)
@@ -193,17 +200,10 @@ def record():
             path.write_text("{\n" + "\n},\n".join(groups) + "\n}}\n")
     pickles = folder / f"pickles-scikit-learn-{sklearn.__version__}"
     pickles.mkdir(exist_ok=True)
-    for name in [*KINDS["estimators"](), "certify"]:
+    for name in [*estimators(), "certify"]:
         if not (path := pickles / f"{name}.pickle").exists():
             model = certified(2) if name == "certify" else fitted(name)
             path.write_bytes(pickle.dumps((model, model.predict(KINDS["arrays"]()[0])), protocol=5))
-    if not (path := HERE / "format-1/fitted-models/certify").exists():
-        X, y = KINDS["arrays"]()
-        other = np.random.default_rng(1).normal(size=(60, 2))
-        models = {kind.__name__: kind().fit(other, (other[:, 0] > 0) * 1) for kind in (GaussianNB, LogisticRegression)}
-        rc.save(result := rc.certify(models, X, y), path)
-        pl.DataFrame({"prediction": result.predict(X)}).write_csv(path / "predictions.csv")
-        (path / "report.html").unlink()
 
 
 if __name__ == "__main__":
