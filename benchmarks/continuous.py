@@ -4,7 +4,6 @@ import cProfile
 import pstats
 import subprocess
 import sys
-import time
 from typing import Any
 
 import numpy as np
@@ -112,7 +111,7 @@ def speed(X: Any, y: Any, prior_fraction: float) -> tuple[float, float]:
         repeats=3,
         timer=harness.cpu_timed,
     )
-    profile = cProfile.Profile(time.process_time, builtins=False)
+    profile = cProfile.Profile(builtins=False)
     harness.cpu_timed(lambda: profile.runcall(lambda: [model.fit(X, y) for _ in range(10)]))
     times = pstats.Stats(profile).get_stats_profile().func_profiles
     return 10 * ours / rival, times["_product"].cumtime / times["grow"].cumtime
@@ -140,8 +139,7 @@ def main() -> None:
         unit Gaussian prior, on features standardised beforehand, for which neither pays.
         The hold-out bound fits a standardised logistic regression on half of the rows and takes the exact binomial
         tail on the rest. Times are CPU time on one thread, on standardised spambase. The run is the pilot and the
-        certifying run, without the fitting of the prior, profiled over ten fits; reading the CPU clock at every call
-        lowers the products' share.""",
+        certifying run, without the fitting of the prior, profiled over ten fits by the wall clock.""",
         [
             Target("default fit / one logistic regression", default_speed[0], "at most", 200),
             Target("fit under the unit prior / one logistic regression", unit_speed[0], "at most", 200),

@@ -51,10 +51,7 @@ def adult_runs(seeds):
             text, seconds = command(
                 "fit", data, "--target", "target", "--out", folder, "--random-state", seed, "--json"
             )
-            answer = json.loads(text)
-            rows.append(
-                (seed, answer["model"], answer["observed"], answer["bound"], rival_bound("adult", seed), seconds)
-            )
+            rows.append((json.loads(text)["bound"], rival_bound("adult", seed), seconds))
         verifying = command("verify", folder, "--data", data)[1]
         predicting = command("predict", folder, data)[1]
         size = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
@@ -136,7 +133,7 @@ def main():
 def accuracy_section():
     rows, remark = adult_runs(range(1 if harness.quick() else 5))
     names = ["german-credit"] if harness.quick() else ["german-credit", "segment", "spambase", "satimage"]
-    *_, bounds, rivals, seconds = zip(*rows, strict=True)
+    bounds, rivals, seconds = zip(*rows, strict=True)
     ratios = np.divide(bounds, rivals)
     harness.section(
         "From a table to a certified model",
@@ -147,9 +144,8 @@ def accuracy_section():
             harness.Target("Mean certified error on Adult", statistics.mean(bounds), "at most", 0.135),
             harness.Target("Seconds for the slowest run", max(seconds), "at most", 60),
         ],
-        harness.table(["Seed", "Model", "Observed", "Certified", "Rival", "Seconds"], rows),
         f"The mean bound is {statistics.mean(bounds) / statistics.mean(rivals):.3f} times the rival's; by seed, from "
-        f"{min(ratios):.3f} to {max(ratios):.3f}. {remark}",
+        f"{min(ratios):.3f} to {max(ratios):.3f}{': a tie' * bool(min(ratios) < 1 < max(ratios))}. {remark}",
         "Other tables, with one seed, by `--model`:",
         harness.table(["Table", *MODELS, "Rival", "Majority class"], map(other_table, names)),
     )

@@ -26,6 +26,8 @@ if who in ("select", "read"):
     sums = table.sums
     if who == "select":
         select(table)
+    else:
+        sums = [total for _, total in sorted(zip(table.names, sums))]
 elif who == "group by":
     sums = pl.scan_csv(path).group_by("model").agg(pl.col("loss").sum()).sort("model").collect()["loss"]
 elif who == "load":
@@ -77,10 +79,10 @@ def compare(
     return ours | {"megabytes": max(run["megabytes"] for run, _ in rounds)}, theirs
 
 
-def awkward_shapes(folder: Path) -> tuple[list[Target], str]:
+def awkward_shapes(folder: Path) -> list[Target]:
     """Shapes whose cost lies in names, columns and files rather than in cells."""
     random, scale = np.random.default_rng(0), 20 if quick() else 1
-    targets, details = [], []
+    targets = []
 
     def losses(rows: int, columns: int, graded: bool = False) -> pl.DataFrame:
         values = random.random((rows, columns))
@@ -90,9 +92,8 @@ def awkward_shapes(folder: Path) -> tuple[list[Target], str]:
 
     def record(what: str, path: Path, rival: str, goal: float | None) -> float:
         ours, theirs = compare(path, "read", rival, "cpu", 3)
-        details.append([what, ours["cpu"], theirs["cpu"], ours["cpu"] / theirs["cpu"]])
         if goal:
-            targets.append(Target(f"{what}: CPU time / polars", details[-1][-1], "at most", goal))
+            targets.append(Target(f"{what}: CPU time / polars", ours["cpu"] / theirs["cpu"], "at most", goal))
         return ours["cpu"]
 
     path, long = (
@@ -102,12 +103,7 @@ def awkward_shapes(folder: Path) -> tuple[list[Target], str]:
     for order, frame in {
         "by candidate": long,
         "by example": long.sort("id", maintain_order=True),
-        "shuffled": pl.concat(
-            [
-                long.gather_every(30_000 // scale),
-                long.filter(pl.col("id") != "question-0").sample(fraction=1, shuffle=True, seed=0),
-            ]
-        ),
+        "shuffled": long.sample(fraction=1, shuffle=True, seed=0),
     }.items():
         frame.write_csv(path)
         record(f"Long CSV of {long.height:,} rows, {order}", path, "group by", 6)
@@ -120,7 +116,7 @@ def awkward_shapes(folder: Path) -> tuple[list[Target], str]:
         frame.select("id", loss=name).write_csv(runs / f"{name}.csv")
     seconds = record(f"Folder of {frame.width - 1} CSV files of 500 rows", runs, "load each", None)
     targets.append(Target("Folder: CPU time for each file, ms", 1000 * seconds / (frame.width - 1), "at most", 4.4))
-    return targets, table(["Input", "riskcert, CPU s", "polars, CPU s", "Ratio"], details)
+    return targets
 
 
 def main() -> None:
@@ -154,7 +150,7 @@ def main() -> None:
         targets.append(Target("CSV: time / a tenth of the rows", seconds / compare(csv)[0]["seconds"], "at most", 12))
         write_csv(csv, size, 100, graded=False)
         record("CSV, 0-1 losses", csv, 1000)
-        more_targets, shapes = awkward_shapes(Path(folder))
+        targets += awkward_shapes(Path(folder))
 
     section(
         "Reading large files",
@@ -164,9 +160,8 @@ def main() -> None:
         streaming engine summing the columns, with none of these. Times are the better of two runs, from the page cache;
         memory is the whole process's peak. For long tables, wide ones and folders they are the least CPU time of three
         runs of `read`, and the rival is polars' lazy group-by, or its reading.""",
-        targets + more_targets,
+        targets,
         table(["File", "Size, MB", "riskcert, s", "polars, s", "CPU time / polars", "polars' memory, MB"], details),
-        shapes,
     )
 
 

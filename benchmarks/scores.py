@@ -225,8 +225,8 @@ def main():
         harness.comparisons(untouched),
         "Recall or precision alone rewards flagging nearly all rows, or nearly none. The settings that do so change "
         "with the number of training rows, so the race ranks them poorly. Prefer `min_precision` or F1.",
-        "The rival's CPU time over ours:",
-        harness.comparisons(speeds),
+        "The rival's CPU time over ours, for the slowest and the fastest of the ten:",
+        harness.comparisons(extreme(speeds, key=lambda each: each.mean) for extreme in (min, max)),
         "The approximate limit is the percentile bootstrap's, or DeLong's for the AUC, one-sided at 95% on our "
         f"certifying rows; it does not pay for the choice. Of {len(runs)} runs, *Above untouched* counts those where "
         "our limit and the approximate one exceed the untouched score, which is itself an estimate. *Nothing "
