@@ -1,6 +1,7 @@
 """Applying the localised priors to a table: which rows are kept, which bound suits them, and what was paid."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -137,3 +138,16 @@ def _of_tail(
     alone, chosen = bounds.occam_binomial(errors=errors, n=n, delta=whole_delta, log_prior=[0, math.log(mass)])
     measured = Measurement(n, errors / n, -inputs["log_prior"], binary=True, further=inputs)
     return LocalisedBound(position, rule, measured, value, 1 / mass, (alone, chosen))
+
+
+def own_bets(samples: Sequence[Floats], delta: float, log_mass: float, seed: int = 0) -> dict[str, float]:
+    """What `localised_bet` takes for one candidate's own wealth, times its prior mass. It needs no rival's results.
+
+    Several `samples` of the same loss, such as several matchings, have their wealths averaged.
+    """
+    aim = max(delta * math.exp(log_mass), 1e-300)
+    parts = [
+        localised.split_bets(localised.sample_of(losses, own), delta=aim, seed=own)
+        for own, losses in enumerate(samples, seed)
+    ]
+    return localised.pooled(parts).inputs(aim) | {"log_prior": log_mass}

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, ndtri
 
-from riskcert.bounds.localised import sample_of, split_bets
 from riskcert.certificate import Call, Finding, Limit, Measurement, Scale
 from riskcert.checks import Floats, Indices
 from riskcert.data.loss_table import Block, LossTable
@@ -17,7 +16,7 @@ from riskcert.errors import InputError
 from riskcert.selection import folds
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.claims import ONE_SEED, ONLY_TWO_VALUES, name_of, paired_assumptions
-from riskcert.selection.localising import DEFAULT_SEED
+from riskcert.selection.localising import DEFAULT_SEED, own_bets
 from riskcert.selection.settings import Settings
 
 NAMED_BASELINE = "The baseline was named before the results were seen."
@@ -119,10 +118,7 @@ def limit_on(
     if lead.each is None:
         return bets
     assert seed is not None
-    # Each challenger's own wealth, times its prior mass.
-    aim = max(delta * math.exp(-divergence), 1e-300)
-    found = split_bets(sample_of((1 - lead.each) / 2, seed), delta=aim, seed=seed).inputs(aim)
-    return limit("localised_excess", **found | {"log_prior": 0.0 - divergence})
+    return limit("localised_excess", **own_bets([(1 - lead.each) / 2], delta, 0.0 - divergence, seed))
 
 
 def _bets_suit(sizes: Indices, divergence: float, delta: float) -> bool:

@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.bounds.localised import pooled, sample_of, split_bets
 from riskcert.bounds.localised.sample import uniform
 from riskcert.certificate import Call, Finding, Limit, Measurement, Scale, wording
 from riskcert.certificate.rules import all_rules
@@ -21,6 +20,7 @@ from riskcert.data.groups import group_means
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
 from riskcert.report.view import share_figure
+from riskcert.selection.localising import own_bets
 
 Labels = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -258,11 +258,8 @@ def _misranked(high: Floats, low: Floats) -> Floats:
 
 
 def _bets(samples: Sequence[Floats], observed: float, divergence: float, call: Call, event: str) -> Limit:
-    """The model's own wealth, averaged over samples of one loss, and multiplied by its prior mass."""
-    aim = max(call.shares[event] * math.exp(-divergence), 1e-300)
-    bets = pooled([split_bets(sample_of(each, seed), delta=aim, seed=seed) for seed, each in enumerate(samples)])
-    further = bets.inputs(aim) | {"empirical_loss": observed, "log_prior": 0.0 - divergence}
-    return Limit(Measurement(bets.n, observed, divergence, further=further), event, "localised_bet")
+    further = own_bets(samples, call.shares[event], 0.0 - divergence) | {"empirical_loss": observed}
+    return Limit(Measurement(int(further["n"]), observed, divergence, further=further), event, "localised_bet")
 
 
 def class_score(name: str, classes: Sequence[Any], positive: Any) -> Score:

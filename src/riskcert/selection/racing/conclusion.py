@@ -1,14 +1,12 @@
 """Running a race's schedule on any source of results, and certifying its pick."""
 
 import hashlib
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from riskcert.bounds.localised import sample_of, split_bets
 from riskcert.certificate import Call, Certificate, recipe
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means
@@ -20,6 +18,7 @@ from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
 from riskcert.selection import claims, paired
 from riskcert.selection.candidates import ScoredCandidates
+from riskcert.selection.localising import own_bets
 from riskcert.selection.picks import SINGLE_EVENT, named_pick
 from riskcert.selection.racing.journal import Results
 from riskcert.selection.racing.schedule import Schedule, Terms
@@ -108,7 +107,7 @@ class Race:
         pick = named_pick(candidates, call.default_rule(binary=True) if binary else "localised_bet", column)
         measured = replace(pick.measured, divergence=0.0 - log_mass[column], binary=binary)
         if not binary:
-            measured = replace(measured, further=own_bets(losses, delta, log_mass[column], rules.seed))
+            measured = replace(measured, further=own_bets([losses], delta, log_mass[column], rules.seed))
         evidence = {
             "race": rules,
             "split": {"ranking": schedule.cut, "certifying": table.n, "grouped": groups is not None},
@@ -128,12 +127,6 @@ class Race:
 
     def call_name(self, candidate: int, example: int) -> str:
         return f"The result of {self.rules.names[candidate]} on example {example}"
-
-
-def own_bets(losses: Floats, delta: float, log_mass: float, seed: int) -> dict[str, float]:
-    """What `localised_bet` takes for a finalist's own wealth, times its prior mass."""
-    aim = delta * math.exp(log_mass)
-    return split_bets(sample_of(losses, seed), delta=aim, seed=seed).inputs(aim) | {"log_prior": log_mass}
 
 
 def replay(certificate: Certificate, header: Mapping[str, Any], results: Results) -> tuple[Certificate, ...]:

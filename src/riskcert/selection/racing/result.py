@@ -11,8 +11,9 @@ from riskcert.bounds.localised import localised_bet
 from riskcert.certificate import Certificate, total_delta
 from riskcert.data.loss_table import LossTable
 from riskcert.report import Candidates, Content, Result, view
+from riskcert.selection.localising import own_bets
 from riskcert.selection.notes import improvement_note
-from riskcert.selection.racing.conclusion import Race, own_bets
+from riskcert.selection.racing.conclusion import Race
 
 _NAMED = 12
 
@@ -102,7 +103,7 @@ def _margin(race: Race, pick: int, table: LossTable, certificate: Certificate) -
     losses = table.rows(np.arange(table.n), [int(pick == race.rules.baseline)])[:, 0]
     delta = total_delta(certificate.confidence_level)
     alone, chosen = (
-        localised_bet(**own_bets(losses, delta, log_mass, race.rules.seed), delta=delta)
+        localised_bet(**own_bets([losses], delta, log_mass, race.rules.seed), delta=delta)
         for log_mass in (0.0, race.schedule.log_mass[pick])
     )
     return view.margin_parts(certificate, (alone, chosen))
