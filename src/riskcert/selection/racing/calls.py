@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import takewhile
-from typing import Any
+from functools import cached_property, partial
+from itertools import count, takewhile
+from typing import Any, cast
 
 import numpy as np
 from joblib import Parallel, effective_n_jobs
@@ -41,16 +41,35 @@ class Caller:
     retry_wait: float
     timeout: float | None
 
+    @cached_property
+    def is_async(self) -> bool:
+        function = self.evaluate.func if isinstance(self.evaluate, partial) else self.evaluate
+        return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
     def __call__(self, candidate: Any, example: Any) -> float | Failure:
-        for attempt in range(self.retries + 1):
-            if attempt:
-                time.sleep(self.retry_wait * 2 ** (attempt - 1))
+        """For a plain function `outcome` awaits nothing, so its first step is its last, and needs no event loop."""
+        try:
+            self.outcome(candidate, example).send(None)
+        except StopIteration as end:
+            return cast("float | Failure", end.value)
+        raise AssertionError("An async function needs an event loop.")
+
+    async def outcome(self, candidate: Any, example: Any) -> float | Failure:
+        for attempt in count():
             try:
-                outcome = _checked(self._in_time(candidate, example))
+                if self.is_async:
+                    async with asyncio.timeout(self.timeout):
+                        outcome = _checked(await self.evaluate(candidate, example))
+                else:
+                    outcome = _checked(self._in_time(candidate, example))
             except Exception as error:
-                outcome = _failure(error)
-            if not isinstance(outcome, Failure) or outcome.misuse:
+                outcome = Failure(f"{type(error).__name__}: {error}".removesuffix(": "), error)
+            if not isinstance(outcome, Failure) or outcome.misuse or attempt == self.retries:
                 break
+            if self.is_async:
+                await asyncio.sleep(self.retry_wait * 2**attempt)
+            else:
+                time.sleep(self.retry_wait * 2**attempt)
         return outcome
 
     def _in_time(self, candidate: Any, example: Any) -> Any:
@@ -67,23 +86,6 @@ class Caller:
         # A thread cannot be stopped, only left behind. As a daemon it does not keep the program from ending.
         threading.Thread(target=work, daemon=True).start()
         return result.result(self.timeout)
-
-    async def awaited(self, candidate: Any, example: Any) -> float | Failure:
-        for attempt in range(self.retries + 1):
-            if attempt:
-                await asyncio.sleep(self.retry_wait * 2 ** (attempt - 1))
-            try:
-                async with asyncio.timeout(self.timeout):
-                    outcome = _checked(await self.evaluate(candidate, example))
-            except Exception as error:
-                outcome = _failure(error)
-            if not isinstance(outcome, Failure) or outcome.misuse:
-                break
-        return outcome
-
-
-def _failure(error: Exception) -> Failure:
-    return Failure(f"{type(error).__name__}: {error}".removesuffix(": "), error)
 
 
 def _checked(result: Any) -> float | Failure:
@@ -122,7 +124,7 @@ class _Outcomes:
             self.errors.append(error)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict.get, ({}, None)
+        return type(None), ()
 
 
 @contextmanager
@@ -133,7 +135,7 @@ def runner(
 
     With `wait`, so do those that threads are making at Ctrl-C, unless it is pressed again.
     """
-    evaluate, outcomes = caller.evaluate, _Outcomes(finished)
+    outcomes = _Outcomes(finished)
 
     def in_turn(tasks: Iterable[Task]) -> None:
         for key, candidate, example in tasks:
@@ -151,8 +153,7 @@ def runner(
 
     with ExitStack() as stack:
         run: Callable[[Iterable[Task]], None] = in_turn
-        function = evaluate.func if isinstance(evaluate, partial) else evaluate
-        if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
+        if caller.is_async:
             run = stack.enter_context(_on_event_loop(caller, max(n_jobs or 0, 0) or _ASYNC_JOBS, outcomes))
         elif n_jobs not in (None, 1) or effective_n_jobs(n_jobs) > 1:
             run = stack.enter_context(_through_joblib(caller, n_jobs, outcomes))
@@ -195,7 +196,7 @@ def _on_event_loop(caller: Caller, limit: int, outcomes: _Outcomes) -> Iterator[
     async def work(tasks: Iterator[Task]) -> None:
         try:
             for key, candidate, example in tasks:
-                outcomes.report(key, await caller.awaited(candidate, example))
+                outcomes.report(key, await caller.outcome(candidate, example))
         except (KeyboardInterrupt, SystemExit) as error:  # these would end the loop, and leave its caller waiting
             outcomes.errors.append(error)
 
