@@ -23,7 +23,7 @@ from riskcert.progress import Progress
 from riskcert.report.view import counted, shortened
 from riskcert.selection.claims import name_of
 from riskcert.selection.racing.calls import Caller, Failure, Task, runner
-from riskcert.selection.racing.conclusion import Race, Rules
+from riskcert.selection.racing.conclusion import Race, Setup
 from riskcert.selection.racing.journal import Journal, fingerprint
 from riskcert.selection.racing.result import RaceChoice, choice_of
 from riskcert.selection.racing.schedule import ENOUGH_EACH
@@ -105,19 +105,21 @@ def race(
     )
     if n_jobs is not None and not whole("n_jobs", n_jobs, -(2**16)):
         raise InputError("n_jobs is 0. Give the number of calls to run at once.")
-    labels = _listed("candidates", list(candidates) if isinstance(candidates, Mapping) else candidates)
-    entrants = list(candidates.values()) if isinstance(candidates, Mapping) else labels
-    keys, examples = labels if isinstance(candidates, Mapping) else _keys(labels), _listed("examples", examples)
-    names = (
-        keys
-        if isinstance(candidates, Mapping) or max(len(str(key)) for key in keys) <= _LONGEST_NAME
-        else range(len(keys))
-    )
+    keys: Sequence[Any]  # by which the options name the candidates
+    names: Sequence[Any]  # and by which sentences do
+    if isinstance(candidates, Mapping):
+        labels = keys = names = _listed("candidates", list(candidates))
+        entrants = list(candidates.values())
+    else:
+        labels = entrants = _listed("candidates", candidates)
+        keys = _keys(entrants)
+        names = keys if max(len(str(key)) for key in keys) <= _LONGEST_NAME else range(len(keys))
+    examples = _listed("examples", examples)
     codes = None if groups is None else _group_codes(groups, examples)
     prices = None if candidate_costs is None else prices_of(candidate_costs, keys)
     for price in () if prices is None else prices:
         positive("Each of candidate_costs", price)
-    rules = Rules(
+    setup = Setup(
         names=[name_of(names, j) for j in range(len(names))],
         n_examples=len(examples),
         budget=number("budget", budget, 0),
@@ -132,17 +134,17 @@ def race(
         baseline=None if baseline is None else _baseline(baseline, labels, entrants, keys),
         comparison_share=number("comparison_share", comparison_share, 1e-15, 1, strict=True),
     )
-    run, kept = Race(rules, codes), None
+    run, kept = Race(setup, codes), None
     warned = _thin_budget(run)
     for text in warned:
         warnings.warn(text, stacklevel=2)
     with ExitStack() as stack:
         if journal is not None:
-            identity: dict[str, Any] = {"candidates": rules.names, "candidates_sha256": fingerprint(entrants)}
+            identity: dict[str, Any] = {"candidates": setup.names, "candidates_sha256": fingerprint(entrants)}
             identity |= {"n_examples": len(examples), "examples_sha256": fingerprint(examples), "groups": codes}
-            kept = Journal(journal, identity, rules.seed, any_seed=random_state is None)
+            kept = Journal(journal, identity, setup.seed, any_seed=random_state is None)
             stack.callback(kept.close)
-            run = Race(replace(rules, seed=resolve_seed(kept.seed)), codes)
+            run = Race(replace(setup, seed=resolve_seed(kept.seed)), codes)
         source = _LiveSource(run, entrants, examples, kept, stack.enter_context(Progress("Racing", budget, progress)))
         source.make_calls = stack.enter_context(runner(caller, n_jobs, source.finished, wait=kept is not None))
         return choice_of(run, labels, *run.run(source, call), warned)
@@ -162,7 +164,7 @@ class _LiveSource:
 
     def __call__(self, candidates: Indices, examples: Indices) -> Floats:
         race, known = self._race, self._journal.results if self._journal else {}
-        leader = shortened(race.rules.names[candidates[0]], 30) if race.schedule.calls else "none yet"
+        leader = shortened(race.setup.names[candidates[0]], 30) if race.schedule.calls else "none yet"
         self._standing = f"{len(race.schedule.field):,} in the race, leader {leader}"
         self._values = values = np.full((len(examples), len(candidates)), np.nan)
 
@@ -190,7 +192,7 @@ class _LiveSource:
             kept = (
                 "The finished calls are in the journal" if self._journal else "A journal would keep the finished calls"
             )
-            place = f"{printable(self._race.rules.names[j])} on example {i}"
+            place = f"{printable(self._race.setup.names[j])} on example {i}"
             raise InputError(f"evaluate failed for {place}: {outcome.reason}{remedy}. {kept}.") from outcome.error
         if self._journal:
             self._journal.add(j, i, value)
@@ -203,7 +205,7 @@ class _LiveSource:
     def _show(self, called: int) -> None:
         self._bar.advance(self._prices[called])
         self._bar.expect(
-            f"{counted(next(self._calls), 'call')}, {self._standing}", self._race.rules.budget - self._bar.done
+            f"{counted(next(self._calls), 'call')}, {self._standing}", self._race.setup.budget - self._bar.done
         )
 
 
@@ -249,7 +251,7 @@ def _group_codes(groups: Any, examples: Sequence[Any]) -> list[int]:
 def _thin_budget(race: Race) -> list[str]:
     terms, field = race.schedule.terms, race.schedule.field
     one_each = terms.prices[field].sum()
-    enough = min(ENOUGH_EACH, race.rules.n_examples) * one_each
+    enough = min(ENOUGH_EACH, race.setup.n_examples) * one_each
     if len(field) < 2 or terms.budget >= enough:
         return []
     return [

@@ -30,7 +30,7 @@ Source = Callable[[Indices, Indices], Floats]
 
 
 @dataclass(frozen=True)
-class Rules:
+class Setup:
     """What a certificate records of a race, under "race". With the journal, it decides every call.
 
     Attributes
@@ -53,86 +53,100 @@ class Rules:
 class Race:
     """Making one refuses what cannot work, before any call."""
 
-    def __init__(self, rules: Rules, groups: Any) -> None:
-        self.rules, self.metric, size = rules, Metric(**rules.values), len(rules.names)
-        split = Split.draw(rules.n_examples, prior_fraction=0, groups=groups, random_state=rules.seed)
+    def __init__(self, setup: Setup, groups: Any) -> None:
+        self.setup, self.metric, size = setup, Metric(**setup.values), len(setup.names)
+        split = Split.draw(setup.n_examples, prior_fraction=0, groups=groups, random_state=setup.seed)
         self._order, self._groups = split.certifying_rows, split.certifying_groups
         sizes = np.ones(split.n, np.intp)
         if self._groups is not None:
             starts = np.flatnonzero(np.diff(self._groups, prepend=-1))
-            sizes = np.diff(starts, append=rules.n_examples)
-        prices = np.ones(size) if rules.prices is None else np.array(rules.prices, dtype=float)
-        log_prior = np.zeros(size) if rules.log_prior is None else np.array(rules.log_prior, dtype=float)
-        self.schedule = Schedule(Terms(sizes, groups is not None, prices, log_prior, rules.baseline, rules.budget))
-        self._starts = np.concatenate([[0], np.cumsum(self.schedule.taken)])
+            sizes = np.diff(starts, append=setup.n_examples)
+        prices = np.ones(size) if setup.prices is None else np.array(setup.prices, dtype=float)
+        log_prior = np.zeros(size) if setup.log_prior is None else np.array(setup.log_prior, dtype=float)
+        self.schedule = Schedule(Terms(sizes, groups is not None, prices, log_prior, setup.baseline, setup.budget))
         if self._groups is not None:
             # The mean of a random few of a group's examples has the expectation of the group's mean.
             unit = np.repeat(np.arange(split.n), sizes)
-            shuffled = np.lexsort((stream(rules.seed, "within groups").bit_generator.random_raw(len(unit)), unit))
+            shuffled = np.lexsort((stream(setup.seed, "within groups").bit_generator.random_raw(len(unit)), unit))
             kept = shuffled[np.arange(len(unit)) - starts[unit] < self.schedule.taken[unit]]
             self._order, self._groups = self._order[kept], self._groups[kept]
 
     def run(self, source: Source, call: Call) -> tuple[int, LossTable, tuple[Certificate, ...]]:
         """The pick's position; the certifying results of the leader and any baseline; and the certificates."""
-        rules, schedule, digest = self.rules, self.schedule, hashlib.sha256()
-        rounds: list[tuple[int, list[int], Floats, bool]] = []
-
-        def score(candidates: Indices, start: int, stop: int) -> Floats:
-            examples = self._order[self._starts[start] : self._starts[stop]]
-            values = source(candidates, examples)
-            losses, _ = self.metric.losses(values, lambda row, at: self.call_name(candidates[at], examples[row]))
-            digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
-            rounds.append((start, candidates.tolist(), values, bool(np.isin(losses, (0, 1)).all())))
-            if self._groups is None:
-                return losses
-            return group_means(losses, np.repeat(np.arange(stop - start), np.diff(self._starts[start : stop + 1])))
-
-        for_pick = 1 if rules.baseline is None else 1 - rules.comparison_share
-        delta = call.share(SINGLE_EVENT, for_pick)
-        schedule.run(score)
-
-        places = [int(schedule.field[0]), *([] if rules.baseline is None else [rules.baseline])]
-        certifying = [x[:, [scored.index(j) for j in places]] for at, scored, x, _ in rounds if at >= schedule.cut]
-        rows = slice(self._starts[schedule.cut], self._starts[schedule.stop])
-        groups = None if self._groups is None else self._groups[rows]
-        table = LossTable.of(np.concatenate(certifying), [rules.names[j] for j in places], self.metric, groups=groups)
-        # The baseline stays the pick unless the leader did better.
-        column = len(places) - 1 - int(np.argmin(table.sums[::-1]))
-        losses, log_mass = table.rows(np.arange(table.n), [column])[:, 0], schedule.log_mass[places]
+        setup, schedule = self.setup, self.schedule
+        delta = call.share(SINGLE_EVENT, 1 if setup.baseline is None else 1 - setup.comparison_share)
+        table, ranked_binary, results_sha256 = self._score(source)
+        # The baseline is the last column, and stays the pick unless the leader did better.
+        column = len(table.names) - 1 - int(np.argmin(table.sums[::-1]))
+        losses, log_mass = table.rows(np.arange(table.n), [column])[:, 0], schedule.log_mass[self.compared]
         # The rule may depend on the pick's own results, by a stated assumption, but not on who else stayed in.
-        ranked_binary = all(flags for at, *_, flags in rounds if at < schedule.cut)
-        binary = groups is None and ranked_binary and bool(np.isin(losses, (0, 1)).all())
+        binary = not table.grouped and ranked_binary and _is_binary(losses)
 
-        candidates = ScoredCandidates(table, ListedPrior(None, table.names, len(rules.names)))
+        candidates = ScoredCandidates(table, ListedPrior(None, table.names, len(setup.names)))
         pick = named_pick(candidates, call.default_rule(binary=True) if binary else "localised_bet", column)
         measured = replace(pick.measured, divergence=0.0 - log_mass[column], binary=binary)
         if not binary:
-            measured = replace(measured, further=own_bets([losses], delta, log_mass[column], rules.seed))
+            measured = replace(measured, further=own_bets([losses], delta, log_mass[column], setup.seed))
         evidence = {
-            "race": rules,
-            "split": {"ranking": schedule.cut, "certifying": table.n, "grouped": groups is not None},
+            "race": setup,
+            "split": {"ranking": schedule.cut, "certifying": table.n, "grouped": table.grouped},
             "finalists": {str(j): mass for j, mass in enumerate(np.exp(schedule.log_mass)) if mass},
             "calls": schedule.calls,
-            "results_sha256": digest.hexdigest(),
+            "results_sha256": results_sha256,
         }
         finding = claims.finding_for(replace(pick, measured=measured), candidates, Settings(), call, evidence)
         finding = replace(finding, assumptions=(*finding.assumptions, _ONE_RACE))
-        findings = [replace(finding, evidence=evidence | {"pick": rules.names[places[column]]})]
-        if rules.baseline is not None:
-            about: dict[str, Any] = {"pick": column, "baseline": 1, "log_prior": log_mass, "seed": rules.seed}
+        findings = [replace(finding, evidence=evidence | {"pick": table.names[column]})]
+        if setup.baseline is not None:
+            about: dict[str, Any] = {"pick": column, "baseline": 1, "log_prior": log_mass, "seed": setup.seed}
             findings.append(
-                paired.improvement(call, rules.comparison_share, table, finding, **about, evidence=evidence)
+                paired.improvement(call, setup.comparison_share, table, finding, **about, evidence=evidence)
             )
-        return places[column], table, tuple(map(call.issue, findings))
+        return self.compared[column], table, tuple(map(call.issue, findings))
+
+    @property
+    def compared(self) -> list[int]:
+        """The leader, and then any baseline."""
+        return [int(self.schedule.field[0]), *([] if self.setup.baseline is None else [self.setup.baseline])]
+
+    def _score(self, source: Source) -> tuple[LossTable, bool, str]:
+        """The certifying results of those `compared`; whether the ranking saw only 0 and 1; and all results' hash."""
+        schedule, digest, ranked_binary = self.schedule, hashlib.sha256(), True
+        certifying: list[tuple[list[int], Floats]] = []
+
+        def score(candidates: Indices, start: int, stop: int) -> Floats:
+            nonlocal ranked_binary
+            examples = self._order[schedule.rows[start] : schedule.rows[stop]]
+            values = source(candidates, examples)
+            losses, _ = self.metric.losses(values, lambda row, at: self.call_name(candidates[at], examples[row]))
+            digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
+            if start < schedule.cut:
+                ranked_binary &= _is_binary(losses)
+            else:
+                certifying.append((candidates.tolist(), values))
+            if self._groups is None:
+                return losses
+            return group_means(losses, np.repeat(np.arange(stop - start), schedule.taken[start:stop]))
+
+        schedule.run(score)
+        values = np.concatenate([each[:, [scored.index(j) for j in self.compared]] for scored, each in certifying])
+        rows = slice(schedule.rows[schedule.cut], schedule.rows[schedule.stop])
+        groups = None if self._groups is None else self._groups[rows]
+        table = LossTable.of(values, [self.setup.names[j] for j in self.compared], self.metric, groups=groups)
+        return table, ranked_binary, digest.hexdigest()
 
     def call_name(self, candidate: int, example: int) -> str:
-        return f"The result of {self.rules.names[candidate]} on example {example}"
+        return f"The result of {self.setup.names[candidate]} on example {example}"
+
+
+def _is_binary(losses: Floats) -> bool:
+    return bool(np.isin(losses, (0, 1)).all())
 
 
 def replay(certificate: Certificate, header: Mapping[str, Any], results: Results) -> tuple[Certificate, ...]:
     """The certificates that the recorded race gives on the results in its journal."""
-    race = Race(rules := Rules(**certificate.evidence["race"]), header["groups"])
-    if (header["candidates"], header["n_examples"]) != (list(rules.names), rules.n_examples):
+    race = Race(setup := Setup(**certificate.evidence["race"]), header["groups"])
+    if (header["candidates"], header["n_examples"]) != (list(setup.names), setup.n_examples):
         raise InputError("The journal is from a race with other candidates or examples.")
 
     def source(candidates: Indices, examples: Indices) -> Floats:

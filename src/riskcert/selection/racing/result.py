@@ -58,10 +58,10 @@ def choice_of(
     certificates: Sequence[Certificate],
     warned: Sequence[str],
 ) -> RaceChoice:
-    schedule, rules, unit = race.schedule, race.rules, view.unit(certificates[0])
-    size, improvement = len(rules.names), certificates[1] if len(certificates) > 1 else None
+    schedule, setup, unit = race.schedule, race.setup, view.unit(certificates[0])
+    size, improvement = len(setup.names), certificates[1] if len(certificates) > 1 else None
     observed, bounds, stayed = np.full(size, np.nan), np.full(size, np.nan), np.isin(np.arange(size), schedule.scored)
-    observed[[schedule.field[0], *schedule.scored[len(schedule.field) :]]] = table.means
+    observed[race.compared] = table.means
     bounds[pick] = certificates[0].bound
     means = np.where(schedule.seen, schedule.totals / np.maximum(schedule.seen, 1), np.nan)
     order = np.lexsort((means, -schedule.seen, ~stayed, np.arange(size) != pick))
@@ -70,8 +70,8 @@ def choice_of(
         "dropped after": [None if stays else int(seen) for stays, seen in zip(stayed, schedule.seen, strict=True)],
         "mean while in": table.scale.value(means.round(3)),
     }
-    full = size * rules.n_examples
-    cost = "" if rules.prices is None else f", at a cost of {schedule.spent:,.6g}"
+    full = size * setup.n_examples
+    cost = "" if setup.prices is None else f", at a cost of {schedule.spent:,.6g}"
     notes = [
         f"The race made {view.counted(schedule.calls, 'call')}{cost}, and saved {full - schedule.calls:,} of the "
         f"{full:,} that a full table takes ({view.share_figure(1 - schedule.calls / full)}).",
@@ -81,15 +81,15 @@ def choice_of(
         *([] if improvement is None else [improvement_note(improvement)]),
         *warned,
     ]
-    leavers = [(rules.names[j], int(schedule.seen[j])) for j in order if schedule.seen[j] and not stayed[j]]
+    leavers = [(setup.names[j], int(schedule.seen[j])) for j in order if schedule.seen[j] and not stayed[j]]
     return RaceChoice(
         best=labels[pick],
         certificate=certificates[0],
         improvement=improvement,
         certificates=tuple(certificates),
         calls=schedule.calls,
-        cost=min(float(schedule.spent), rules.budget),  # a sum of prices may round upwards
-        _rows=Candidates(rules.names, observed, bounds, pick=pick, extra=extra),
+        cost=min(float(schedule.spent), setup.budget),  # a sum of prices may round upwards
+        _rows=Candidates(setup.names, observed, bounds, pick=pick, extra=extra),
         _notes=tuple(notes),
         _dropped=_dropped(leavers, unit),
         _margin=_margin(race, pick, table, certificates[0]),
@@ -100,10 +100,10 @@ def _margin(race: Race, pick: int, table: LossTable, certificate: Certificate) -
     if certificate.steps[0].rule != "localised_bet":
         return view.margin_parts(certificate)
     # The recorded bets suit only their own failure probability, and would understate what the choice costs.
-    losses = table.rows(np.arange(table.n), [int(pick == race.rules.baseline)])[:, 0]
+    losses = table.rows(np.arange(table.n), [race.compared.index(pick)])[:, 0]
     delta = total_delta(certificate.confidence_level)
     alone, chosen = (
-        localised_bet(**own_bets([losses], delta, log_mass, race.rules.seed), delta=delta)
+        localised_bet(**own_bets([losses], delta, log_mass, race.setup.seed), delta=delta)
         for log_mass in (0.0, race.schedule.log_mass[pick])
     )
     return view.margin_parts(certificate, (alone, chosen))

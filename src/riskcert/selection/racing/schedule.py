@@ -58,6 +58,7 @@ class Schedule:
     ----------
     cut, stop : the certifying units are those from `cut` to `stop`.
     taken : how many of each unit's examples are scored.
+    rows : how many scored examples come before each unit, and then their total.
     field : the challengers that are still being scored, the leader first.
     log_mass : the prior of the certifying phase; minus infinity for all but the finalists and the baseline.
     seen, totals : for each candidate, the units that it was scored on, and its total loss on them.
@@ -97,7 +98,7 @@ class Schedule:
         most_to_rank = max(min(terms.budget / min(n, ENOUGH_EACH), spare) // one_each, 1) if contested else 1
         self.taken = np.minimum(terms.sizes, np.where(np.arange(n) < self.cut, most_to_rank, self._most)).astype(int)
         typical = np.minimum(terms.sizes[: self.cut], self._most).mean() if contested else 1.0
-        self._rows = np.concatenate([[0], np.cumsum(self.taken)])
+        self.rows = np.concatenate([[0], np.cumsum(self.taken)])
         self._expected_rows = np.cumsum(np.concatenate([[0], self.taken[: self.cut], np.full(n - self.cut, typical)]))
 
     @property
@@ -139,7 +140,7 @@ class Schedule:
         done = 0
         while done < self.cut and len(self.field) > 1:
             end = min(self._next(done), self.cut)
-            costs = np.cumsum(self.terms.prices[self.field]) * (self._rows[end] - self._rows[done])
+            costs = np.cumsum(self.terms.prices[self.field]) * (self.rows[end] - self.rows[done])
             affordable = int(np.searchsorted(costs, self._for_ranking - self.spent + self._noise, "right"))
             if done:
                 if affordable < 2:
@@ -155,7 +156,7 @@ class Schedule:
     def _round(self, score: Score, start: int, end: int, *, with_baseline: bool) -> None:
         scored = self.scored if with_baseline else self.field
         losses = score(scored, start, end)
-        rows = int(self._rows[end] - self._rows[start])
+        rows = int(self.rows[end] - self.rows[start])
         self.spent, self.calls = self.spent + rows * self.terms.prices[scored].sum(), self.calls + rows * len(scored)
         self.seen[scored] += end - start
         self.totals[scored] += losses.sum(axis=0)
@@ -195,8 +196,8 @@ class Schedule:
         return int(min(sizes[costs <= left].max(initial=1), in_reach))
 
     def _can_finish(self, done: int, end: int) -> bool:
-        now = self.terms.prices[self.scored].sum() * (self._rows[end] - self._rows[done])
-        later = self._price_to_finish(self.field) * (self._rows[self.stop] - self._rows[end])
+        now = self.terms.prices[self.scored].sum() * (self.rows[end] - self.rows[done])
+        later = self._price_to_finish(self.field) * (self.rows[self.stop] - self.rows[end])
         return bool(now + later <= self._left)
 
     def _keep(self, count: int) -> None:
