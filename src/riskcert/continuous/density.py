@@ -14,6 +14,8 @@ from riskcert.posteriors import FiniteClass, Slabs, minimise, objective
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_DENSITY, _SLAB, _GIBBS, _LIMIT = "#44505c", "#d55e00", "#0072b2", "#6b6b6b"
+
 
 @dataclass(frozen=True, eq=False)
 class LossDensity:
@@ -66,18 +68,32 @@ class LossDensity:
 
     def plot(self) -> "Figure":
         """The density, the slab, the Gibbs optimum and the floor, as a matplotlib figure."""
-        from riskcert.report.density_plot import density_figure
+        from matplotlib.figure import Figure
 
-        return density_figure(
-            losses=self.losses,
-            log_density=self.log_density,
-            bin_width=1 / self.n,
-            slab=(self.slab_loss, self.slab_bound),
-            gibbs=(self.gibbs_loss, self.gibbs_bound),
-            floor=self.floor,
-            ceiling=self.ceiling,
-            slab_bounds=self.slab_bounds,
-        )
+        figure = Figure(figsize=(10, 4.2), layout="constrained")
+        whole, near = figure.subplots(1, 2)
+        width = 1 / self.n
+        centres, log10_density = self.losses + width / 2, self.log_density / math.log(10)
+        whole.plot(centres, log10_density, ".", color=_DENSITY, markersize=3, label="density (estimate)")
+        whole.axhline(0, color=_LIMIT, linewidth=0.6)
+        whole.axvline(self.gibbs_loss, color=_GIBBS, linewidth=1, linestyle="--")
+        whole.set(title="Empirical loss under the prior", xlabel="empirical loss", ylabel="log10 of the density")
+
+        shown = self.slab_bounds <= self.ceiling + 2 * max(self.ceiling - self.floor, width)
+        near.plot(centres[shown], self.slab_bounds[shown], ".", color=_DENSITY, markersize=4)
+        near.axhline(self.ceiling, color=_LIMIT, linestyle=":", label=f"Theorem 3 ceiling {self.ceiling:.4f}")
+        slab, gibbs = (self.slab_loss + width / 2, self.slab_bound), (self.gibbs_loss, self.gibbs_bound)
+        near.plot(*slab, "s", color=_SLAB, label=f"best slab {self.slab_bound:.4f}")
+        near.plot(*gibbs, "o", color=_GIBBS, label=f"Gibbs optimum {self.gibbs_bound:.4f}")
+        near.axhline(self.floor, color=_LIMIT, label=f"Theorem 4 floor (estimate) {self.floor:.4f}")
+        near.set(title="The bound of each slab", xlabel="empirical loss", ylabel="Theorem 1 bound")
+        marked = np.append(self.losses[shown], self.gibbs_loss)
+        near.set_xlim(marked.min() - width, marked.max() + 2 * width)
+        for axes in (whole, near):
+            axes.axvspan(self.slab_loss, self.slab_loss + width, color=_SLAB, alpha=0.25)
+            axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(loc="outside lower center", ncols=3, frameon=False)
+        return figure
 
 
 def density_of(hypotheses: FiniteClass, n: int, delta: float) -> LossDensity:

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from riskcert.certificate import Certificate, Scale
-from riskcert.certificate.wording import printable
 from riskcert.checks import Floats
 from riskcert.report import view
 from riskcert.report.content import Candidates, Content, Curve
@@ -152,7 +151,7 @@ def _legend(figure: Figure) -> None:
 
 
 def _in_units(axis: Axis, scale: Scale, prefix: str = "") -> None:
-    axis.set_label_text(prefix + view.shortened(printable(scale.name), 32), **_PLAIN)
+    axis.set_label_text(prefix + view.shortened(scale.name, 32), **_PLAIN)
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if scale.percent:
         axis.set_major_formatter(lambda value, _: f"{round(value * 100, 8) + 0:g}%")

@@ -163,10 +163,8 @@ def _finding(
             subject, unseen = "the network", "The network was not trained or tuned on the certifying rows."
             limits = [Limit(Measurement(n, observed, math.log(tried), binary=loss is None and not grouped), events[0])]
         else:
-            subject, limits = (
-                "the drawn network",
-                [Limit(Measurement(n, observed, divergence), events[0], "single_draw")],
-            )
+            subject = "the drawn network"
+            limits = [Limit(Measurement(n, observed, divergence), events[0], "single_draw")]
     choice = (
         "This is not the best of several certificates computed on these rows."
         if tried == 1
