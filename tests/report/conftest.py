@@ -51,7 +51,8 @@ def build(names, *, slices=(), scale=wording.ACCURACY, pick=None):
         certify(call, "the random pick", 0.25, "random pick", "the random pick", scale, Measurement(N, loss, kl)),
     ]
     for number, name in enumerate(slices):
-        part, claim = Measurement(10 + number, 0.25, np.log(size)), {"population": f"examples of {name}"}
+        part = Measurement(10 + number, 0.25, np.log(size))
+        claim = {"population": f"examples of {name}", "evidence": {"slice": str(name)}}
         certificates.append(certify(call, f"slice {name}", 0.25 / len(slices), *single, part, **claim))
     levels, where = np.unique(losses, return_inverse=True)
     each = np.array([bounds.pac_bayes_kl_anytime(empirical_loss=q, kl=np.log(size), n=N, delta=0.025) for q in levels])[

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import riskcert as rc
 from riskcert.certificate import Scale
 from riskcert.errors import InputError
 from riskcert.report import Curve
@@ -31,8 +32,14 @@ def test_many_slices_become_a_table_of_the_largest(result_of):
     text = result_of(NAMES, slices=range(40)).summary()
     rows = [line.split() for line in text.splitlines() if " 75.0% " in line]
     assert [row[:3] for row in rows] == [[str(i), str(10 + i), "75.0%"] for i in range(39, 27, -1)]
-    assert "For model 0 (single model), accuracy on examples of:" in text
+    assert "For model 0 (single model), accuracy on new examples like these in the slice:" in text
     assert "28 smaller slices" in text
+
+
+def test_slices_that_begin_alike_keep_their_whole_names():
+    regions = ["North America", "North Africa"]
+    choice = rc.select(scores=np.tile([[1, 0], [1, 1], [0, 1]], (20, 1)), by=regions * 30)
+    assert [line.split("  ")[1] for line in str(choice).splitlines() if "North" in line] == regions
 
 
 def test_a_pick_that_is_far_from_the_lead_is_still_shown(result_of):

@@ -2,14 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate import Certificate, Scale, total_delta
 from riskcert.certificate.rules import all_rules
-from riskcert.certificate.wording import PER_GROUP, in_points, observed_figure, printable, safe_figure, width_figure
+from riskcert.certificate.wording import (
+    PER_GROUP,
+    in_points,
+    new_units,
+    observed_figure,
+    printable,
+    safe_figure,
+    width_figure,
+)
 from riskcert.checks import Floats
 from riskcert.report.content import Candidates, Content, Curve
 
@@ -45,10 +52,12 @@ def arrange(certificates: Sequence[Certificate]) -> Arrangement:
 
 def slice_heading(group: Sequence[Certificate]) -> tuple[str, list[str]]:
     """The start of a sentence about all the slices, and the words with which each completes it."""
-    claim, words = group[0].claim, [certificate.claim.population.split(" ") for certificate in group]
-    shared = len(list(takewhile(lambda column: len(set(column)) == 1, zip(*(own[:-1] for own in words), strict=False))))
-    start = " ".join([f"For {claim.subject} ({claim.covers}), {claim.scale.name} on", *words[0][:shared]])
-    return f"{start}:", [" ".join(own[shared:]) for own in words]
+    claim = group[0].claim
+    start = f"For {claim.subject} ({claim.covers}), {claim.scale.name} on"
+    if all("slice" in certificate.evidence for certificate in group):
+        units = new_units(grouped=PER_GROUP in claim.assumptions)
+        return f"{start} {units} in the slice:", [certificate.evidence["slice"] for certificate in group]
+    return f"{start}:", [certificate.claim.population for certificate in group]
 
 
 def side(certificate: Certificate) -> str:
