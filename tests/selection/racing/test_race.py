@@ -232,6 +232,17 @@ def test_a_thin_budget_is_warned_of():
         assert "bad luck" in " ".join(str(raced(WRONG, budget=120)).split())
 
 
+@pytest.mark.parametrize("kind", [str, lambda i: (i, "answer"), lambda i: {"id": i}, lambda i: [i]])
+def test_examples_that_were_multiplied_are_warned_of_unless_they_are_grouped(kind):
+    def run(examples, **options):
+        return str(rc.race(lambda *_: 1, ["a", "b"], examples, budget=200, higher_is_better=True, **options))
+
+    once = [kind(i) for i in range(40)]
+    with pytest.warns(UserWarning, match="the 120 are 40 distinct ones"):
+        assert "Every example stands more than once" in run(once * 3)
+    assert "more than once" not in run(once * 3, groups=[*range(40)] * 3) + run(once + once[:30])
+
+
 def test_the_bar_shows_each_call_the_field_and_the_leader(monkeypatch):
     shown, calls = [], []
     monkeypatch.setattr(Progress, "expect", lambda _, text, left: shown.append(text))

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -135,7 +136,7 @@ def race(
         comparison_share=number("comparison_share", comparison_share, 1e-15, 1, strict=True),
     )
     run, kept = Race(setup, codes), None
-    warned = _thin_budget(run)
+    warned = [*_thin_budget(run), *(_repeats(examples) if groups is None else ())]
     for text in warned:
         warnings.warn(text, stacklevel=2)
     with ExitStack() as stack:
@@ -257,4 +258,20 @@ def _thin_budget(race: Race) -> list[str]:
     return [
         f"The budget pays for only {terms.budget / one_each:.3g} calls a candidate, so a good one may drop out by bad "
         f"luck. The guarantee holds all the same. A budget of {enough:,.10g} would make that rare."
+    ]
+
+
+def _repeats(examples: Sequence[Any]) -> list[str]:
+    """A list that was multiplied, to ask each question several times. An independent sample has some single cases."""
+
+    def key(example: Any) -> Any:
+        parts = example.values() if isinstance(example, dict) else example if isinstance(example, tuple) else [example]
+        return tuple([part if isinstance(part, str | int | float) else id(part) for part in parts])
+
+    counts = Counter(map(key, examples))
+    if min(counts.values()) == 1:
+        return []
+    return [
+        f"Every example stands more than once: the {len(examples):,} are {len(counts):,} distinct ones. If they are "
+        "copies, and not separate cases that look alike, the guarantee is too good: tie them together with groups."
     ]
