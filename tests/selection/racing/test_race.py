@@ -176,6 +176,13 @@ def test_it_fails_if_the_choice_among_the_finalists_is_not_paid_for(monkeypatch)
     assert violations(coin_flippers, 80) > 40
 
 
+def test_a_prior_is_assumed_not_to_have_seen_the_examples():
+    sentence = "The prior was fixed without looking at these examples."
+    with_prior, without = raced(WRONG, prior=np.arange(1, 13), baseline=0), raced(WRONG, baseline=0)
+    assert [sentence in each.claim.assumptions for each in with_prior.certificates] == [True, True]
+    assert sentence not in without.certificate.claim.assumptions
+
+
 def test_a_baseline_gets_the_paired_claim():
     better, itself = raced(WRONG, baseline=0), raced(WRONG[:, [0, 1, 11]], baseline=2)
     assert (better.improvement.steps[0].rule, better.improvement.guarantee > 0.1) == ("exact_excess", True)

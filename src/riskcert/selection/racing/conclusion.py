@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riskcert.certificate import Call, Certificate, recipe
+from riskcert.certificate import Call, Certificate, recipe, wording
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means
 from riskcert.data.loss_table import LossTable
@@ -94,8 +94,12 @@ class Race:
             "calls": schedule.calls,
             "results_sha256": results_sha256,
         }
+        assumptions = [_ONE_RACE]
+        if setup.log_prior is not None:  # it shaped the finalists' masses
+            assumptions.append(wording.FIXED_PRIOR)
+            evidence["prior_names"] = len(setup.names)
         finding = claims.finding_for(replace(pick, measured=measured), candidates, Settings(), call, evidence)
-        finding = replace(finding, assumptions=(*finding.assumptions, _ONE_RACE))
+        finding = replace(finding, assumptions=(*finding.assumptions, *assumptions))
         findings = [replace(finding, evidence=evidence | {"pick": table.names[column]})]
         if setup.baseline is not None:
             about: dict[str, Any] = {"pick": column, "baseline": 1, "log_prior": log_mass, "seed": setup.seed}
