@@ -49,8 +49,9 @@ def _candidate_frame(candidates: Candidates, scale: Scale) -> pl.DataFrame:
         "weight": column(candidates.weights),
         "picked": np.arange(size) == candidates.pick,
     }
-    extra = {heading.replace(" ", "_"): values for heading, values in candidates.extra.items()}
-    return pl.DataFrame(columns | extra, nan_to_null=True, strict=False)
+    for heading, values in candidates.extra.items():
+        columns[heading.replace(" ", "_")] = scale.value(values) if heading in candidates.extra_losses else values
+    return pl.DataFrame(columns, nan_to_null=True, strict=False)
 
 
 def _certificate_frame(certificates: Sequence[Certificate]) -> pl.DataFrame:

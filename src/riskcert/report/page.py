@@ -106,13 +106,18 @@ def _context(content: Content, n_rows: int) -> dict[str, Any]:
 def _candidate_rows(candidates: Candidates, scale: Scale, count: int) -> list[Row]:
     first = view.leaders(candidates, min(count, _OPEN_ROWS)).tolist()
     later = [i for i in view.leaders(candidates, count).tolist() if i not in first]
-    extra = [np.asarray(column, dtype=object) for column in candidates.extra.values()]
+    extra = {heading: np.asarray(column, dtype=object) for heading, column in candidates.extra.items()}
+
+    def cell(heading: str, value: Any) -> str:
+        is_loss = heading in candidates.extra_losses and np.isfinite(value)
+        return wording.observed_figure(value, scale) if is_loss else _cell(value)
+
     rows = [
         Row(
             name=str(candidates.names[i]),
             observed=candidates.observed[i],
             bound=np.nan if candidates.bounds is None else candidates.bounds[i],
-            cells=[_cell(column[i]) for column in extra],
+            cells=[cell(heading, column[i]) for heading, column in extra.items()],
             picked=i == candidates.pick,
         )
         for i in first + later

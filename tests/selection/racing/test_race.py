@@ -277,6 +277,14 @@ def test_the_report_shows_when_each_dropped_out_and_the_calls_saved(tmp_path):
     assert set(choice.figures()) == {"guarantees", "margin", "candidates"}
 
 
+def test_the_mean_while_in_the_race_is_exact_in_the_frame_and_in_the_users_units_on_the_page():
+    calls = []
+    choice = raced(~WRONG, calls, higher_is_better=True)
+    means = [np.mean([~WRONG[i, j] for j, i in calls if j == each]) for each in range(12)]
+    assert choice.to_frame()["mean_while_in"].to_list() == pytest.approx(means)
+    assert f">{means[choice.best]:.1%}</td>" in choice._repr_html_()
+
+
 def test_a_forged_prior_or_another_journal_fails_the_replay(tmp_path):
     true = raced(WRONG, journal=tmp_path / "true").certificate
     raced(WRONG[::-1], journal=tmp_path / "other")

@@ -68,7 +68,7 @@ def choice_of(
     extra = {
         "rank": np.argsort(order) + 1,
         "dropped after": [None if stays else int(seen) for stays, seen in zip(stayed, schedule.seen, strict=True)],
-        "mean while in": table.scale.value(means.round(3)),
+        "mean while in": means,
     }
     full = size * setup.n_examples
     cost = "" if setup.prices is None else f", at a cost of {schedule.spent:,.6g}"
@@ -89,7 +89,7 @@ def choice_of(
         certificates=tuple(certificates),
         calls=schedule.calls,
         cost=min(float(schedule.spent), setup.budget),  # a sum of prices may round upwards
-        _rows=Candidates(setup.names, observed, bounds, pick=pick, extra=extra),
+        _rows=Candidates(setup.names, observed, bounds, pick=pick, extra=extra, extra_losses=("mean while in",)),
         _notes=tuple(notes),
         _dropped=_dropped(leavers, unit),
         _margin=_margin(race, pick, table, certificates[0]),
