@@ -105,8 +105,12 @@ def column_named(table: Table, name: str, option: str) -> str:
     return found[0]
 
 
+def is_pattern(given: str) -> bool:
+    return re.search(r"[\^$(\[*+\\]", given) is not None
+
+
 def column_or_pattern(table: Table, given: str | None, option: str) -> str | None:
-    if given is None or (given not in table.columns and re.search(r"[\^$(\[*+\\]", given)):
+    if given is None or (given not in table.columns and is_pattern(given)):
         return given
     try:
         return column_named(table, given, option)

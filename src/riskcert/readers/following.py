@@ -68,8 +68,9 @@ def _joined(tables: Sequence[Table], found: Sequence[Roles], options: ReadOption
         return chain(first, pieces)
 
     totals, names = long_totals(lambda: chain.from_iterable(map(entries_of, tables, found)), scoring)
-    for table, roles in zip(tables, found, strict=True) if totals.repeated else ():
-        refuse_hidden_candidates([table], roles, in_turn)
+    if totals.repeated:
+        for table, roles in zip(tables, found, strict=True):
+            refuse_hidden_candidates([table], roles, in_turn)
     shared = replace(found[0], unused=list(dict.fromkeys(name for roles in found for name in roles.unused)))
     notes = describe(shared, names)
     if shared.layout == "transposed":

@@ -13,6 +13,8 @@ from riskcert.readers.survey import Survey, could_be_results, is_counter, number
 from riskcert.tables import column_names as names
 from riskcert.tables.cells import labels_of, listed, shown
 
+_BOOKKEEPING = (names.REPEAT, names.CATEGORY, names.REMARK, names.INDEX)
+
 
 def find_roles(survey: Survey) -> Roles:
     """Give each column its role, from the options, its name and the first rows. Open questions go to the survey."""
@@ -32,7 +34,7 @@ def find_roles(survey: Survey) -> Roles:
     if roles.label:
         folded = {n: set(labels_of(survey.data[n]).str.to_lowercase()) for n in {roles.label, *survey.text}}
         survey.text -= {n for n in survey.text if n in survey.free and not folded[roles.label].isdisjoint(folded[n])}
-    for name in (name for name in survey.text if name in survey.free):
+    for name in survey.text & survey.free.keys():
         # Whatever it is called, a column that lists "accuracy" and "recall" says which metric a row is about.
         labels = labels_of(survey.data[name].head(1000)).drop_nulls().unique().head(50)
         listing = 2 * sum(bool(names.metric_named(names.plain(x[:50]))) for x in labels) > len(labels) > 1
@@ -47,25 +49,26 @@ def find_roles(survey: Survey) -> Roles:
     chosen = {*predicted, *(survey.free.keys() - survey.text)}
     roles.values = _find_values(survey, roles, [name for name in table.columns if name in chosen])
     _name_metric(survey, roles)
+    _sort_unused(survey, roles, ignored)
+    if not roles.label:
+        questions.ask_about_results(survey, roles)
+    return roles
 
+
+def _sort_unused(survey: Survey, roles: Roles, ignored: Sequence[str]) -> None:
+    """List the columns without a role, and those among them that could tell apart rows which share an id."""
+    table, keys = survey.table, roles.key_columns(survey.table)
     harmless = survey.called(names.REPEAT, names.REMARK, names.FREE_TEXT, names.LABEL)
-    used = {*roles.values, *roles.key_columns(table)}
+    used = {*roles.values, *keys}
     roles.unused = [name for name in table.columns if name not in used]
     roles.blank = [name for name in roles.unused if name.startswith("Unnamed: ") and survey.blank(name)]
     suspects = [n for n in roles.unused if n not in ignored and not numbers_repeats(survey.data[n])]
-    keys = roles.key_columns(table)
     for repeat in [n for n in roles.unused if numbers_repeats(survey.data[n]) and survey.splits(n, keys)][:1]:
         # Numbered trials explain the repeats. What then varies freely, such as how each ended, is no candidate.
         if survey.distinct(*keys, repeat) == table.head.height:
             suspects = [name for name in suspects if not survey.splits(name, [repeat])]
     roles.spare = [n for n in suspects if n in survey.free and n in survey.text and n not in harmless]
     roles.settings = [name for name in suspects if name not in roles.spare]
-    if not roles.label:
-        questions.ask_about_results(survey, roles)
-    return roles
-
-
-_BOOKKEEPING = (names.REPEAT, names.CATEGORY, names.REMARK, names.INDEX)
 
 
 def _classes_only(survey: Survey, label: str) -> list[str]:
@@ -79,9 +82,11 @@ def _classes_only(survey: Survey, label: str) -> list[str]:
 
 def _names_candidates(survey: Survey, name: str) -> bool:
     """For a column called "model" or the like: whether it lists candidates, or is itself one."""
+    if name in survey.text:
+        return True
     numbers = survey.numbers(name)
-    if name in survey.text or ((numbers > 1) & (numbers % 1 == 0)).any():
-        return name in survey.text or not (numbers % 1 > 0).any()
+    if ((numbers > 1) & (numbers % 1 == 0)).any():
+        return not (numbers % 1 > 0).any()
     # Candidates numbered 0 and 1 show by telling apart the rows of one example.
     ids = [n for n in (*survey.options.id_column, *survey.called(names.ID)) if n in survey.data]
     return any(survey.distinct(n) < survey.distinct(n, name) == survey.table.head.height for n in ids)
@@ -176,8 +181,10 @@ def _note_absent_tasks(survey: Survey, column: str, wanted: Sequence[str]) -> No
 def _is_bookkeeping(survey: Survey, roles: Roles, name: str) -> bool:
     """For a column with a name such as "seed" or "notes": whether its cells agree that it is no candidate."""
     word, column = survey.free[name], survey.data[name]
-    if name in survey.text or survey.blank(name):
-        return name not in survey.text
+    if name in survey.text:
+        return False
+    if survey.blank(name):
+        return True
     if name.startswith("Unnamed: "):
         survey.ask(
             f"{survey.table.name}: column {survey.table.columns.index(name) + 1} has values but no name.",

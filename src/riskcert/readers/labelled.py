@@ -128,9 +128,8 @@ def _chunk_sums(part: Sequence[Any], scoring: Metric) -> Iterator[Sums]:
     chunk, top = part
     if len(chunk):
         values = np.asarray(_values(chunk))
-        yield sums_of(values, scoring, lambda row, column: f"Row {top + row}, column {column}").with_squares(
-            values, scoring
-        )
+        sums = sums_of(values, scoring, lambda row, column: f"Row {top + row}, column {column}")
+        yield sums.with_squares(values, scoring)
 
 
 def _chunk_itself(chunk: Any) -> Iterator[Any]:

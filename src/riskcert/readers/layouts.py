@@ -235,7 +235,8 @@ def _transposed(table: Table, options: ReadOptions) -> Roles:
     words = {name: names.plain(name) for name in table.columns if name not in ignored}
     naming = [column_named(table, name, "--candidate-column") for name in options.candidate_column]
     naming = naming or [name for name, word in words.items() if names.CANDIDATE.fullmatch(word)]
-    for name, word in [] if naming else list(words.items())[:1]:
+    if words and not naming:
+        name, word = next(iter(words.items()))
         numbered = names.ID.fullmatch(word) or names.INDEX.fullmatch(word)
         if not numbered and all(map(is_value, labels_of(table.head[name]).drop_nulls())):
             raise InputError(

@@ -1,6 +1,5 @@
 """Results that come as (example, candidate, value), matched by id and never by order."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
@@ -94,15 +93,14 @@ def _refuse_two_spellings(kind: str, names: Any, unheeded: str, present: Any) ->
 
 def _by_example(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
     """The same, arranged so that no id is in two pieces. Only if they are many does each cell take its id along."""
-    held, size = deque[_Piece](), 0.0
+    held, size = list[_Piece](), 0.0
     for examples, cells in pieces:
         held.append((examples, cells))
         size += examples.estimated_size() + 16 * examples.height + cells.estimated_size()
         if size > buckets.MEMORY:
-            pieces = chain((held.popleft() for _ in range(len(held))), pieces)
-            for bucket in buckets.buckets(
-                (keys[each["example"]].hstack(each.drop("example")) for keys, each in pieces), "id"
-            ):
+            pieces = chain(buckets.emptying(held), pieces)
+            with_ids = (keys[each["example"]].hstack(each.drop("example")) for keys, each in pieces)
+            for bucket in buckets.buckets(with_ids, "id"):
                 yield bucket[examples.columns], bucket.drop(examples.columns).with_row_index("example")
             return
     if held:

@@ -45,7 +45,7 @@ def _half_digits(texts: list[str | None], scoring: Metric, decimal: str | None) 
     return [finer if half >= Fraction(1, 2) else half for half in halves]
 
 
-def _error_count(loss: float, half: Fraction, n: int, place: str) -> int:
+def _error_count(n: int, loss: float, half: Fraction, place: str) -> int:
     """The most errors that round to this mean."""
     slack = half + Fraction(1, 10**15)
     count = min(math.floor((Fraction(loss) + slack) * n), n)
@@ -84,9 +84,7 @@ def read_means(table: Table, roles: Roles, options: ReadOptions, scoring: Metric
     halves = _half_digits([text for column in frame for text in column], scoring, table.decimal)
     if options.binary:
         places = [locate(0, j) if in_a_row else locate(j, 0) for j in range(len(names))]
-        sums = np.array(
-            [_error_count(*each) for each in zip(losses.ravel(), halves, [n] * len(names), places, strict=True)]
-        )
+        sums = np.array([_error_count(n, *each) for each in zip(losses.ravel(), halves, places, strict=True)])
     else:
         sums = np.minimum(losses.ravel() + np.array(halves, dtype=np.float64), 1) * n
     notes = [f"Read as means over {n:,} examples. Each was moved half of its last digit towards worse, for rounding."]

@@ -209,9 +209,9 @@ def _ask_about_metrics(survey: Survey, values: list[str]) -> None:
 
 def _ask_about_grades(survey: Survey, roles: Roles) -> None:
     """A model's column of "good" and "bad", or of "3/5", is text, and must not be passed over as such."""
+    explained = (names.CANDIDATE, names.RESPONSE, names.FREE_TEXT, names.REMARK, names.COUNTER, names.ID)
     for name in roles.unused:
         parts = survey.words[name].split("_")
-        explained = (names.CANDIDATE, names.RESPONSE, names.FREE_TEXT, names.REMARK, names.COUNTER, names.ID)
         if name not in survey.text or name not in survey.free or not names.MODEL.search(survey.words[name]):
             continue
         if len(parts) > 1 and any(pattern.fullmatch(parts[-1]) for pattern in explained):

@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,23 +27,10 @@ Files = Sequence[Mapping[str, Any]]  # what a certificate records of each
 WORTH_A_BAR = 2**26  # bytes
 
 
-def _hashing(sources: Sequence[Source]) -> Callable[[], list[str]]:
-    """Start to hash beside the reading. The thread is a daemon, so that a refusal need not wait for it."""
-    hashes: list[str] = []
-
-    def work() -> None:
-        try:
-            hashes.extend(source.sha256() for source in sources)
-        except InputError:
-            return  # the caller tries the rest again, and meets the error itself
-
-    def finish() -> list[str]:
-        thread.join()
-        return hashes + [source.sha256() for source in sources[len(hashes) :]]
-
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    return finish
+def _hash_ahead(sources: Sequence[Source]) -> None:
+    with suppress(InputError):  # whoever asks for that hash next meets the error
+        for source in sources:
+            source.sha256()
 
 
 def _has_rows(table: Table) -> bool:
@@ -59,7 +46,7 @@ def _check_units(tables: Sequence[Table], results: LossTable) -> LossTable:
     )
     if high < 10 or largest > 1 + 1e-9:
         return results
-    if styled := [table.name for table in tables if getattr(table, "shows_percentages", False)]:
+    if styled := [table.name for table in tables if table.shows_percentages]:
         raise InputError(
             f"{styled[0]} shows percentages, but a workbook stores 85% as 0.85, and the range given ends at {high:g}. "
             "Leave out --value-range."
@@ -79,6 +66,7 @@ def _open_as(source: Source, options: ReadOptions, file: Mapping[str, Any]) -> T
 def _from_tables(
     sources: Sequence[Source], options: ReadOptions, scoring: Metric, recorded: Files | None
 ) -> tuple[LossTable, list[Any], list[str]]:
+    """The results, and each file's record and hash. `recorded` is a certificate's; the first release's has no roles."""
     followed = recorded if recorded and any("columns" in file for file in recorded) else None
     if followed:
         tables = [_open_as(source, options, file) for source, file in zip(sources, followed, strict=True)]
@@ -95,9 +83,11 @@ def _from_tables(
     for table, roles in zip(filled, found, strict=False):
         table.how["columns"] = roles.record(table)
     if options.scheduler is None:
-        hashes = _hashing(sources)
+        hashing = threading.Thread(target=_hash_ahead, args=[sources], daemon=True)  # a refusal need not wait for it
+        hashing.start()
         results = results_from_tables(filled, found, options, scoring)
-        digests = hashes()
+        hashing.join()
+        digests = [source.sha256() for source in sources]
     else:
         from riskcert.readers.cluster import on_cluster
 

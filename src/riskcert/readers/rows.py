@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import count
 from operator import or_
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from riskcert.data.metric import Locate, Metric
 from riskcert.errors import InputError
 from riskcert.readers.columns import Roles
 from riskcert.tables import cells
+from riskcert.tables.buckets import through_disk
 from riskcert.tables.cells import labels_of, listed, shown
 from riskcert.tables.column_names import TOTALS
 from riskcert.tables.options import OptionNeeded
@@ -221,25 +222,16 @@ def _as_flags(frame: pl.DataFrame) -> pl.DataFrame | None:
     return pl.DataFrame(flags)
 
 
-def _through_disk(table: ColumnarTable, columns: Sequence[str]) -> Iterator[Chunk]:
+def _by_rows(table: ColumnarTable, columns: Sequence[str]) -> Iterator[Chunk]:
     """Parquet decodes whole row groups, so a wide file is copied a few columns at a time, and handed on by rows."""
     width, height = table.stripe_width, max(CHUNK_CELLS // len(columns), 1)
     for top in range(0, table.height, _ROW_GROUP):
         end = min(top + _ROW_GROUP, table.height)
-        places: dict[int, list[tuple[int, int]]] = {start: [] for start in range(top, end, height)}
-        with TemporaryFile() as file:
-
-            def stored(offset: int, length: int) -> pl.DataFrame:
-                file.seek(offset)
-                return pl.DataFrame.deserialize(file.read(length))
-
-            for left in range(0, len(columns), width):
-                stripe = table.rectangle(columns[left : left + width], top, end)
-                for start, parts in places.items():
-                    parts.append((file.tell(), file.write(stripe.slice(start - top, height).serialize())))
-            for start, parts in places.items():
-                frame = pl.DataFrame([column for part in parts for column in stored(*part)])
-                yield Chunk(frame, range(start + table.first_row, start + table.first_row + frame.height))
+        stripes = (table.rectangle(columns[left : left + width], top, end) for left in range(0, len(columns), width))
+        tiles = (tile for stripe in stripes for tile in enumerate(stripe.iter_slices(height)))
+        for start, parts in zip(count(top + table.first_row, height), through_disk(tiles)):
+            frame = pl.DataFrame([column for part in parts for column in part])
+            yield Chunk(frame, range(start, start + frame.height))
 
 
 def checked_rows(
@@ -251,12 +243,9 @@ def checked_rows(
     about = {*roles.ids, roles.groups, roles.by, roles.pooled, roles.label}
     wanted = list(dict.fromkeys([*named, *columns]))
     chunks = table.chunks(wanted, numeric, blanks=not roles.ids and not roles.candidates)
-    if (
-        isinstance(table, ColumnarTable)
-        and table.how.get("format") == "parquet"
-        and len(columns) > 8 * table.stripe_width
-    ):
-        chunks = _through_disk(table, wanted)
+    is_parquet = table.how.get("format") == "parquet"
+    if is_parquet and isinstance(table, ColumnarTable) and len(columns) > 8 * table.stripe_width:
+        chunks = _by_rows(table, wanted)
     for whole in chunks:
         chunk = chosen(table, whole, roles)
         if not chunk.frame.height:
@@ -271,12 +260,8 @@ def checked_rows(
                 firsts, example = _distinct(chunk, [name for name in named if name in about])
         keys = _keys(table, firsts, roles)
         rows = Rows(table, chunk.rows, columns, keys, example, names, candidate)
-        if (
-            flags
-            and len(chunk.rows) > _TALL
-            and not roles.label
-            and (ones := _as_flags(chunk.frame[list(columns)])) is not None
-        ):
+        ones = _as_flags(chunk.frame[list(columns)]) if flags and len(chunk.rows) > _TALL and not roles.label else None
+        if ones is not None:
             yield replace(rows, values=ones)
             continue
         classes: list[pl.Series] = []

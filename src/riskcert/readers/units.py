@@ -22,7 +22,7 @@ from riskcert.errors import InputError
 from riskcert.readers.kept import Kept
 from riskcert.readers.rows import shown_id
 from riskcert.tables import table
-from riskcert.tables.buckets import MEMORY, buckets
+from riskcert.tables.buckets import MEMORY, buckets, emptying
 
 KEYS = ("id", "group", "slice")
 
@@ -104,7 +104,7 @@ def _in_source_order(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFr
         return
     with SpooledTemporaryFile(MEMORY) as file:
         parts = []
-        for frame in chain((start.pop(0) for _ in range(len(start))), frames):
+        for frame in chain(emptying(start), frames):
             losses = np.ascontiguousarray(frame["losses"].to_numpy())
             file.write(losses.data)
             parts.append(frame.drop("losses", "count"))

@@ -1,1 +1,1 @@
-"""From bytes and frames to named columns. Nothing here knows what the columns mean."""
+"""From bytes and frames to named columns. Their roles are given in `readers`."""

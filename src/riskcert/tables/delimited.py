@@ -30,8 +30,7 @@ _RULE = re.compile(r":?-{3,}:?")
 
 
 def _reader(text: str, delimiter: str, strict: bool = True):  # type: ignore[no-untyped-def]
-    if csv.field_size_limit() < limits.LINE_BYTES:
-        csv.field_size_limit(limits.LINE_BYTES)
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     # Spaces after the mark are layout if the first line has them, or a quote follows; if not, they are the cell's.
     spaced = delimiter == " " or f"{delimiter} " in text[: text.find("\n")]
     spaced = spaced or (' "' in text and re.search(rf'(?m)(^|{re.escape(delimiter)}) +"', text) is not None)
@@ -50,14 +49,12 @@ def _find_delimiter(text: str, suffix: str, decimal: str | None) -> str:
         return widths[width] * (values > 0 or len(rows) < 2) + widths[width], -_DELIMITERS.index(mark)
 
     marks = [mark for mark in _DELIMITERS if mark in text and (mark != decimal or '"' in text)]
-    best = max(marks, key=merit) if len(marks) > 1 else marks[0] if marks else None
-    if best is None:
-        rows = [line.split() for line in text.split("\n", 20)[:20] if line.strip()]
-        spaced = len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
-        return (
-            " " if spaced and is_value(rows[-1][-1]) else "\t" if suffix in (".tsv", ".tab") or decimal == "," else ","
-        )
-    return best
+    if marks:
+        return max(marks, key=merit) if len(marks) > 1 else marks[0]
+    rows = [line.split() for line in text.split("\n", 20)[:20] if line.strip()]
+    if len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1 and is_value(rows[-1][-1]):
+        return " "
+    return "\t" if suffix in (".tsv", ".tab") or decimal == "," else ","
 
 
 class DelimitedTable(Table):
@@ -66,7 +63,7 @@ class DelimitedTable(Table):
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.name, self.text = source.name, Text(source, options.encoding)
         self.delimiter, self.summary_rows = options.delimiter or "", options.summary_rows
-        start, first_line = "", 1
+        start = ""
         for block, last in self.text.blocks():
             start += block.decode()
             if last or start.count("\n") > 10:
@@ -85,7 +82,7 @@ class DelimitedTable(Table):
         )
         if start.count(self.delimiter, 0, start.find("\n")) > 2 * MAX_COLUMNS and '"' not in start:
             raise InputError(f"{source.name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
-        records, _ = self._records(start, first_line, last, most=max(sheets.LOOK_AHEAD, options.header_row or 0))
+        records, _ = self._records(start, 1, last, most=max(sheets.LOOK_AHEAD, options.header_row or 0))
         lines = [(number, [tidy(cell) for cell in row]) for number, row in records]
         self.header_line, names = sheets.find_header(source.name, lines, options.header_row, "line")
         body = [line for line in lines if line[0] > self.header_line]
@@ -134,7 +131,7 @@ class DelimitedTable(Table):
             ) from None
         return records, ""
 
-    def _careful(self, records: Sequence[Line]) -> Chunk:
+    def _from_records(self, records: Sequence[Line]) -> Chunk:
         width = len(self.columns)
         records = [line for line in records if line[0] > self.header_line]
         if self.delimiter == "|":
@@ -159,8 +156,8 @@ class DelimitedTable(Table):
             )
         return Chunk(frame, np.array([number for number, _ in records], np.int64))
 
-    def _parsed(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
-        """The block by polars, if each line is one full row."""
+    def _by_polars(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
+        """None unless each line is one full row."""
         mark = self.delimiter.encode()
         quoted = b'"' in block
         if self.delimiter in " |" or (quoted and not _quotes_are_plain(block, mark)):
@@ -177,10 +174,8 @@ class DelimitedTable(Table):
                 self.whole_numbers = False
                 continue
             # polars pads a short row, which leaves a null in the last column.
-            padded = frame.to_series(-1).has_nulls() and _count_marks(block, mark, quoted) != frame.height * (
-                frame.width - 1
-            )
-            return None if padded else frame
+            due = frame.height * (frame.width - 1)
+            return None if frame.to_series(-1).has_nulls() and _count_marks(block, mark, quoted) != due else frame
         return None
 
     def chunks(self, columns: Sequence[str], numeric: Collection[str] = (), blanks: bool = False) -> Iterator[Chunk]:
@@ -190,7 +185,7 @@ class DelimitedTable(Table):
             if last and blanks and len(self.columns) == 1 and 1 < len(block) - len(block.rstrip(b"\n")) <= 4:
                 self.note(f"{self.name} ends in empty lines, which were not counted as examples.")
                 block = block.rstrip(b"\n") + b"\n"
-            frame = self._parsed(block, numeric) if line > max(self.header_line, 1) and not unfinished else None
+            frame = self._by_polars(block, numeric) if line > max(self.header_line, 1) and not unfinished else None
             if frame is not None:
                 chunk = Chunk(frame, np.arange(line, line + frame.height))
                 chunk = chunk if blanks else _without_blanks(chunk)
@@ -200,7 +195,7 @@ class DelimitedTable(Table):
                 plain = self._undecorated(text) if line == 1 or last else text
                 records, unfinished = self._records(plain, line, last, blanks=blanks)
                 line += text.count("\n") - unfinished.count("\n")
-                chunk = self._careful(records)
+                chunk = self._from_records(records)
             chunk = sheets.without_totals(self, chunk, self.summary_rows) if last else chunk
             for note in self.text.notes():
                 self.note(note)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import tempfile
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,8 +15,8 @@ from riskcert.errors import InputError
 from riskcert.tables import limits
 from riskcert.tables.table import on_progress
 
-TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".parquet", ".pq", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".npy"}
-_SUFFIXES = TABLE_SUFFIXES | {".eval", ".xls", ".ods"}
+_SUFFIXES = {".csv", ".tsv", ".tab", ".parquet", ".pq", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".npy", ".eval"}
+_SUFFIXES |= {".xls", ".ods"}  # to be refused, since passing over them could lose a candidate
 
 
 class Source:
@@ -23,11 +24,11 @@ class Source:
 
     def __init__(self, path: Path, name: str, recorded: str, in_folder: bool = False) -> None:
         self.path, self.name, self.recorded, self.in_folder = path.absolute(), name, recorded, in_folder
-        with self.explained():
+        with self._explained():
             self.stamp = self._stamp()
             with open(path, "rb") as file:
                 self.gzipped = file.read(2) == b"\x1f\x8b"
-        self.size = self.stamp[0]
+        self.size, self._sha256 = self.stamp[0], ""
         inner = Path(recorded[:-3] if recorded.lower().endswith(".gz") else recorded)
         self.suffix, self.stem = inner.suffix.lower(), inner.stem
 
@@ -36,7 +37,7 @@ class Source:
         return status.st_size, status.st_mtime_ns
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def _explained(self) -> Iterator[None]:
         try:
             yield
         except (OSError, EOFError, zlib.error) as error:
@@ -45,7 +46,7 @@ class Source:
 
     def blocks(self, first: int, later: int) -> Iterator[bytes]:
         """The content, unzipped, in blocks of those sizes."""
-        with self.explained(), open(self.path, "rb") as packed:
+        with self._explained(), open(self.path, "rb") as packed:
             file: Any = packed
             if self.gzipped:
                 import gzip
@@ -72,22 +73,23 @@ class Source:
         return _spooled(self.blocks(2**22, 2**22), self.name, self.recorded) if self.gzipped else self
 
     def sha256(self) -> str:
-        with self.explained(), open(self.path, "rb", buffering=0) as file:
-            # Large blocks, since a thread must win the interpreter's lock back after each.
-            digest, block = hashlib.sha256(), memoryview(bytearray(min(self.size + 1, 2**23)))
-            while size := file.readinto(block):
-                digest.update(block[:size])
-            return digest.hexdigest()
+        """Taken once: `check_unchanged` tells whether it still holds."""
+        if not self._sha256:
+            with self._explained(), open(self.path, "rb", buffering=0) as file:
+                # Large blocks, since a thread must win the interpreter's lock back after each.
+                digest, block = hashlib.sha256(), memoryview(bytearray(min(self.size + 1, 2**23)))
+                while size := file.readinto(block):
+                    digest.update(block[:size])
+            self._sha256 = digest.hexdigest()
+        return self._sha256
 
     def check_unchanged(self) -> None:
-        with self.explained():
+        with self._explained():
             if self._stamp() != self.stamp:
                 raise InputError(f"{self.name} changed while it was in use. Wait until it is finished, and read again.")
 
 
 def _spooled(blocks: Iterable[bytes], name: str, recorded: str) -> Source:
-    import tempfile
-
     handle, path = tempfile.mkstemp(prefix="riskcert-")
     try:
         with open(handle, "wb") as file:

@@ -13,7 +13,6 @@ import polars as pl
 
 from riskcert.errors import InputError
 from riskcert.tables.cells import shown, tidy
-from riskcert.tables.options import DIALECT
 
 T = TypeVar("T")
 MAX_COLUMNS = 200_000
@@ -65,11 +64,13 @@ class Table:
     size : the bytes on disk, if a progress bar should count them as rectangles are read.
     decimal : the decimal mark of numbers written as text, if it is known.
     nested, lists : for JSON, the columns that come from inner objects, and those whose lists hold unread numbers.
+    shows_percentages : for a workbook, whether it displays some stored fractions as percentages.
     notes, how : what was skipped or assumed, for the user; and the format and dialect, for the certificate.
     """
 
     size = 0
     row_word = "row"
+    shows_percentages = False
     nested: Collection[str] = ()
     lists: Collection[str] = ()
 
@@ -111,11 +112,6 @@ class Table:
 
     def empty(self) -> InputError:
         return InputError(f"{self.name} has no rows of data. It needs a header, and then a row for each example.")
-
-    @property
-    def dialect(self) -> dict[str, Any]:
-        """The reading options that repeat how this file was read. They are complete once all rows have been read."""
-        return {name: self.how[name] for name in DIALECT if self.how.get(name) is not None}
 
     def place(self, row: int) -> str:
         return f"{self.name}, {self.row_word} {row}"

@@ -68,9 +68,10 @@ def _table(examples: Examples, metric: str, scoring: Metric, pooled: bool, notes
 def _disagreements(runs: Sequence[Run], metric: str, table: LossTable) -> list[str]:
     low, high = table.scoring.value_range
     losses = dict(zip(table.names, table.means, strict=True))
+    if len(runs) != len(losses) or table.scoring.threshold is not None or table.grouped or table.gaps:
+        return []
     notes = []
-    comparable = len(runs) == len(losses) and table.scoring.threshold is None and not (table.grouped or table.gaps)
-    for run, loss in ((run, losses[run.candidate]) for run in runs if comparable and run.candidate in losses):
+    for run, loss in ((run, losses[run.candidate]) for run in runs if run.candidate in losses):
         mean = high - (high - low) * loss if table.scoring.higher_is_better else low + (high - low) * loss
         if abs(run.reported.get(metric, mean) - mean) > 1e-6 * (high - low):
             notes.append(

@@ -1,10 +1,10 @@
 """The group and the slice of each example in some logs."""
 
-import re
 from collections.abc import Sequence
 
 import polars as pl
 
+from riskcert.readers.columns import is_pattern
 from riskcert.readers.logs.examples import Example, Examples
 from riskcert.readers.logs.run import Findings
 from riskcert.readers.rows import part_of_id
@@ -19,7 +19,7 @@ def _labels(examples: Sequence[Example], given: str, option: str, findings: Find
     matches = [given] if given in names else [name for name in names if name.casefold() == given.strip().casefold()]
     if matches == ["task"]:
         return [sorted({run.task for run, _, _ in each.seen}) for each in examples]
-    if not matches and re.search(r"[\^$(\[*+\\]", given):
+    if not matches and is_pattern(given):
         ids = list({id: None for each in examples for _, id, _ in each.seen})
         parts = dict(zip(ids, part_of_id(pl.Series(ids, dtype=pl.String), given, option), strict=True))
         return [sorted({parts[id] for _, id, _ in each.seen}) for each in examples]
@@ -69,11 +69,11 @@ def label_examples(found: Examples, options: ReadOptions, findings: Findings) ->
             findings.problems.append(f"The sample {shown(lacking.id)} has no {what}. Give it one, or run it again.")
         return lacking is None
 
-    if options.by is not None and complete(
-        labels := _labels(examples, options.by, "--by", findings), shown(options.by)
-    ):
-        for example, own in zip(examples, labels, strict=True):
-            example.slice = " + ".join(own)  # no example may be in two slices
+    if options.by is not None:
+        labels = _labels(examples, options.by, "--by", findings)
+        if complete(labels, shown(options.by)):
+            for example, own in zip(examples, labels, strict=True):
+                example.slice = " + ".join(own)  # no example may be in two slices
     if options.groups is not None:
         labels, what = _labels(examples, options.groups, "--groups", findings), shown(options.groups)
         if others := set(clustered.values()) - {options.groups}:

@@ -51,8 +51,8 @@ def _answers(record: dict[str, Any]) -> list[Any]:
     return sorted(answers) if isinstance(answers, list) else [answers]
 
 
-def _question(record: dict[str, Any]) -> str | None:
-    return digest([asked, _answers(record)]) if any(asked := _asked(record)) else None
+def _question(asked: list[Any], answers: list[Any]) -> str | None:
+    return digest([asked, answers]) if any(asked) else None
 
 
 def _cluster_field(header: dict[str, Any]) -> str | None:
@@ -74,8 +74,8 @@ def _sample(record: dict[str, Any], cluster_field: str | None) -> Sample:
         value = score["value"]
         parts = {f"{scorer}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {scorer: value}
         scores |= {text(name): _GRADES.get(text(each), cell_text(each)) for name, each in parts.items()}
-    id, metadata, question = text(record["id"]), record.get("metadata") or {}, _question(record)
-    asked = _asked(record)
+    id, metadata, asked, answers = text(record["id"]), record.get("metadata") or {}, _asked(record), _answers(record)
+    question = _question(asked, answers)
     return Sample(
         id,
         scores,
@@ -83,7 +83,7 @@ def _sample(record: dict[str, Any], cluster_field: str | None) -> Sample:
         errored=bool(record.get("error") or record.get("invalidation")),
         question=question,
         wording=" ".join(part for part in asked if isinstance(part, str))[:_WORDING],
-        answer=digest(_answers(record)),
+        answer=digest(answers),
         variant=id if _REMOVED in asked else None,
         context=digest([metadata, *(record.get(key) for key in ("files", "setup", "sandbox"))]),
         cluster=None if metadata.get(cluster_field) is None else digest(metadata[cluster_field]),
@@ -210,7 +210,7 @@ def read_archive(source: Source, archive: Archive) -> Run:
         f"samples/{summary['id']}_epoch_{summary.get('epoch', 1)}.json": summary
         for summary in next(documents(["summaries.json"]))
     }
-    questions = {summary["id"]: _question(summary) for summary in summaries.values()}
+    questions = {summary["id"]: _question(_asked(summary), _answers(summary)) for summary in summaries.values()}
     times = Counter(questions.values())
     every = header.get("invalidated") or _cluster_field(header)  # a summary shortens metadata too
     wanted = [

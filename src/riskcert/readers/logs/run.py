@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from riskcert.errors import InputError
@@ -104,7 +105,7 @@ class Run:
     def file(self) -> str:
         return self.sources[0].name
 
-    @property
+    @cached_property
     def metrics(self) -> list[str]:
         return list({metric: None for sample in self.samples for metric in sample.scores})
 
