@@ -7,6 +7,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("harness")
+pytest_plugins = ["harness.reading"]
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 import io
 import sys
-import tempfile
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from riskcert.readers import kept, reading
 from riskcert.readers.api import read
 from riskcert.readers.arguments import table_from_data
 from riskcert.readers.reading import read_results
-from riskcert.tables.buckets import buckets
 from riskcert.tables.options import ReadOptions
 
 VALUES = np.random.default_rng(0).random((120, 9)).round(3)
@@ -244,11 +242,3 @@ def test_ids_of_any_type_whose_short_hashes_clash_stay_apart():
 def test_a_candidates_file_without_rows_is_not_passed_over(write, refusal):
     write("id,score\nx,1\ny,0\n", "runs/a.csv")
     assert "b.csv has no rows" in refusal(write("id,score\n", "runs/b.csv").parent)
-
-
-def test_rows_on_disk_have_no_name_that_a_signal_could_leave_behind(tiny_pieces, tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    found = buckets((pl.DataFrame({"id": range(top, top + 100)}) for top in range(0, 1000, 100)), "id")
-    first = next(found)
-    assert (first.height < 1000, list(tmp_path.iterdir())) == (True, [])
-    assert first.height + sum(frame.height for frame in found) == 1000

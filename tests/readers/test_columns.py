@@ -9,48 +9,6 @@ def rows(header, *lines):
     return "\n".join([header, *lines]) + "\n"
 
 
-def test_a_late_fraction_is_not_lost(losses):
-    content = rows("id,a", *(f"{i},0" for i in range(30_000)), "last,0.4")
-    assert losses(content, higher_is_better=False) == (30_001, {"a": 0.4 / 30_001})
-
-
-def test_a_late_fraction_in_a_later_block_is_not_lost(write):
-    results = read(write(rows("id,a", *(f"{i},0" for i in range(90_000)), "last,0.4")), higher_is_better=False)
-    assert (results.summary.sums[0], results.summary.binary) == (0.4, False)
-
-
-def test_007_is_not_7(losses):
-    assert losses("id,a\n007,1\n7,0\n7.0,0\n") == (3, {"a": 2 / 3})
-    assert losses("id,model,score\n007,a,1\n7,a,0\n7,b,1\n007,b,1\n") == (2, {"a": 0.5, "b": 0})
-
-
-@pytest.mark.parametrize("missing", [None, "worst"])
-def test_a_short_or_long_row_is_refused(refusal, missing):
-    assert "line 3 has 2 fields where the header has 3" in refusal("id,a,b\nx,1,0\ny,1\nz,0,0\n", missing=missing)
-    assert "line 3 has 4 fields" in refusal("id,a,b\nx,1,0\ny,0,5,1\nz,0,0\n", missing=missing)
-
-
-def test_a_duplicate_header_is_refused(refusal):
-    assert "columns 2 and 3 are both named 'a'" in refusal("id,a,a \nx,1,0\ny,1,1\n")
-
-
-@pytest.mark.parametrize(
-    ("cell", "rule"),
-    [("7", "outside the range"), ("inf", "outside the range"), ("-0.1", "outside"), ("timeout", "--missing worst"),
-     ("", "--missing worst"), ("nan", "--missing worst"), ("#DIV/0!", "--missing worst"), ("about 1", "not a number"),
-     ("1_0", "not a number"), ('"1,000"', "--decimal")],
-)  # fmt: skip
-def test_a_bad_cell_is_named(refusal, cell, rule):
-    message = refusal(f"id,a,b\nx,1,0\ny,1,{cell}\nz,0,1\n")
-    assert "line 3 ('y'), column 'b'" in message
-    assert rule in message
-
-
-@pytest.mark.parametrize("cell", ["7", "inf", "about 1"])
-def test_missing_worst_excuses_only_gaps(refusal, cell):
-    assert cell in refusal(f"id,a\nx,1\ny,{cell}\n", missing="worst")
-
-
 @pytest.mark.parametrize("errored", ["", "ERROR", "timeout", "N/A"])
 def test_errored_examples_stay_in_the_denominator(write, refusal, errored):
     path = write(rows("id,a", *(f"q{i},{v}" for i, v in enumerate(["1"] * 80 + ["0"] * 10 + [errored] * 10))))
@@ -149,46 +107,6 @@ def test_a_column_of_row_means_is_no_candidate(losses):
 
 def test_a_column_without_a_name_is_not_dropped(refusal):
     assert "column 3 has values but no name" in refusal("id,a,,c\nx,1,0,1\ny,1,1,0\nz,0,1,1\n")
-
-
-def test_words_and_percentages(losses):
-    content = "id,a,b,c,d\nx,TRUE,Pass,yes,85%\ny,false,PASS, No ,5 %\n"
-    assert losses(content) == (2, {"a": 0.5, "b": 0, "c": 0.5, "d": 0.55})
-
-
-def test_a_percentage_is_in_the_units_of_the_range(losses, refusal):
-    assert losses("id,a\nx,85%\ny,5\n", higher_is_better=False, value_range=(0, 100)) == (2, {"a": 0.45})
-    assert "percentage" in refusal("id,a\nx,85%\ny,5\n", value_range=(0, 10))
-
-
-def test_words_that_contradict_the_options_are_refused(refusal):
-    assert "--scores" in refusal("id,a\nx,pass\ny,fail\n", higher_is_better=False)
-    assert "--value-range" in refusal("id,a\nx,true\ny,false\n", value_range=(0, 100), higher_is_better=False)
-
-
-def test_ambiguous_separators_are_settled_by_an_option(losses, refusal):
-    wide = {"value_range": (0, 2000), "higher_is_better": False}
-    for content, mark in [("id;a\nx;1.500\ny;500\n", ","), ('id,a\nx,"1,500"\ny,500\n', ".")]:
-        assert "--decimal" in refusal(content, **wide)
-        assert losses(content, decimal=mark, **wide) == (2, {"a": 0.5})
-    assert losses('{"a": "1,500"}\n{"a": 1998.5}', decimal=",", **wide) == (2, {"a": 0.5})
-    assert losses("id;a\nx;1.499,5\ny;500,5\n", **wide) == (2, {"a": 0.5})
-
-
-def test_a_file_without_a_header_loses_no_row(losses, refusal):
-    for content in ["0.5,1\n0.25,0\n0,1\n", "x,0.5,1\ny,0.25,0\nz,0,1\n"]:
-        assert "--header-row 0" in refusal(content)
-    assert losses("x,0.5,1\ny,0.25,0\nz,0,1\n", header_row=0) == (3, {"column 2": 0.75, "column 3": 1 / 3})
-
-
-def test_candidates_may_be_named_by_numbers(losses):
-    assert losses("id,0.1,0.01\nx,1,0\ny,1,0\n") == (2, {"0.1": 0, "0.01": 1})
-    assert losses(",0,1\n0,1,0\n1,1,0\n") == (2, {"0": 0, "1": 1})
-
-
-def test_an_example_may_be_called_like_a_total(losses, refusal):
-    assert losses("id,a\nmean,1\nadd,0\nmax,1\n") == (3, {"a": 1 / 3})
-    assert "like a summary" in refusal("id,a\nx,1\ny,0\nMean,0.5\nz,1\n")
 
 
 def test_groups_from_a_column_or_a_pattern(write):

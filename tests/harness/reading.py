@@ -1,3 +1,5 @@
+"""Fixtures for the tests of `tables` and `readers`."""
+
 import pytest
 
 from riskcert.errors import InputError
