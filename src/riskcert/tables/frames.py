@@ -36,14 +36,11 @@ def series_of(column: Any) -> pl.Series:
 
 def _index_columns(frame: Any, only_named: bool) -> dict[str, Any]:
     """The levels of a pandas index that may say which example a row is."""
-    index = frame.index
-    if all(name is None for name in index.names) and (only_named or index.is_unique):
-        return {}
-    if index.nlevels > 1 and any(name is None for name in index.names):
-        return {} if only_named or index.is_unique else {"index": index.to_flat_index().to_series()}
-    levels = {"index" if name is None else str(name): j for j, name in enumerate(index.names)}
-    taken = set(map(str, frame.columns))
-    return {name: index.get_level_values(j).to_series() for name, j in levels.items() if name not in taken}
+    index, taken = frame.index, set(map(str, frame.columns))
+    levels = {str(name): index.get_level_values(j) for j, name in enumerate(index.names) if name is not None}
+    if None in index.names and not (only_named or index.is_unique):
+        levels["index"] = index.to_flat_index()
+    return {name: level.to_series() for name, level in levels.items() if name not in taken}
 
 
 def _columns_of(mapping: Mapping[Any, Any]) -> list[Any]:
@@ -66,9 +63,11 @@ def _columns_of(mapping: Mapping[Any, Any]) -> list[Any]:
     indexes: list[Any] = [column.index for column in columns if hasattr(column, "iloc")]
     if any(not index.equals(indexes[0]) for index in indexes):
         raise InputError("The series have different indexes. Match their examples first: pandas.DataFrame(mapping).")
-    # As in a frame, an index that repeats must not raise n.
-    if indexes and not indexes[0].is_unique:
-        raise InputError("The series' index repeats. To average the repeats, give pandas.DataFrame(mapping).")
+    # As in a frame, an index that repeats must not raise n. Nor must a named level, which may be the example's id.
+    for index in indexes[:1]:
+        named = [index.get_level_values(j) for j, name in enumerate(index.names) if name is not None]
+        if not index.is_unique or (named and not any(level.is_unique for level in named)):
+            raise InputError("The series' index repeats. To average the repeats, give pandas.DataFrame(mapping).")
     return columns
 
 
