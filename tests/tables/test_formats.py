@@ -71,6 +71,10 @@ def test_one_column_with_decimal_commas(losses, refusal):
     assert losses("a\n0,5\n0,25\n", decimal=",") == (2, {"a": 0.625})
 
 
+def test_dashes_in_one_cell_are_no_markdown_rule(refusal):
+    assert "line 4 ('y'), column 'a' is '---" in refusal("id | a | b\n:-- | ---: | :-:\nx | 1 | 1\ny | --- | 0\n")
+
+
 def test_nested_json(losses):
     content = '{"id": 1, "scores": {"a": 1}, "extra": null}\n{"id": 2, "scores": {"a": 0}, "extra": {"by": "me"}}'
     assert losses(content) == (2, {"scores.a": 0.5})

@@ -26,7 +26,7 @@ from riskcert.tables.text import FIRST_BLOCK, Text
 _DELIMITERS = "\t;,|"
 _FENCE = re.compile(r"\A\s*```\w*[ \t]*$|^```\s*\Z", re.MULTILINE)
 _DECLARED = re.compile(r'\A"?sep=(.)"?[ \t]*$', re.IGNORECASE | re.MULTILINE)
-_RULE = re.compile(r":?-{3,}:?")
+_RULE = re.compile(r"(?=.*---)[-:|\s]+")  # under the header of a Markdown table
 
 
 def _reader(text: str, delimiter: str, strict: bool = True):  # type: ignore[no-untyped-def]
@@ -135,7 +135,7 @@ class DelimitedTable(Table):
         width = len(self.columns)
         records = [line for line in records if line[0] > self.header_line]
         if self.delimiter == "|":
-            records = [line for line in records if not any(_RULE.fullmatch(cell.strip()) for cell in line[1][:2])]
+            records = [line for line in records if not _RULE.fullmatch("|".join(line[1]))]
         for number, row in records:
             if len(row) < width or (len(row) > width and "".join(row[width:]).strip(PADDING)):
                 commas = " A decimal comma needs quotes, or semicolons between the fields." * (self.delimiter == ",")
