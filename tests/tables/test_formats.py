@@ -80,6 +80,10 @@ def test_nested_json(losses):
     assert losses(content) == (2, {"scores.a": 0.5})
 
 
+def test_bytes_that_windows_1252_lacks_read_as_in_stored_names(losses):
+    assert losses(b"id,\x80\x81\x9d\nx,1\ny,0\n") == (2, {"€\x81\x9d": 0.5})
+
+
 def test_another_encoding_is_said_or_stated(write, losses):
     path = write("id,модель\nx,1\ny,0\n".encode("cp1251"))
     assert "--encoding" in read(path, higher_is_better=True).notes[-1]

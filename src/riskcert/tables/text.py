@@ -10,6 +10,8 @@ from riskcert.tables.sources import Source
 
 FIRST_BLOCK, BLOCK = 2**18, 2**23
 _DETECTED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Windows-1252 on top of Latin-1, which fills its five unassigned bytes. Stored names and categories were read so.
+_WINDOWS = {byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 160)}
 
 
 def _is_utf8(data: bytes) -> bool:
@@ -61,7 +63,7 @@ class Text:
         if self.encoding != "cp1252":
             raise self._invalid()
         lines = block.split(b"\n")
-        return b"\n".join(x if _is_utf8(x) else x.decode(self.encoding, "backslashreplace").encode() for x in lines)
+        return b"\n".join(x if _is_utf8(x) else x.decode("latin-1").translate(_WINDOWS).encode() for x in lines)
 
     def blocks(self, longest_line: int | None = None) -> Iterator[tuple[bytes, bool]]:
         """Each block, ending in a line break, and whether it is the last."""
