@@ -183,6 +183,14 @@ def test_predictions_keep_their_classes(write, content):
     assert (block.losses.tolist(), block.gaps.tolist()) == ([[0, 1], [1, 1]], [[0, 0], [0, 1]])
 
 
+@pytest.mark.parametrize("ids", [{}, {"id": [f"q{i}" for i in range(20)]}])
+@pytest.mark.parametrize("as_file", [False, True])
+def test_another_metric_of_a_wide_table_may_count_like_row_numbers(write, ids, as_file):
+    frame = pl.DataFrame(ids | {"a_correct": 1, "b_correct": 0, "a_latency": range(20), "b_latency": range(40, 60)})
+    table = read(write(frame.write_csv()) if as_file else frame, higher_is_better=True, metric="correct")
+    assert table.other("latency", Metric(False, (0, 100))).means.tolist() == pytest.approx([0.095, 0.495])
+
+
 def test_another_column_of_a_long_table(write):
     content = "id,model,correct,toxic\nx,a,1,0\ny,a,1,1\nx,b,0,0\ny,b,1,0\n"
     toxic = read(write(content), higher_is_better=True, metric="correct").other("toxic", Metric(False))

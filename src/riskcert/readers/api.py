@@ -10,7 +10,7 @@ from riskcert.data.metric import Metric
 from riskcert.errors import InputError
 from riskcert.readers.following import results_from_tables
 from riskcert.readers.layouts import guess_layout
-from riskcert.readers.reading import read_results
+from riskcert.readers.reading import other_metric, read_results
 from riskcert.tables.options import Layout, ReadOptions
 
 
@@ -117,8 +117,12 @@ def _from_frame(frame: Any, options: ReadOptions, scoring: Metric) -> LossTable:
     from riskcert.tables.frames import table_of_frame
 
     def read_other(column: str | None, scoring: Metric) -> LossTable:
-        return _from_frame(frame, replace(options, metric=column or options.metric), scoring)
+        if column is None:
+            return results_from_tables([table], found, options, scoring)
+        roles = [found[0].record(table)]
+        return other_metric(results, roles, options, column, lambda other: _from_frame(frame, other, scoring))
 
-    tables = [table_of_frame(frame)]
-    table = results_from_tables(tables, guess_layout(tables, options, scoring), options, scoring)
-    return replace(table, read_other=read_other) if table.has_blocks else table
+    table = table_of_frame(frame)
+    found = guess_layout([table], options, scoring)
+    results = results_from_tables([table], found, options, scoring)
+    return replace(results, read_other=read_other) if results.has_blocks else results

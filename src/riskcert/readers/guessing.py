@@ -101,7 +101,8 @@ def _find_ids(survey: Survey, roles: Roles) -> list[str]:
     # An unnamed column of results, away from the edge, has lost its header: it is not an index.
     indexes = [n for n in indexes if n == table.columns[0] or not could_be_results(data[n])]
     named = [n for n in dict.fromkeys(survey.called(names.ID) + loose) if n not in indexes and not survey.blank(n)]
-    counters = [n for n in survey.free if n not in bookkeeping and n != survey.options.metric and is_counter(data[n])]
+    counters = [n for n in survey.free if n not in bookkeeping and is_counter(data[n])]
+    counters = [n for n in counters if not names.mentions(n, survey.options.metric)]
     stand_ins = [n for n in survey.called(names.STAND_IN) if n in survey.text or not could_be_results(data[n])]
     explained = survey.called(
         *(names.CATEGORY, names.REPEAT, names.REMARK, names.FREE_TEXT, names.LABEL),
@@ -207,11 +208,8 @@ def _find_values(survey: Survey, roles: Roles, values: list[str]) -> list[str]:
     table, metric = survey.table, survey.options.metric
     if metric is not None and metric not in {value for kept in roles.keep.values() for value in kept}:
         # "acc" also stands for the columns "a_acc" and "b_acc" of two candidates.
-        word = names.plain(metric)
-        sharing = [
-            n for n in values if f"_{word}_" in f"_{survey.words[n]}_" and not names.metric_named(survey.words[n])
-        ]
-        whole = word in survey.words.values() or roles.candidates or not sharing
+        sharing = [n for n in values if names.mentions(n, metric) and not names.metric_named(survey.words[n])]
+        whole = names.plain(metric) in survey.words.values() or roles.candidates or not sharing
         return [column_named(table, metric, "--metric")] if whole else sharing
     # A column called "y" is a label only if there is no "x" beside it.
     labels = [n for n in survey.called(names.LABEL) + ["y"] * ("x" not in survey.data) if n in values]

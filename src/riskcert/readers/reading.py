@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from riskcert.readers.columns import Roles
 from riskcert.readers.following import results_from_tables
 from riskcert.readers.layouts import guess_layout
 from riskcert.readers.logs import may_be_log
-from riskcert.tables.column_names import plain
+from riskcert.tables.column_names import mentions, plain
 from riskcert.tables.formats import open_table
 from riskcert.tables.options import DIALECT, ReadOptions
 from riskcert.tables.sources import Source, find_sources
@@ -121,8 +121,22 @@ def _showing(bar: Progress) -> Iterator[None]:
         on_progress.reset(token)
 
 
-def _stems(names: Sequence[str], metric: str) -> list[str]:
-    return [f"_{plain(str(name))}_".replace(f"_{plain(metric)}_", "_", 1) for name in names]
+def other_metric(
+    first: LossTable, roles: Files, options: ReadOptions, column: str, read: Callable[[ReadOptions], LossTable]
+) -> LossTable:
+    """Another metric of the same examples and candidates. `roles` are those recorded in the `first` reading."""
+
+    def stems(table: LossTable, metric: str) -> list[str]:
+        return [f"_{plain(str(name))}_".replace(f"_{plain(metric)}_", "_", 1) for name in table.names]
+
+    if len(roles) == 1:
+        # A column of the metric that happens to count 1, 2, 3 may have stood in for the ids.
+        ids = options.id_column or [name for name in roles[0].get("id_column", ()) if not mentions(name, column)]
+        options = replace(options, id_column=tuple(ids), candidate_column=roles[0].get("candidate_column", ()))
+    other = read(replace(options, metric=column))
+    # In a wide table, the columns "a_correct" and "a_toxic" are one candidate's.
+    is_alike = roles[0]["layout"] == "wide" and stems(other, column) == stems(first, options.metric or "")
+    return replace(other, names=first.names) if is_alike else other
 
 
 def _read(
@@ -162,14 +176,8 @@ def _read(
             return _read(sources, replace(options, metric=column or options.metric), scoring, progress, recorded)
         if column is None:
             return _read(sources, options, scoring, progress, files)
-        # Another metric is of the same examples and candidates.
-        roles = next(file["columns"] for file in files if "columns" in file)
-        alike = len(files) == 1 and roles["layout"] != "means"
-        same = {name: roles.get(name, ()) for name in ("id_column", "candidate_column") if alike}
-        other = _read(sources, replace(options, metric=column, **same), scoring, progress)
-        # In a wide table, the columns "a_correct" and "a_toxic" are one candidate's.
-        is_alike = _stems(other.names, column) == _stems(results.names, options.metric or "")
-        return replace(other, names=results.names) if is_alike and roles["layout"] == "wide" else other
+        roles = [file["columns"] for file in files if "columns" in file]
+        return other_metric(results, roles, options, column, lambda other: _read(sources, other, scoring, progress))
 
     return replace(results, units=replace(units, blocks=read_again), read_other=read_other)
 

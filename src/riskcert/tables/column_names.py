@@ -114,6 +114,11 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold()).strip("_") or name
 
 
+def mentions(name: object, metric: str | None) -> bool:
+    """Whether the metric is a part of the name, as "acc" is of "a_acc"."""
+    return metric is not None and f"_{plain(metric)}_" in f"_{plain(str(name))}_"
+
+
 def metric_named(word: str, surely: bool = True) -> str | None:
     """The metric, if a name is nothing else: "context_recall" gives "recall", and "gpt_recall" None."""
     parts = [part for part in word.rpartition("_level_")[2].split("_") if not _QUALIFIER.fullmatch(part)]
