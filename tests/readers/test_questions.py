@@ -243,6 +243,22 @@ def test_a_remark_cut_off_inside_a_letter(losses):
     assert losses(table("id,a,note", lambda i: f"q{i},1,é").encode() + b"z,1,\xc3") == (31, {"a": 0})
 
 
+@pytest.mark.parametrize("first", ["1", "{}", "u{}"])
+def test_epochs_that_begin_after_the_first_rows(tiny_pieces, losses, refusal, first):
+    header = "b" if first == "1" else "id"
+    content = table(f"{header},epoch,a", lambda i: f"{first.format(i)},{1 + i // 100},1", 300)
+    assert "'epoch' suggests that examples are repeated" in refusal(content)
+    assert losses(content, ignore="epoch")[0] == 300
+    assert losses(table("id,epoch,a", lambda i: f"{i % 100},{1 + i // 100},1", 300)) == (100, {"a": 0})
+
+
+def test_seeds_in_the_folders_of_a_partitioned_table(tmp_path, refusal):
+    for seed in (1, 2):
+        (folder := tmp_path / f"seed={seed}").mkdir()
+        pl.DataFrame({"a": [1, 0, 1], "b": [0, 0, 1]}).write_parquet(folder / "part-0.parquet")
+    assert "'seed' suggests that examples are repeated" in refusal(tmp_path)
+
+
 def test_one_question_that_is_typed_otherwise_is_the_same(losses):
     content = table("id,question,model,score", lambda i: f"q{i // 2},Is {i // 2} odd?{'!' * (i == 0)},{'ab'[i % 2]},1")
     assert losses(content) == (15, {"a": 0, "b": 0})

@@ -32,6 +32,7 @@ class Roles:
     single : the columns that must hold one value throughout, each with the remedy if it does not.
     spare : unexplained columns of text. If ids repeat, one of them may be what tells the rows apart.
     settings : other unused columns. One is taken to tell rows apart only if each example has each of its values.
+    rounds : unused columns such as "epoch" with one value in the first rows. If more follow, the ids must repeat.
     blank : the unused columns that have neither a name nor a value.
     count : for means, the column that gives the number of examples.
     candidate : the name of the one candidate, if it comes from the file's name.
@@ -51,6 +52,7 @@ class Roles:
     single: dict[str, tuple[str, str]] = field(default_factory=dict)
     spare: list[str] = field(default_factory=list)
     settings: list[str] = field(default_factory=list)
+    rounds: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
     blank: list[str] = field(default_factory=list)
     pooled: str | None = None

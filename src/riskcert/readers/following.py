@@ -15,7 +15,7 @@ from riskcert.readers.columns import Roles, describe
 from riskcert.readers.long import Entries, cells_of, entries, long_totals
 from riskcert.readers.outcome import results_from_totals
 from riskcert.readers.rows import checked_rows, part_of_id
-from riskcert.readers.wide import Spread, in_turn, refuse_hidden_candidates, wide_totals
+from riskcert.readers.wide import Spread, check_repeats, in_turn, wide_totals
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import OptionNeeded, ReadOptions
 from riskcert.tables.table import Table
@@ -41,8 +41,7 @@ def results_from_tables(
 def _one_table(parts: Sequence[Table], roles: Roles, scoring: Metric, spread: Spread) -> LossTable:
     if roles.candidates:
         totals, names = long_totals(lambda: spread(partial(entries, roles=roles, scoring=scoring), parts), scoring)
-        if totals.repeated:
-            refuse_hidden_candidates(parts, roles, spread)
+        check_repeats(parts, roles, spread, totals.repeated)
     else:
         try:
             totals, names = wide_totals(parts, roles, scoring, spread), roles.values
@@ -68,9 +67,8 @@ def _joined(tables: Sequence[Table], found: Sequence[Roles], options: ReadOption
         return chain(first, pieces)
 
     totals, names = long_totals(lambda: chain.from_iterable(map(entries_of, tables, found)), scoring)
-    if totals.repeated:
-        for table, roles in zip(tables, found, strict=True):
-            refuse_hidden_candidates([table], roles, in_turn)
+    for table, roles in zip(tables, found, strict=True):
+        check_repeats([table], roles, in_turn, totals.repeated)
     shared = replace(found[0], unused=list(dict.fromkeys(name for roles in found for name in roles.unused)))
     notes = describe(shared, names)
     if shared.layout == "transposed":

@@ -76,6 +76,8 @@ def ask_about_copies(survey: Survey, roles: Roles) -> None:
     for name in survey.called(names.REPEAT, names.WORDING):
         word, column = survey.words[name], survey.data[name]
         repeats = names.REPEAT.fullmatch(word) and not word.startswith("fold")
+        if repeats and survey.distinct(name) == 1 and not (roles.candidates or survey.lenient):
+            roles.rounds.append(name)
         if not (repeats or name in survey.text) or could_be_results(column) or survey.splits(name, ids):
             continue
         if survey.options.layout == "wide" and name not in survey.text and not survey.share_outside(name):
@@ -83,13 +85,17 @@ def ask_about_copies(survey: Survey, roles: Roles) -> None:
         labels = labels_of(column).drop_nulls()
         share = labels.n_unique() / max(min(survey.distinct(*ids) if ids else len(column), len(labels)), 1)
         if labels.n_unique() > 1 and share <= (0.6 if repeats else 0.8):
-            survey.ask(
-                f"{survey.table.name}: column {shown(name)} suggests that examples are repeated, but "
-                + (f"the ids in {listed(ids)} do not show it." if ids else "there are no ids to show it."),
-                "Repeats must not raise n: name the column that identifies an example with --id-column. If the "
-                f"examples all differ, say --ignore {shown(name)}.",
-                sure=share <= 0.6 and (bool(repeats) or names.STAND_IN.fullmatch(word) is not None),
-            )
+            sure = share <= 0.6 and (bool(repeats) or names.STAND_IN.fullmatch(word) is not None)
+            survey.ask(*about_copies(survey.table.name, name, ids), sure)
+
+
+def about_copies(table: str, column: str, ids: Sequence[str]) -> tuple[str, str]:
+    return (
+        f"{table}: column {shown(column)} suggests that examples are repeated, but "
+        + (f"the ids in {listed(ids)} do not show it." if ids else "there are no ids to show it."),
+        "Repeats must not raise n: name the column that identifies an example with --id-column. If the examples all "
+        f"differ, say --ignore {shown(column)}.",
+    )
 
 
 def ask_about_questions(first: Survey, tables: Sequence[Table], found: Sequence[Roles]) -> None:

@@ -14,6 +14,7 @@ from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.sums import Sums, sums_of
 from riskcert.readers.columns import Roles
 from riskcert.readers.kept import Kept
+from riskcert.readers.questions import about_copies
 from riskcert.readers.rows import Rows, checked_rows
 from riskcert.readers.units import Totals, as_frame, averaged, blocks_of, collapse, numbered, totals_of
 from riskcert.tables.buckets import buckets
@@ -141,6 +142,23 @@ def refuse_hidden_candidates(parts: Sequence[Any], roles: Roles, spread: Spread)
             )
 
 
+def _rounds_in(table: Table, names: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    for chunk in table.chunks(names):
+        for column in chunk.frame:
+            yield from ((table.name, column.name, label) for label in labels_of(column).drop_nulls().unique().head(2))
+
+
+def check_repeats(parts: Sequence[Any], roles: Roles, spread: Spread, repeated: bool) -> None:
+    """What only all the rows show: that ids which repeat are of repeats, and that no repeat hides behind a new id."""
+    if repeated:
+        refuse_hidden_candidates(parts, roles, spread)
+    elif rounds := [name for name in roles.rounds if name in roles.unused]:
+        first: dict[str, str] = {}
+        for table, name, label in spread(partial(_rounds_in, names=rounds), parts):
+            if first.setdefault(name, label) != label:
+                raise OptionNeeded(*about_copies(table, name, roles.ids))
+
+
 def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spread = in_turn) -> Totals:
     """The first pass over a table whose `parts` hold different rows of the same columns."""
 
@@ -157,6 +175,7 @@ def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spr
         kept = Kept(len(roles.values)) if spread is in_turn else None
         totals = _if_distinct(spread(partial(_sums, roles=roles, scoring=scoring, kept=kept), parts))
         if totals is not None:
+            check_repeats(parts, roles, spread, repeated=False)
             units = kept.units if kept else Units
             distinct = partial(examples, merged=False)
             totals.units = units(lambda labelled: blocks_of(distinct, Totals(), scoring, True, labelled))
@@ -167,6 +186,5 @@ def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spr
         narrow = replace(roles, values=roles.values[:1], groups=None, by=None)
         merged = not _if_distinct(spread(partial(_sums, roles=narrow, scoring=scoring, kept=None), parts))
     totals = totals_of(partial(examples, merged=merged), scoring, ordered=not merged)
-    if totals.repeated:
-        refuse_hidden_candidates(parts, roles, spread)
+    check_repeats(parts, roles, spread, totals.repeated)
     return totals
