@@ -247,6 +247,16 @@ def test_ids_of_any_type_whose_short_hashes_clash_stay_apart():
     np.testing.assert_array_equal(np.sort(np.sort(cells(table), axis=1), axis=0).ravel(), values)
 
 
+@pytest.mark.parametrize("filled", ["a", "ab"])
+def test_an_empty_parquet_file_is_passed_over_only_as_a_part(tmp_path, losses, refusal, filled):
+    frame = pl.DataFrame({"id": ["x", "y"], "score": [1, 0]})
+    for name in filled + "c":
+        frame.head(2 * (name in filled)).write_parquet(tmp_path / f"{name}.parquet")
+    assert "c.parquet has no rows" in refusal(tmp_path)
+    (tmp_path / "c.parquet").rename(tmp_path / "part-2.parquet")
+    assert losses(tmp_path)[0] == 2
+
+
 def test_a_candidates_file_without_rows_is_not_passed_over(write, refusal):
     write("id,score\nx,1\ny,0\n", "runs/a.csv")
     assert "b.csv has no rows" in refusal(write("id,score\n", "runs/b.csv").parent)

@@ -172,9 +172,13 @@ def _are_means(survey: Survey, roles: Roles) -> bool:
     return True
 
 
+def is_named_as_part(table: Table) -> bool:
+    return _PART.fullmatch(PurePosixPath(table.name.replace("\\", "/")).name) is not None
+
+
 def _are_parts(tables: Sequence[Table], roles: Roles, options: ReadOptions) -> bool:
     alike = all(set(table.columns) == set(tables[0].columns) for table in tables)
-    in_parts = all(_PART.fullmatch(PurePosixPath(table.name.replace("\\", "/")).name) for table in tables)
+    in_parts = all(map(is_named_as_part, tables))
     parquet = all(table.how.get("format") == "parquet" for table in tables)
     several = len(roles.values) > 1
     sure = bool(roles.candidates) or options.layout == "wide" or (in_parts and (parquet or several))

@@ -14,7 +14,7 @@ from riskcert.errors import InputError, MisreadError, OtherFilesError
 from riskcert.progress import Progress
 from riskcert.readers.columns import Roles
 from riskcert.readers.following import results_from_tables
-from riskcert.readers.layouts import guess_layout
+from riskcert.readers.layouts import guess_layout, is_named_as_part
 from riskcert.readers.logs import may_be_log
 from riskcert.tables.column_names import mentions, plain
 from riskcert.tables.formats import open_table
@@ -80,6 +80,10 @@ def _from_tables(
         ]
     else:
         found = guess_layout(filled, options, scoring, lenient=recorded is not None)
+        stacked = found[0].part or (len(found) == 1 and (found[0].candidates or len(found[0].values) > 1))
+        for table in tables:
+            if recorded is None and not (stacked or _has_rows(table) or is_named_as_part(table)):
+                raise table.empty()  # passing over it would lose a candidate
     for table, roles in zip(filled, found, strict=False):
         table.how["columns"] = roles.record(table)
     if options.scheduler is None:
