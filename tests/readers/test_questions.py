@@ -259,6 +259,14 @@ def test_seeds_in_the_folders_of_a_partitioned_table(tmp_path, refusal):
     assert "'seed' suggests that examples are repeated" in refusal(tmp_path)
 
 
+def test_two_epochs_numbered_from_zero(refusal):
+    wide = table("id,epoch,a", lambda i: f"u{i},{i % 2},1")
+    assert "If it numbers repeats" in refusal(wide)
+    assert "'epoch' suggests that examples are repeated" in refusal(wide, metric="a")
+    long = table("id,epoch,model,score", lambda i: f"u{i // 2},{i // 2 % 2},{'ab'[i % 2]},1")
+    assert "'epoch' suggests that examples are repeated" in refusal(long)
+
+
 def test_one_question_that_is_typed_otherwise_is_the_same(losses):
     content = table("id,question,model,score", lambda i: f"q{i // 2},Is {i // 2} odd?{'!' * (i == 0)},{'ab'[i % 2]},1")
     assert losses(content) == (15, {"a": 0, "b": 0})

@@ -52,7 +52,9 @@ def is_candidate(survey: Survey, name: str, at_first: bool, sure: bool = False) 
     survey.ask(
         f"{survey.table.name}: column {shown(name)} is not named like a candidate, but its cells could be results.",
         f"If it is no candidate, say --ignore {shown(name)}"
-        + ("." if sure and (survey.table.nested or survey.table.lists) else "; if it is one, --layout wide."),
+        + ("." if sure and (survey.table.nested or survey.table.lists) else "; if it is one, --layout wide.")
+        + " If it numbers repeats, --id-column must name what they share."
+        * bool(names.REPEAT.fullmatch(survey.words[name])),
         sure,
     )
     return False
@@ -78,7 +80,11 @@ def ask_about_copies(survey: Survey, roles: Roles) -> None:
         repeats = names.REPEAT.fullmatch(word) and not word.startswith("fold")
         if repeats and survey.distinct(name) == 1 and not (roles.candidates or survey.lenient):
             roles.rounds.append(name)
-        if not (repeats or name in survey.text) or could_be_results(column) or survey.splits(name, ids):
+        if not (repeats or name in survey.text) or survey.splits(name, ids):
+            continue
+        # Runs numbered 0 and 1 look like a candidate's results, unless those are known to be elsewhere.
+        elsewhere = roles.candidates or survey.options.metric not in (None, name)
+        if could_be_results(column) and not (elsewhere and np.isin(survey.numbers(name), (0, 1)).all()):
             continue
         if survey.options.layout == "wide" and name not in survey.text and not survey.share_outside(name):
             continue  # ratings, by the user's word
