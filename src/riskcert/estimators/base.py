@@ -76,17 +76,13 @@ class CertifiedEstimator(Reportable):
         return Split.draw(n_rows, prior_fraction=record["prior_fraction"], groups=groups, random_state=record["seed"])
 
 
-def refuse_sample_weight(sample_weight: Any) -> None:
-    if sample_weight is not None:
+def refuse_fit_options(options: Mapping[str, Any]) -> None:
+    """For ``fit(X, y, groups=None, **refused)``: scikit-learn takes a named `sample_weight` as a promise to use it."""
+    if options.get("sample_weight") is not None:
         raise InputError(
             "sample_weight is not supported: a certificate needs examples that count equally. Leave it out; "
             "for rows that belong together, pass groups."
         )
-
-
-def refuse_fit_options(options: Mapping[str, Any]) -> None:
-    """For ``fit(X, y, groups=None, **refused)``: scikit-learn takes a named `sample_weight` as a promise to use it."""
-    refuse_sample_weight(options.get("sample_weight"))
     if unknown := [name for name in options if name != "sample_weight"]:
         raise InputError(f"fit takes X, y and groups, but no {unknown[0]!r}. Give settings to the constructor.")
 

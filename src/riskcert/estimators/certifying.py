@@ -194,12 +194,13 @@ class Certifier:
         if criteria.clipped_at is not None:
             notes.append(clipping_note(criteria.scoring, criteria.clipped_at, y, output))
         paid = {certificate.steps[0].event for certificate in certificates}
-        return notes + [
-            f"The certifying rows hold no examples {part.name} that count for the {part.score.scale.name}, so it has "
-            "no certificate there.".replace("  ", " ")
-            for part in self.parts
-            if part.event not in paid
-        ]
+        for part in (part for part in self.parts if part.event not in paid):
+            examples = f"examples {part.name}" if part.name else "examples"
+            notes.append(
+                f"The certifying rows hold no {examples} that count for the {part.score.scale.name}, so it has no "
+                "certificate there."
+            )
+        return notes
 
     def _threshold_note(self, best: ScoredModel) -> str:
         label, scale = self.criteria.positive_class, _threshold_scale(best.model)

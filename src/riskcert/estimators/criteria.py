@@ -1,7 +1,7 @@
 """What the user wants certified, and what that needs of a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from riskcert.certificate import Scale
 from riskcert.checks import Floats, Indices, flag, number
 from riskcert.errors import InputError
 from riskcert.estimators.decisions import LeastCostDecision, positive_scores, predictions_of
-from riskcert.estimators.losses import cost_matrix, positions, resolve_score, scoring_names
-from riskcert.estimators.rows import count_rows
+from riskcert.estimators.losses import cost_matrix, resolve_score, scoring_names
+from riskcert.estimators.rows import count_rows, positions
 from riskcert.selection.scores import OF_POSITIVE_CLASS, Labels, Mask, Output, Score, checked_positive
 from riskcert.selection.thresholds import LIMITS, RateLimit, first_kept, given_limit
 
@@ -37,69 +37,56 @@ class Criteria:
     first_release : whether the options were stored by riskcert 0.1.0, which made fewer claims from them.
     """
 
-    scoring: str | None
     score: Score
-    others: tuple[Score, ...]
     classes: Labels | None
     costs: Floats | None
-    clipped_at: float | None
-    per_class: bool
-    by: Any
     positive_class: Any
-    limit: RateLimit | None
-    first_release: bool
+    scoring: str | None = None
+    others: tuple[Score, ...] = ()
+    clipped_at: float | None = None
+    per_class: bool = False
+    by: Any = None
+    limit: RateLimit | None = None
+    first_release: bool = False
 
     @classmethod
     def checked(cls, given: Mapping[str, Any], classes: Labels | None, *, grouped: bool = False) -> "Criteria":
         options: dict[str, Any] = dict.fromkeys(OPTIONS) | {"limit_each_slice": False} | dict(given)
-        names, positive = scoring_names(options["scoring"]), options["positive_class"]
+        names = scoring_names(options["scoring"])
         per_class, each_slice = (flag(key, options[key]) for key in ("per_class", "limit_each_slice"))
         option = given_limit(options)
         if each_slice and (not option or options["by"] is None):
             raise InputError(f"limit_each_slice needs by, and one of {', '.join(LIMITS)}.")
-        if classes is None and (per_class or positive is not None or option):
+        if classes is None and (per_class or options["positive_class"] is not None or option):
             raise InputError(
                 f"per_class, positive_class and {option or 'thresholds'} are for classifiers. For slices, use by."
             )
         if not names and option not in ("", "max_miss_rate") and options["loss"] is options["costs"] is None:
             names = ["recall"]
-        asking = [option, *(f"scoring={name!r}" for name in names if name in OF_POSITIVE_CLASS)]
-        if classes is not None and (any(asking) or positive is not None):
-            needed_by = next(filter(None, asking), "positive_class")
-            # Precision, recall and F1 can set one class against several others.
-            if len(classes) != 2 and (option or "roc_auc" in names or positive is None or not any(asking) or per_class):
-                raise InputError(
-                    f"{needed_by} is for two classes, but y has {len(classes)}. Use scoring='balanced_accuracy', "
-                    "per_class=True or costs; or name the positive_class of a precision, a recall or an F1."
-                )
-            if positive is None and not per_class and not option and {*names} & {*OF_POSITIVE_CLASS} == {"roc_auc"}:
-                positive = classes.tolist()[1]  # the AUC is the same for either class
-            positive = checked_positive(positive, classes.tolist(), needed_by)
-        score, *others = (resolve_score(name, options, classes, positive) for name in names or [None])  # type: ignore[list-item]
-        costs = None if classes is None or options["costs"] is None else cost_matrix(options["costs"], classes)
-        clipped_at = float(options["error_scale"]) if classes is None and options["loss"] is None else None
-        criteria = cls(
-            names[0] if names else None,
-            score,
-            tuple(others),
-            classes,
-            costs,
-            clipped_at,
-            per_class,
-            options["by"],
-            positive,
-            None,
-            "min_precision" not in given,
-        )
-        if option:
+        positive = None if classes is None else _positive_class(options, names, option, classes.tolist())
+        score, *others = (resolve_score(name, options, classes, positive) for name in names or (None,))
+        limit = None
+        if option and classes is not None:
             if score.needs != "predictions":
                 raise InputError(f"A threshold does not change the {score.scale.name}. Leave out scoring or {option}.")
             value = number(option, options[option], 0, 1, strict=True)
-            negative = next(label for label in criteria.labels if label != positive)
-            criteria = replace(criteria, limit=RateLimit(option, value, positive, negative, each_slice))
-        for each in (score, *others, *([criteria.limit.score] if criteria.limit else [])):
+            negative = next(label for label in classes.tolist() if label != positive)
+            limit = RateLimit(option, value, positive, negative, each_slice)
+        for each in (score, *others, *([limit.score] if limit else [])):
             each.check_unit(grouped=grouped)
-        return criteria
+        return cls(
+            scoring=names[0] if names else None,
+            score=score,
+            others=tuple(others),
+            classes=classes,
+            costs=None if classes is None or options["costs"] is None else cost_matrix(options["costs"], classes),
+            clipped_at=float(options["error_scale"]) if classes is None and options["loss"] is None else None,
+            per_class=per_class,
+            by=options["by"],
+            positive_class=positive,
+            limit=limit,
+            first_release="min_precision" not in given,
+        )
 
     @property
     def labels(self) -> list[Any]:
@@ -151,7 +138,7 @@ class Criteria:
     def for_workers(self) -> "Criteria":
         """All that `deployed` and `output` depend on, without the user's functions, which may not survive pickling."""
         score = Score(Scale(), needs=self.needs)
-        return Criteria(None, score, (), self.classes, self.costs, None, False, None, self.positive_class, None, False)
+        return Criteria(score, self.classes, self.costs, self.positive_class)
 
     def effective_share(self, y: Labels) -> float:
         """About what share of these rows counts towards the margin: a rate within a class rests on that class alone."""
@@ -180,3 +167,21 @@ class Criteria:
         own = oriented[y == limit.score.of_class]
         kept = oriented >= (own[first_kept(own, None, limit.most * len(own))] if len(own) else np.inf)
         return np.asarray(kept if misses else ~kept)
+
+
+def _positive_class(options: Mapping[str, Any], names: list[str], limit: str, classes: list[Any]) -> Any:
+    """None if nothing needs one. `names` are the scores, and `limit` is the option that sets a threshold, if any."""
+    stated, scores = options["positive_class"], [name for name in names if name in OF_POSITIVE_CLASS]
+    if stated is None and not limit and not scores:
+        return None
+    needed_by = limit or (f"scoring={scores[0]!r}" if scores else "positive_class")
+    names_rates = limit or options["per_class"]
+    against_several = stated is not None and scores and "roc_auc" not in scores and not names_rates
+    if len(classes) != 2 and not against_several:
+        raise InputError(
+            f"{needed_by} is for two classes, but y has {len(classes)}. Use scoring='balanced_accuracy', "
+            "per_class=True or costs; or name the positive_class of a precision, a recall or an F1."
+        )
+    if stated is None and scores == ["roc_auc"] and not names_rates:
+        return classes[1]  # the AUC is the same for either class
+    return checked_positive(stated, classes, needed_by)

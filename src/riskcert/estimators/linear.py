@@ -20,7 +20,7 @@ from riskcert.estimators.base import as_input_errors, refuse_fit_options
 from riskcert.estimators.linear_base import GRADIENTS_FROM, ParticleEstimator, Setup
 from riskcert.estimators.linear_errors import NEVER, Codes, ErrorLandscape, decide, decide_each, error_rates, scores
 from riskcert.estimators.linear_prior import LinearPrior
-from riskcert.estimators.tree_inputs import class_codes
+from riskcert.estimators.rows import class_codes
 
 _RAMP = 0.4  # the half-width of the smoothed error, in standard deviations of a margin under the prior
 _CENTRE_WEIGHT = 0.6

@@ -46,10 +46,8 @@ def error_rates(models: Floats, X: Floats, y: Codes, weights: Floats | None) -> 
     rounding = 8 * width * np.finfo(float).eps * np.abs(models).max(axis=(0, 1), where=models != NEVER, initial=0)
     total, step = np.zeros(n_models), max(_BLOCK_CELLS // (n_models * n_scores), 1)
     for start in range(0, len(X), step):
-        block, labels = (
-            np.column_stack([X[start : start + step], np.ones(len(y[start : start + step]))]),
-            y[start:][:step],
-        )
+        labels = y[start : start + step]
+        block = np.column_stack([X[start : start + step], np.ones(len(labels))])
         margins = _margins((block @ by_class).reshape(len(block), n_scores, n_models), labels)
         wrong = margins < 0
         close = ~(np.abs(margins) > (np.abs(block) @ rounding + np.finfo(float).tiny)[:, None])

@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.metrics import check_scoring, get_scorer_names
 
 from riskcert.certificate import Scale
 from riskcert.certificate.wording import ERROR_RATE
 from riskcert.checks import Floats, number
 from riskcert.errors import InputError
+from riskcert.estimators.rows import positions
 from riskcert.selection.scores import (
     ALL_CLASSES_SEEN,
     OF_CLASSES,
@@ -47,22 +47,14 @@ _REFUSED = {
 }
 
 
-def positions(labels: Any, classes: Any) -> NDArray[np.intp]:
-    """Where each label stands among the classes; -1 if nowhere."""
-    place = {label: position for position, label in enumerate(np.asarray(classes).tolist())}
-    return np.array([place.get(label, -1) for label in np.asarray(labels).tolist()], dtype=np.intp)
-
-
 def scoring_names(scoring: Any) -> list[str]:
     """The scores that `scoring` asks for, the headline first; none if it is None."""
-    given = (
-        scoring.values()
-        if isinstance(scoring, Mapping)
-        else scoring
-        if isinstance(scoring, list | tuple)
-        else [scoring]
-    )
-    return [] if scoring is None else list(dict.fromkeys(map(_checked_name, given or [scoring])))
+    if scoring is None:
+        return []
+    if isinstance(scoring, Mapping):
+        scoring = list(scoring.values())
+    names = scoring if isinstance(scoring, list | tuple) and scoring else [scoring]
+    return list(dict.fromkeys(map(_checked_name, names)))
 
 
 def is_certifiable(name: Any) -> bool:

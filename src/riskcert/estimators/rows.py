@@ -40,6 +40,21 @@ def take(X: Any, rows: Indices) -> Any:
     return X[rows] if isinstance(X, np.ndarray) else _safe_indexing(X, rows)
 
 
+def positions(labels: Any, classes: Any) -> Indices:
+    """Where each label stands among the classes; -1 if nowhere."""
+    place = {label: position for position, label in enumerate(np.asarray(classes).tolist())}
+    return np.array([place.get(label, -1) for label in np.asarray(labels).tolist()], dtype=np.intp)
+
+
+def class_codes(classes: NDArray[Any], labels: Any) -> Indices:
+    """`positions` of labels that must all be classes."""
+    found, inverse = np.unique(np.asarray(labels), return_inverse=True)
+    if (codes := positions(found, classes)).min(initial=0) < 0:
+        unknown, known = found.tolist()[codes.argmin()], classes.tolist()[:20]
+        raise InputError(f"The label {unknown!r} is not among the classes that fit saw, {known}.")
+    return codes[inverse]
+
+
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
     """Features, one target a row, and each row's group as a number (None if rows are independent)."""

@@ -15,8 +15,9 @@ from riskcert.checks import Floats, Indices, one_of
 from riskcert.data.seeds import RandomState, resolve_seed, sampling_generator
 from riskcert.data.split import Split
 from riskcert.estimators.base import CertifiedEstimator, as_input_errors, refuse_fit_options
+from riskcert.estimators.rows import class_codes
 from riskcert.estimators.tree_export import log_mass_of, pruned_tree
-from riskcert.estimators.tree_inputs import checked_features, checked_table, class_codes, training_split
+from riskcert.estimators.tree_inputs import checked_features, checked_table, training_split
 from riskcert.estimators.tree_pruning import best_beta, best_pruning, informed_prior
 from riskcert.posteriors import objective
 from riskcert.posteriors.prunings import Prunings, Shape, TreeDistribution

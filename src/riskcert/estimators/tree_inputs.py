@@ -40,15 +40,6 @@ def checked_features(estimator: Any, X: Any) -> Any:
         return validate_data(estimator, X, reset=False, **_FEATURES)
 
 
-def class_codes(classes: NDArray[Any], labels: Any) -> NDArray[np.intp]:
-    """Each label's position in the sorted `classes`."""
-    found, inverse = np.unique(np.asarray(labels), return_inverse=True)
-    positions = {label: position for position, label in enumerate(classes.tolist())}
-    if unknown := [label for label in found.tolist() if label not in positions]:
-        raise InputError(f"The label {unknown[0]!r} is not among the classes that fit saw, {list(positions)[:20]}.")
-    return np.array([positions[label] for label in found.tolist()], dtype=np.intp)[inverse]
-
-
 def training_split(n_rows: int, prior_fraction: float, groups: Any, seed: int) -> Split:
     split = Split.draw(n_rows, prior_fraction=prior_fraction, groups=groups, random_state=seed)
     if not len(split.prior_rows):

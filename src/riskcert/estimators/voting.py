@@ -16,9 +16,9 @@ from riskcert.errors import InputError
 from riskcert.estimators.base import as_input_errors
 from riskcert.estimators.columns import describe_columns
 from riskcert.estimators.leaks import frozen_assumptions, rowwise_output
-from riskcert.estimators.rows import LabelledRows, sliceable, take
+from riskcert.estimators.rows import LabelledRows, class_codes, sliceable, take
 from riskcert.estimators.search.candidates import seeded
-from riskcert.estimators.tree_inputs import class_codes, labels_as_given
+from riskcert.estimators.tree_inputs import labels_as_given
 from riskcert.estimators.voting_base import Bags, VotingEstimator
 from riskcert.votes.ballots import Codes
 

@@ -15,7 +15,8 @@ from riskcert.data.seeds import RandomState, resolve_seed, sampling_generator, s
 from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.base import CertifiedEstimator, refuse_fit_options
-from riskcert.estimators.tree_inputs import class_codes, training_split
+from riskcert.estimators.rows import class_codes
+from riskcert.estimators.tree_inputs import training_split
 from riskcert.report import Candidates, Content
 from riskcert.votes.ballots import Ballots, Codes, Mask, drawn, plurality, shares
 from riskcert.votes.inequalities import VoteBound, looser_note, share_out

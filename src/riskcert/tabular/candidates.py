@@ -27,7 +27,7 @@ def _boosted(categorical: Sequence[bool], n_rows: int, n_classes: int | None) ->
     shared |= {"categorical_features": list(categorical), "min_samples_leaf": int(np.clip(n_rows // 100, 2, 10))}
     # Few rows need few rounds, and with several classes a round grows a tree for each.
     trees_a_round = n_classes if n_classes and n_classes > 2 else 1
-    brevity = max(np.sqrt(trees_a_round), 1)
+    brevity = np.sqrt(trees_a_round)
     patience = np.clip(np.sqrt(n_rows / 10_000), 0.2, 1)
     return {
         f"boosted trees of {leaves} leaves": kind(

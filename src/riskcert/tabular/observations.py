@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from riskcert.certificate.wording import ERROR_RATE, observed_figure
 from riskcert.checks import Indices
 from riskcert.data.groups import group_means, label_codes
+from riskcert.selection.thresholds import LIMITS
 from riskcert.tables.cells import shown
 from riskcert.tabular.examples import Examples
-from riskcert.tabular.options import LIMITS, FitOptions
+from riskcert.tabular.options import FitOptions
 from riskcert.tabular.target import Target
 
 _CLASSES_LISTED = 6

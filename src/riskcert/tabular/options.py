@@ -1,15 +1,15 @@
 """What a user can ask of `riskcert fit`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Literal
 
 from riskcert.certificate import total_delta
 from riskcert.errors import InputError
 from riskcert.selection.scores import OF_NUMBERS
+from riskcert.selection.thresholds import LIMITS
 
 Model = Literal["search", "tree", "forest"]
-LIMITS = ("max_miss_rate", "max_false_positive_rate", "min_precision")
 _CLASSES_ONLY = ("costs", "positive_class", *LIMITS, "per_class")
 _SEARCH_ONLY = ("holdout", "time", "by", "scoring", "error_scale", *_CLASSES_ONLY, "limit_each_slice")
 
@@ -59,7 +59,7 @@ class FitOptions:
         if self.target in (self.groups, self.time, *self.ignore):
             raise InputError(f"The target {self.target!r} is also named in --groups, --time or --ignore. Name it once.")
 
-    def given(self, names: Sequence[str]) -> list[str]:
+    def given(self, names: Iterable[str]) -> list[str]:
         """The flags of those options that were set."""
         unset = {field.name for field in fields(self) if getattr(self, field.name) is field.default}
         return [f"--{name.replace('_', '-')}" for name in names if name not in unset]

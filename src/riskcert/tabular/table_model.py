@@ -32,11 +32,6 @@ class TableModel(Result):
     description : the model in words, such as "boosted trees of 8 leaves".
     observations : figures that were observed and are not certified: the simplest rival's, and each class's error rate.
     warnings : what was doubtful about the table.
-    reading : the options with which the table was read. "decimal" is absent from models of the first release.
-    thousands : whether it had numbers such as 45.000 for 45000.
-    gaps : the words that meant a gap.
-    time : the column that parted the training rows from the certifying ones, and the former's share; or None.
-    by : the columns whose values have certificates of their own.
     """
 
     estimator_: Any
@@ -44,15 +39,15 @@ class TableModel(Result):
     encoding: Encoding
     target: Target
     groups: str | None
-    reading: dict[str, Any]
+    reading: dict[str, Any]  # the table's format; the first release has "decimal" here only if it was stated
     evidence: dict[str, Any]
     observations: dict[str, Any]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
-    thousands: bool
-    gaps: tuple[str, ...]
-    time: tuple[str, float] | None
-    by: tuple[str, ...]
+    thousands: bool  # whether the table had numbers such as 45.000 for 45000
+    gaps: tuple[str, ...]  # the words that meant a gap
+    time: tuple[str, float] | None  # the column that parted earlier rows from later ones, and the former's share
+    by: tuple[str, ...]  # the columns whose values have certificates of their own
 
     @property
     def certificate_(self) -> Certificate:
@@ -123,12 +118,11 @@ class TableModel(Result):
 
     def _content(self, *, detailed: bool) -> Content:
         content = self.estimator_._content(detailed=detailed)
-        candidates = content.candidates
+        candidates, inner = content.candidates, content.notes
         if candidates is not None:
             candidates = replace(candidates, names=self.evidence.get("candidates", candidates.names), weights=None)
-        # The title says in words what the note on the settings says in code.
-        settings = self.estimator_.certificate_.evidence.get("settings")
-        inner = [note for note in content.notes if settings is None or settings not in note]
+        if "candidates" in self.evidence:
+            inner = inner[1:]  # a search first gives the winner's settings, which the title says in words
         # The command writes the warnings to standard error, and so leaves them out of its summary.
         notes = (*(f"Warning: {text}" for text in self.warnings if detailed), *self.notes, *inner)
         facts = {

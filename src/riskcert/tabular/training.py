@@ -13,6 +13,7 @@ from riskcert.checks import Floats, Indices
 from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.selection.scores import OF_POSITIVE_CLASS
+from riskcert.selection.thresholds import LIMITS
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
 from riskcert.tabular.candidates import candidates
@@ -20,7 +21,7 @@ from riskcert.tabular.dates import date_warnings, split_by_time
 from riskcert.tabular.encoding import Encoding
 from riskcert.tabular.examples import Examples, duplicate_warnings, group_labels, grouping_warnings, overlap_warnings
 from riskcert.tabular.observations import observe
-from riskcert.tabular.options import LIMITS, FitOptions
+from riskcert.tabular.options import FitOptions
 from riskcert.tabular.table import OTHER_MARK, InputTable, key
 from riskcert.tabular.table_model import TableModel
 from riskcert.tabular.target import Target

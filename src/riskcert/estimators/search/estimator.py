@@ -319,7 +319,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         self.threshold_ = certificates[0].evidence.get("threshold")
         self.cv_results_, self._losses = tabulate(fitter, shortlist, decision, self.error_score)
         self.posterior_ = self.cv_results_["posterior"]
-        self._notes = (
+        self._notes = (  # `TableModel` leaves out the first
             f"The best model has {describe(self.best_params_)}. It was fitted on {finalists[pick].fit.n_train_rows:,} "
             "rows; fitting it again on more would void its certificate.",
             *certifier.notes(decision, certificates),
@@ -366,15 +366,9 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         certificates = self._certificates()
         if not (detailed or self._gibbs_fraction):  # the random pick's would only repeat the first
             certificates = (certificates[0], *certificates[2:])
+        margin = margin_parts(certificates[0])
         candidates = report_rows(self.cv_results_, self._losses, self.best_index_)
-        return Content(
-            "Certified search",
-            certificates,
-            tuple(self._notes),
-            margin_parts(certificates[0]),
-            candidates,
-            facts=self._facts,
-        )
+        return Content("Certified search", certificates, self._notes, margin, candidates, facts=self._facts)
 
     def _recount(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> tuple[Finding, ...]:
         """After a fit with a holdout, this takes the holdout."""
