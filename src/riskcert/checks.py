@@ -8,16 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 
+def refusal(name: str, rule: str, value: Any) -> InputError:
+    """`name` is an option's, or a phrase."""
+    return InputError(f"{spelled(name) if name.isidentifier() else name} must be {rule}; got {value!r}.")
+
+
 def whole(name: str, value: Any, smallest: int = 1, largest: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not smallest <= int(value) <= largest:
         rule = f"at least {smallest:,}" if largest == math.inf else f"from {smallest:,} to {int(largest):,}"
-        raise InputError(f"{name} must be a whole number, {rule}; got {value!r}.")
+        raise refusal(name, f"a whole number, {rule}", value)
     return int(value)
 
 
@@ -28,7 +33,7 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     if not (low < x < high if strict else low <= x <= high):
         words = ("above", "below") if strict else ("at least", "at most")
         limits = [f" {word} {end:.10g}" for word, end in zip(words, (low, high), strict=True) if math.isfinite(end)]
-        raise InputError(f"{name} must be a finite number{' and'.join(limits)}; got {value!r}.")
+        raise refusal(name, f"a finite number{' and'.join(limits)}", value)
     return x
 
 
@@ -38,11 +43,11 @@ def positive(name: str, value: Any) -> float:
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be True or False; got {value!r}.")
+        raise refusal(name, "True or False", value)
     return bool(value)
 
 
 def one_of(name: str, value: Any, allowed: Collection[str | None]) -> Any:
     if not isinstance(value, str | None) or value not in allowed:
-        raise InputError(f"{name} must be one of {', '.join(repr(x) for x in allowed if x)}; got {value!r}.")
+        raise refusal(name, f"one of {', '.join(repr(x) for x in allowed if x)}", value)
     return value

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -174,6 +175,37 @@ def test_bad_input_is_refused_by_place_and_remedy(run, table, change, options, m
     assert (result.status, result.out) == (2, "")
     assert message in result.err
     assert not Path("model").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--scoring F1", "--scoring must be one of"),
+        ("--scoring f1_macro", "Use --scoring balanced_accuracy."),
+        ("--scoring f1", "--scoring f1 needs --positive-class"),
+        ("--scoring accuracy --costs bad:good=2", "--scoring and --costs each"),
+        ("--limit-each-slice", "--limit-each-slice needs --by, and one of --max-miss-rate"),
+        ("--positive-class bad --min-precision 80", "--min-precision must be"),
+        ("--positive-class bad --min-precision 0.999", "reach --min-precision 0.999"),
+        ("--positive-class bad --max-miss-rate 0.001", "--max-miss-rate 0.001 needs at least"),
+        ("--positive-class bad --max-miss-rate 0.2 --min-precision 0.5", "--max-miss-rate and --min-precision each"),
+        ("--positive-class bad --max-miss-rate 0.2 --scoring roc_auc", "Leave out --scoring or --max-miss-rate"),
+        ("--positive-class bad --scoring f1 --groups region", "(--per-class)"),
+        ("--by income", "--by takes at most 100"),
+        ("--random-state=-1", "--random-state must be a whole number"),
+        ("--confidence-level 95", "--confidence-level must be"),
+    ],
+)
+def test_a_command_names_its_own_options_and_not_pythons(run, table, options, message):
+    error = run(*FIT[:6], *options.split()).err
+    assert message in error
+    assert not re.search(r"\w=|rank_by|positive_class|per_class|m(in|ax)_\w+", error)
+    with pytest.raises(rc.InputError, match=r"^confidence_level must be"):
+        rc.select(losses=[[0], [1]], confidence_level=95)
+
+
+def test_the_auc_of_a_table_needs_no_positive_class(run, table):
+    assert "AUC is at least" in run(*FIT, "--scoring", "roc_auc").out
 
 
 def test_predict_matches_columns_by_name_and_copes_with_new_categories(run, loans, saved):

@@ -9,6 +9,7 @@ from numbers import Real
 from riskcert.certificate.record import Certificate, Input, Step, checksum, freeze
 from riskcert.certificate.rules import all_rules
 from riskcert.certificate.support import MALFORMED, from_one_call, unsupported
+from riskcert.checks import refusal
 from riskcert.errors import InputError
 
 # Another platform's mathematical library may differ in the last digits.
@@ -19,7 +20,7 @@ def total_delta(confidence_level: float) -> float:
     """1 - confidence_level, taken in decimal so that 0.95 gives exactly 0.05."""
     # The complement is tested, since that of a tiny level rounds to 1.
     if not isinstance(confidence_level, Real) or not 0 < 1 - float(confidence_level) < 1:
-        raise InputError(f"confidence_level must be above 0 and below 1, such as 0.95; got {confidence_level!r}.")
+        raise refusal("confidence_level", "above 0 and below 1, such as 0.95", confidence_level)
     return float(1 - Fraction(repr(float(confidence_level))))
 
 

@@ -15,7 +15,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from riskcert import __version__
 from riskcert.certificate.wording import printable
-from riskcert.errors import InputError
+from riskcert.errors import InputError, as_command
 from riskcert.store.atomic import on_stop_signals
 
 COMMANDS = ("select", "compare", "verify", "plan", "fit", "predict", "check")
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
             )
     try:
-        with warnings.catch_warnings(), on_stop_signals(_stop):
+        with warnings.catch_warnings(), on_stop_signals(_stop), as_command():
             warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
             status = _app(tokens)(tokens, exit_on_error=False, print_error=False)
         sys.stdout.flush()

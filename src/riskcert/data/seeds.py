@@ -6,8 +6,8 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.checks import Indices
-from riskcert.errors import InputError
+from riskcert.checks import Indices, refusal
+from riskcert.errors import in_python
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
 _SEEDS = 2**32  # what scikit-learn accepts
@@ -21,9 +21,8 @@ def resolve_seed(random_state: RandomState) -> int:
         return int.from_bytes(random_state.bytes(4), "little")
     if isinstance(random_state, Integral) and 0 <= int(random_state) < _SEEDS:
         return int(random_state)
-    raise InputError(
-        f"random_state must be None, a NumPy generator or a whole number from 0 to 2**32 - 1; got {random_state!r}."
-    )
+    rule = in_python("None, a NumPy generator or ") + "a whole number from 0 to 2**32 - 1"
+    raise refusal("random_state", rule, random_state)
 
 
 def stream(seed: int, purpose: str) -> np.random.Generator:

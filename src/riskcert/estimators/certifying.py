@@ -15,7 +15,7 @@ from sklearn import config_context
 
 from riskcert.certificate import Call, Certificate, Finding, Limit, Measurement
 from riskcert.checks import Floats, Indices
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.estimators.criteria import Criteria
 from riskcert.estimators.decisions import ThresholdDecision
 from riskcert.estimators.leaks import rowwise_output
@@ -137,7 +137,7 @@ class Certifier:
             raise InputError(
                 f"The {score.scale.name} is undefined on the {len(models[pick].rows):,} certifying rows: they lack a "
                 "class that it needs, or no model predicts the positive class for any. Give more such rows, or choose "
-                "a threshold with min_precision or max_miss_rate."
+                f"a threshold with {spelled('min_precision')} or {spelled('max_miss_rate')}."
             )
         random = None
         if random_share:
@@ -285,7 +285,7 @@ class Certifier:
             shortfalls.append((members.sum() if groups is None else len(np.unique(groups)), needed, part.name))
         found, needed, name = min(shortfalls, key=lambda each: each[0] - each[1])
         return InputError(
-            f"{limit.option}={limit.value:g} needs at least {needed:,} certifying "
+            f"{spelled(limit.option, limit.value)} needs at least {needed:,} certifying "
             f"{'groups with rows' if self.grouped else 'rows'} {name}, but there are {found:,}. Raise the limit, or "
             "give more such rows."
         )

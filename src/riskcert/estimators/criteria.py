@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from riskcert.certificate import Scale
 from riskcert.checks import Floats, Indices, flag, number
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.estimators.decisions import LeastCostDecision, positive_scores, predictions_of
 from riskcert.estimators.losses import cost_matrix, resolve_score, scoring_names
 from riskcert.estimators.rows import count_rows, positions
@@ -56,7 +56,8 @@ class Criteria:
         per_class, each_slice = (flag(key, options[key]) for key in ("per_class", "limit_each_slice"))
         option = given_limit(options)
         if each_slice and (not option or options["by"] is None):
-            raise InputError(f"limit_each_slice needs by, and one of {', '.join(LIMITS)}.")
+            limits = ", ".join(map(spelled, LIMITS))
+            raise InputError(f"{spelled('limit_each_slice')} needs {spelled('by')}, and one of {limits}.")
         if classes is None and (per_class or options["positive_class"] is not None or option):
             raise InputError(
                 f"per_class, positive_class and {option or 'thresholds'} are for classifiers. For slices, use by."
@@ -68,7 +69,8 @@ class Criteria:
         limit = None
         if option and classes is not None:
             if score.needs != "predictions":
-                raise InputError(f"A threshold does not change the {score.scale.name}. Leave out scoring or {option}.")
+                remedy = f"Leave out {spelled('scoring')} or {spelled(option)}."
+                raise InputError(f"A threshold does not change the {score.scale.name}. {remedy}")
             value = number(option, options[option], 0, 1, strict=True)
             negative = next(label for label in classes.tolist() if label != positive)
             limit = RateLimit(option, value, positive, negative, each_slice)
@@ -174,13 +176,14 @@ def _positive_class(options: Mapping[str, Any], names: list[str], limit: str, cl
     stated, scores = options["positive_class"], [name for name in names if name in OF_POSITIVE_CLASS]
     if stated is None and not limit and not scores:
         return None
-    needed_by = limit or (f"scoring={scores[0]!r}" if scores else "positive_class")
+    needed_by = spelled("scoring", scores[0]) if scores and not limit else spelled(limit or "positive_class")
     names_rates = limit or options["per_class"]
     against_several = stated is not None and scores and "roc_auc" not in scores and not names_rates
     if len(classes) != 2 and not against_several:
         raise InputError(
-            f"{needed_by} is for two classes, but y has {len(classes)}. Use scoring='balanced_accuracy', "
-            "per_class=True or costs; or name the positive_class of a precision, a recall or an F1."
+            f"{needed_by} is for two classes, but the target has {len(classes)}. Use "
+            f"{spelled('scoring', 'balanced_accuracy')}, {spelled('per_class', True)} or {spelled('costs')}; or name "
+            f"the {spelled('positive_class')} of a precision, a recall or an F1."
         )
     if stated is None and scores == ["roc_auc"] and not names_rates:
         return classes[1]  # the AUC is the same for either class

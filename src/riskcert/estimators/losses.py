@@ -10,7 +10,7 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from riskcert.certificate import Scale
 from riskcert.certificate.wording import ERROR_RATE
 from riskcert.checks import Floats, number
-from riskcert.errors import InputError
+from riskcert.errors import InputError, in_python, spelled
 from riskcert.estimators.rows import positions
 from riskcert.selection.scores import (
     ALL_CLASSES_SEEN,
@@ -43,7 +43,7 @@ _REFUSED = {
         "neg_mean_squared_error",
     ),
     ("neg_median_absolute_error", "neg_max_error"): ("it is no mean over examples", "neg_mean_absolute_error"),
-    ("neg_mean_", "neg_root_mean_"): ("it is unbounded; your own loss can clip it", "neg_mean_absolute_error"),
+    ("neg_mean_", "neg_root_mean_"): ("it is unbounded", "neg_mean_absolute_error"),
 }
 
 
@@ -75,14 +75,17 @@ def _checked_name(name: Any) -> str:
         return str(_ALIASES.get(name, name))
     for prefixes, (reason, nearest) in _REFUSED.items():
         if isinstance(name, str) and name.startswith(prefixes):
+            ranking = in_python(f"rank_by={name!r} with ")
             raise InputError(
-                f"scoring={name!r} cannot be certified: {reason}. It can still choose the model while another score "
-                f"is certified: use rank_by={name!r} with scoring={nearest!r}."
+                f"{spelled('scoring', name)} cannot be certified: {reason}. Use {ranking}{spelled('scoring', nearest)}."
+                + in_python(" It then still chooses the model.")
             )
     raise InputError(
-        f"scoring must be one of {', '.join(map(repr, SCORINGS))}; got {name!r}. A certificate needs each example's "
-        "loss, which a scorer does not give: pass loss=function(y_true, y_pred), or let the scorer choose the model "
-        "as rank_by."
+        f"{spelled('scoring')} must be one of {', '.join(map(repr, SCORINGS))}; got {name!r}."
+        + in_python(
+            " A certificate needs each example's loss, which a scorer does not give: pass "
+            "loss=function(y_true, y_pred), or let the scorer choose the model as rank_by."
+        )
     )
 
 
@@ -90,7 +93,7 @@ def resolve_score(name: str | None, options: Mapping[str, Any], classes: Labels 
     """The score called `name`, or else that which the other options describe. `classes` is None for regression."""
     loss, costs, error_scale = options["loss"], options["costs"], options["error_scale"]
     if len(given := [key for key in ("scoring", "loss", "costs") if options[key] is not None]) > 1:
-        raise InputError(f"{' and '.join(given)} each name what is certified. Give one of them.")
+        raise InputError(f"{' and '.join(map(spelled, given))} each name what is certified. Give one of them.")
     if error_scale is not None:
         number("error_scale", error_scale, 0, 1e150, strict=True)
     if loss is not None:
@@ -98,8 +101,8 @@ def resolve_score(name: str | None, options: Mapping[str, Any], classes: Labels 
     if classes is None:
         if costs is not None or name not in (None, *OF_NUMBERS):
             raise InputError(
-                f"{'costs' if name is None else f'scoring={name!r}'} is for classifiers. "
-                "For a regressor, use scoring='neg_mean_absolute_error' with error_scale."
+                f"{spelled('costs') if name is None else spelled('scoring', name)} is for classifiers. For a "
+                f"regressor, use {spelled('scoring', 'neg_mean_absolute_error')} with {spelled('error_scale')}."
             )
         return clipped_error(name, error_scale)
     if error_scale is not None or name in OF_NUMBERS:
@@ -144,7 +147,9 @@ def cost_matrix(costs: Any, classes: Labels) -> Floats:
     if matrix.shape != (len(names), len(names)):
         raise InputError(f"{form}, in the order {names}; its shape is {matrix.shape}.")
     if not ((matrix >= 0) & (matrix < np.inf)).all() or not matrix.any():
-        raise InputError(f"costs must be finite, at least 0 and not all 0; got {matrix.tolist()}. Write gains as 0.")
+        raise InputError(
+            f"{spelled('costs')} must be finite, at least 0 and not all 0; got {matrix.tolist()}. Write gains as 0."
+        )
     return matrix
 
 

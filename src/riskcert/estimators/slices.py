@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from riskcert.checks import Indices
-from riskcert.errors import InputError
+from riskcert.errors import InputError, in_python, spelled
 from riskcert.estimators.columns import as_frame
 from riskcert.estimators.criteria import Criteria
 from riskcert.estimators.rows import LabelledRows
@@ -152,13 +152,13 @@ def _by_values(
     if data.groups is not None and naming_rows is None:
         raise InputError(
             f"With groups, slices must be named in advance, not read from the column {column!r} of the rows that "
-            "certify. Give by={name: function of X}."
+            f"certify. Leave out {spelled('by')}{in_python(', or give by={name: function of X}')}."
         )
     names = np.unique(values if data.groups is None else values[naming_rows]).tolist()
     if len(names) > _MOST_VALUES:
         raise InputError(
-            f"The column {column!r} has {len(names):,} values, but by takes at most {_MOST_VALUES}. "
-            "Give by={name: function of X}."
+            f"The column {column!r} has {len(names):,} values, but {spelled('by')} takes at most {_MOST_VALUES}. "
+            f"Slice by something coarser{in_python(', or give by={name: function of X}')}."
         )
     return {f"where column {column!r} is {name}": values == name for name in names}
 

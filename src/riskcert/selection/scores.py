@@ -18,7 +18,7 @@ from riskcert.certificate.rules import all_rules
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means
 from riskcert.data.metric import Metric
-from riskcert.errors import InputError
+from riskcert.errors import InputError, in_python, spelled
 from riskcert.report.view import share_figure
 from riskcert.selection.localising import own_bets
 
@@ -82,7 +82,8 @@ class Score:
         if grouped and (type(self) is not Score or self.counts is not None):
             raise InputError(
                 f"The {self.scale.name} cannot be certified with groups: it is not a mean of the groups' own figures. "
-                "Certify recall, each class's error rate (per_class) or accuracy, which are averaged within each group."
+                f"Certify recall, each class's error rate ({spelled('per_class')}) or accuracy, which are averaged "
+                "within each group."
             )
 
     def counted(self, y: Labels, output: NDArray[Any]) -> Mask:
@@ -305,17 +306,19 @@ def _either(positive: Any, y: Labels, predictions: Labels) -> Mask:
 
 def checked_positive(positive: Any, classes: Sequence[Any], needed_by: str) -> Any:
     """The positive class as `classes` has it. By default it is 1, if the only other is 0 or -1."""
+    option = spelled("positive_class")
     if positive is None and list(classes) not in ([0, 1], [-1, 1], ["0", "1"], ["-1", "1"]):
-        raise InputError(f"{needed_by} needs positive_class (--positive-class): one of {list(classes[:20])}.")
+        raise InputError(f"{needed_by} needs {option}, the class that is to be found: one of {list(classes[:20])}.")
     if positive is not None and positive not in classes:
-        raise InputError(f"positive_class is {positive!r}, which is not in y. Use one of {list(classes[:20])}.")
+        labels = in_python("y") or "the table"
+        raise InputError(f"{option} is {positive!r}, which is not in {labels}. Use one of {list(classes[:20])}.")
     return classes[1 if positive is None else classes.index(positive)]
 
 
 def clipped_error(name: str | None, error_scale: Any) -> Score:
     if error_scale is None:
         raise InputError(
-            "Regression errors are unbounded, and so cannot be certified. Give error_scale (--error-scale), in the "
+            f"Regression errors are unbounded, and so cannot be certified. Give {spelled('error_scale')}, in the "
             "target's units: a larger error counts as that much. Choose it from what you know, not from these rows."
         )
     limit = float(error_scale)

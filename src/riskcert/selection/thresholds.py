@@ -11,7 +11,7 @@ from scipy.special import bdtr
 
 from riskcert.certificate import Measurement
 from riskcert.checks import Floats, Indices
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.selection.scores import Labels, Mask, Score, class_rate, class_score
 
 LIMITS = {"max_miss_rate": "misses", "max_false_positive_rate": "false positives", "min_precision": "precision"}
@@ -38,7 +38,8 @@ def given_limit(options: Mapping[str, Any]) -> str:
     """Which of the `LIMITS` is set; empty if none."""
     option, *more = [key for key in LIMITS if options[key] is not None] or [""]
     if more:
-        raise InputError(f"{option} and {more[0]} each set the threshold. Give one: the other rates are shown too.")
+        both = f"{spelled(option)} and {spelled(more[0])}"
+        raise InputError(f"{both} each set the threshold. Give one: the other rates are shown too.")
     return option
 
 
@@ -95,8 +96,8 @@ class RateLimit:
 
     def unreachable(self, n_rows: int) -> str:
         return (
-            f"No threshold is shown to reach {self.option}={self.value:g}{' in every slice' * self.each_slice} on the "
-            f"{n_rows:,} certifying rows."
+            f"No threshold is shown to reach {spelled(self.option, self.value)}{' in every slice' * self.each_slice} "
+            f"on the {n_rows:,} certifying rows."
         )
 
 

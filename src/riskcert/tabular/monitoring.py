@@ -11,7 +11,7 @@ from riskcert.certificate import Certificate, total_delta, wording
 from riskcert.certificate.evaluator import evaluate
 from riskcert.checks import Floats
 from riskcert.data.groups import group_means, label_codes
-from riskcert.errors import InputError
+from riskcert.errors import InputError, in_python, spelled
 from riskcert.saving import load_certified
 from riskcert.selection.scores import Tally
 from riskcert.tables.options import ReadOptions
@@ -124,7 +124,8 @@ def check(
     certificates, remarks = model._certificates(), []
     if isinstance(model, TableModel):
         if any(option is not None for option in (target, groups, by)):
-            raise InputError("A model from riskcert fit knows its target and groups. Leave out --target and --groups.")
+            options = f"{spelled('target')}{in_python(', by')} and {spelled('groups')}"
+            raise InputError(f"A model from riskcert fit knows its columns. Leave out {options}.")
         table = model._read(data, reading, labelled=True)
         rows = model._examples(table)
         remarks = [*table.notes, *model.encoding.unfamiliar(table, rows.X)]

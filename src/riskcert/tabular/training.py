@@ -12,8 +12,6 @@ from threadpoolctl import threadpool_limits
 from riskcert.checks import Floats, Indices
 from riskcert.data.split import Split
 from riskcert.errors import InputError
-from riskcert.selection.scores import OF_POSITIVE_CLASS
-from riskcert.selection.thresholds import LIMITS
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
 from riskcert.tabular.candidates import candidates
@@ -188,15 +186,6 @@ def _search(
 
 def _positive_class(options: FitOptions, target: Target) -> Any:
     if options.positive_class is None:
-        asking = [
-            *options.given(LIMITS),
-            *(f"--scoring {name}" for name in options.scoring if name in OF_POSITIVE_CLASS),
-        ]
-        if asking and target.classes not in ((0, 1), (-1, 1), None):
-            raise InputError(
-                f"{asking[0]} needs --positive-class, the class that is to be found: one of "
-                f"{listed(target.classes or ())}."
-            )
         return None
     if (label := target.named(options.positive_class)) is None:
         raise InputError(

@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from riskcert.checks import Indices
-from riskcert.errors import InputError
+from riskcert.errors import InputError, in_python
 from riskcert.estimators.criteria import Criteria
 from riskcert.estimators.leaks import rowwise_output
 from riskcert.estimators.rows import LabelledRows, take
@@ -162,7 +162,8 @@ class Fitter:
         return fit._replace(losses=losses, output=None if fit.model is None else fit.output)
 
     def all_failed(self) -> InputError:
-        return InputError(f"No candidate could be fitted and scored; error_score='raise' shows where.{self._reasons()}")
+        remedy = in_python("; error_score='raise' shows where")
+        return InputError(f"No candidate could be fitted and scored{remedy}.{self._reasons()}")
 
     def warn_of_failures(self) -> None:
         if self.errors:
