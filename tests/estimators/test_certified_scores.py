@@ -184,6 +184,30 @@ def test_a_threshold_is_shown_with_its_scale_precision_recall_and_price(limit, p
     assert (said == ((2 * positive - 1) * search.decision_function(X[rows]) >= search.threshold_)).all()
 
 
+@pytest.mark.parametrize(
+    ("scoring", "limit"), [("recall", {"max_miss_rate": 0.2}), ("precision", {"min_precision": 0.8})]
+)
+def test_a_headline_that_is_limited_gets_the_limits_bound_and_the_other_error_chooses(scoring, limit):
+    scores = np.random.default_rng(0).normal(np.outer(y, [2, 4, 2.5])).round(1)
+    result = rc.certify([column(place) for place in range(3)], scores, y, scoring=scoring, **limit)
+    assert result.best == 1
+    assert result.certificate.bound == result.certificates[1].bound <= 0.2
+    said = result.predict(scores) == 1
+    assert 1 - result.certificate.claim.observed == pytest.approx(
+        (said & y).sum() / (y if scoring == "recall" else said).sum()
+    )
+    check_contract(*result.certificates)
+    assert rc.verify(result, data=(scores, y)).recomputed
+    assert rc.check(result, (scores[:600], y[:600])).claims[0].n_examples
+
+    search = searched(LogisticRegression(), {"C": [1e-4, 1]}, scoring=scoring, **limit)
+    assert search.best_score_ >= 0.8
+    assert search.cv_results_["certified_score"][search.best_index_] == search.best_score_
+    assert rc.verify(search, data=(X, y)).recomputed
+    further, plain = (searched(scoring=names, **limit).certificates_ for names in (["f1", scoring], "f1"))
+    assert further == plain
+
+
 def test_a_group_with_more_misses_shows_and_the_limit_can_cover_it():
     rng = np.random.default_rng(0)
     sex = rng.choice(["f", "m"], 6000)

@@ -128,6 +128,7 @@ def test_the_positive_class_is_named_as_the_user_has_it():
         ({"scoring": "f1", "baseline": "a"}, "cannot go with baseline"),
         ({"scoring": "f1", "method": "gibbs"}, "method gibbs"),
         ({"scoring": "roc_auc", "min_precision": 0.8}, "With min_precision, scoring"),
+        ({"scoring": "recall", "max_miss_rate": 0.1}, "With max_miss_rate, scoring"),
         ({"max_miss_rate": 0.1, "min_precision": 0.8}, "each set the threshold"),
         ({"scoring": "r2"}, "scoring must be one of"),
         ({"positive_class": 1}, "goes with a scoring"),

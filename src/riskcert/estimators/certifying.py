@@ -30,6 +30,7 @@ from riskcert.selection.scores import (
     ALL_CLASSES_SEEN,
     Labels,
     Output,
+    Score,
     Tally,
     clipping_note,
     measurement,
@@ -131,8 +132,11 @@ class Certifier:
         limits = [self._limit(model, self.headline) if model else None for model in deployed]
         figures = [(score.figure(measurement(x).loss), score.bound(x, call)) if x else (np.nan,) * 2 for x in limits]
         observed, bounds = np.array(figures).T
+        merits = bounds
+        if self.criteria.ranking is not score:  # the limit gives every model about the same bound
+            observed, merits = (self._observed(each, deployed) for each in (score, self.criteria.ranking))
         if pick is None:  # NaN sorts last
-            pick = int(np.lexsort((observed, bounds))[0])
+            pick = int(np.lexsort((observed, merits))[0])
         if (single := limits[pick]) is None:
             raise InputError(
                 f"The {score.scale.name} is undefined on the {len(models[pick].rows):,} certifying rows: they lack a "
@@ -164,6 +168,8 @@ class Certifier:
         if best.threshold:
             own = replace(own, evidence={**own.evidence, "threshold": best.model.threshold})
         single = score.finding(own, decision.single)
+        if self.criteria.ranking is not score:
+            single = replace(single, shown=replace(single.measured, loss=decision.observed[decision.pick]))
         if best.threshold and (price := measurement(decision.single).divergence + best.log_prior) > 0:
             single = replace(single, evidence={**single.evidence, "threshold_nats": price})
         drawn = single
@@ -236,9 +242,14 @@ class Certifier:
         rows = scored.rows[kept]
         return self.data.y[rows], scored.outputs[needs][kept], self.data.groups_of(rows)
 
+    def _observed(self, score: Score, models: Sequence[ScoredModel | None]) -> Floats:
+        return np.array([score.observed(*self.sample(each, self.headline)) if each else np.nan for each in models])
+
     def _limit(self, scored: ScoredModel, part: Part) -> Limit | None:
         divergence, left_out = 0.0 - scored.log_prior, None
         if scored.threshold and (limit := self.criteria.limit):
+            if part is self.headline and self.criteria.ranking is not part.score:  # it is the limited rate
+                return Limit(scored.threshold.limits[0], limit.event, thresholds.limit_rule(grouped=self.grouped))
             units = scored.rows if self.data.groups is None else self.data.groups[scored.rows]
             left_out, price = limit.price(scored.threshold, part.score, units, grouped=self.grouped)
             divergence += price

@@ -13,8 +13,8 @@ from riskcert.errors import InputError, spelled
 from riskcert.estimators.decisions import LeastCostDecision, positive_scores, predictions_of
 from riskcert.estimators.losses import cost_matrix, resolve_score, scoring_names
 from riskcert.estimators.rows import count_rows, positions
-from riskcert.selection.scores import OF_POSITIVE_CLASS, Labels, Mask, Output, Score, checked_positive
-from riskcert.selection.thresholds import LIMITS, RateLimit, first_kept, given_limit
+from riskcert.selection.scores import OF_POSITIVE_CLASS, Labels, Mask, Output, Score, checked_positive, class_rate
+from riskcert.selection.thresholds import FIXED_SCORES, LIMITS, RateLimit, first_kept, given_limit
 
 OPTIONS = ("scoring", "loss", "costs", "error_scale", "per_class", "by", "positive_class", *LIMITS, "limit_each_slice")
 _METHODS = {
@@ -65,6 +65,7 @@ class Criteria:
         if not names and option not in ("", "max_miss_rate") and options["loss"] is options["costs"] is None:
             names = ["recall"]
         positive = None if classes is None else _positive_class(options, names, option, classes.tolist())
+        names[1:] = [name for name in names[1:] if name != FIXED_SCORES.get(option)]  # the limit's claim states it
         score, *others = (resolve_score(name, options, classes, positive) for name in names or (None,))
         limit = None
         if option and classes is not None:
@@ -98,6 +99,13 @@ class Criteria:
     def needs(self) -> Output:
         """The output by which models are compared: their scores if a threshold is to come, or what `score` needs."""
         return "scores" if self.limit else self.score.needs
+
+    @property
+    def ranking(self) -> Score:
+        """What tells models apart: the headline or, if that is the very rate that is limited, the other error."""
+        if self.limit is None or self.scoring != FIXED_SCORES.get(self.limit.option, ""):
+            return self.score
+        return class_rate(self.limit.negative if self.scoring == "recall" else self.positive_class, self.positive_class)
 
     def require_methods(self, model: Any, name: str, needs: Output | None = None) -> None:
         methods, why = _METHODS[needs or self.needs]
@@ -156,7 +164,7 @@ class Criteria:
         """A loss for each unit, for ranking only: a threshold is put where these same rows meet the limit."""
         if self.limit:
             output = np.where(self._flagged_at_limit(self.limit, y, output), self.limit.positive, self.limit.negative)
-        return self.score.contributions(y, output, groups)
+        return self.ranking.contributions(y, output, groups)
 
     def _flagged_at_limit(self, limit: RateLimit, y: Labels, scores: Floats) -> Mask:
         if limit.option == "min_precision":

@@ -7,10 +7,10 @@ from typing import Any
 from riskcert.certificate import Call, Scale, total_delta
 from riskcert.checks import flag, number, one_of
 from riskcert.data.loss_table import LossTable
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.selection.requirement import Requirement
 from riskcert.selection.scores import OF_CLASSES, OF_NUMBERS, OF_POSITIVE_CLASS
-from riskcert.selection.thresholds import given_limit
+from riskcert.selection.thresholds import FIXED_SCORES, given_limit
 
 # The inequalities that users name, and their rules.
 VARIANCE_RULES = {
@@ -88,7 +88,8 @@ class Settings:
         one_of("scoring", self.scoring, (None, *OF_CLASSES, *OF_NUMBERS))
         if limit := self.rate_limit:
             scoring = self.scoring or ("accuracy" if limit == "max_miss_rate" else "recall")
-            one_of(f"With {limit}, scoring", scoring, [name for name in OF_CLASSES if name != "roc_auc"])
+            choosing = [name for name in OF_CLASSES if name not in ("roc_auc", FIXED_SCORES.get(limit))]
+            one_of(f"With {spelled(limit)}, {spelled('scoring')}", scoring, choosing)
             vars(self).update({"scoring": scoring, limit: number(limit, getattr(self, limit), 0, 1, strict=True)})
         for name, suited in (
             ("positive_class", OF_CLASSES if limit else OF_POSITIVE_CLASS),

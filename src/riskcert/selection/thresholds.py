@@ -15,6 +15,8 @@ from riskcert.errors import InputError, spelled
 from riskcert.selection.scores import Labels, Mask, Score, class_rate, class_score
 
 LIMITS = {"max_miss_rate": "misses", "max_false_positive_rate": "false positives", "min_precision": "precision"}
+# The score that a limit makes about the same for every model.
+FIXED_SCORES = {"max_miss_rate": "recall", "min_precision": "precision"}
 # The grid of ranks is part of the format: a stored threshold is found again when it is verified.
 _FEWEST_RANKS = 20  # the grid starts where a flawless model would pass if it paid for so many
 
