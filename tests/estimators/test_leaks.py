@@ -180,6 +180,48 @@ def test_the_command_refuses_them_too():
         fit_table(table, FitOptions(target="y", error_scale=1, holdout=table[:100].round({"y": 3})))
 
 
+NOISE = np.random.default_rng(1).normal(size=(400, 6))
+
+
+@pytest.mark.parametrize(
+    "blurred",
+    [lambda X: X.round(1), lambda X: np.char.mod("%.3g", X).astype(float), lambda X: X + NOISE[::-1, :5][:100] / 100],
+)
+def test_training_rows_with_their_features_rounded_are_refused(blurred):
+    """Their nearest neighbour would be certified to be nearly always right about pure noise."""
+    rows, labels = NOISE[:, :5], NOISE[:, 5] > 0
+    with pytest.raises(rc.InputError, match="nearly the same as a row of X"):
+        rc.CertifiedSearch(KNeighborsClassifier(1), {}).fit(rows, labels, holdout=(blurred(rows[:100]), labels[:100]))
+    table, held = (
+        pd.DataFrame(each).add_prefix("x").assign(y=labels[: len(each)]) for each in (rows, blurred(rows[:100]))
+    )
+    with pytest.raises(rc.InputError, match="nearly the same as a row of"):
+        fit_table(table, FitOptions(target="y", holdout=held))
+
+
+def test_some_rounded_copies_get_a_warning():
+    held = np.r_[NOISE[:30, :5].round(2), NOISE[300:, :5]]
+    with pytest.warns(UserWarning, match="Of 130 rows of the holdout that were looked up, 3. are nearly"):
+        rc.CertifiedSearch(LogisticRegression(), {}).fit(NOISE[:300, :5], y[:300], holdout=(held, y[:130]))
+
+
+@pytest.mark.parametrize("width", [1, 2, 30])
+@pytest.mark.parametrize("kind", ["standard_normal", "standard_cauchy", "poisson"])
+def test_fresh_rows_are_not_taken_for_near_copies(kind, width):
+    rows = getattr(np.random.default_rng(0), kind)(size=(400, width))
+    with warnings.catch_warnings(action="error"):
+        rc.CertifiedSearch(DummyClassifier(), {}).fit(rows[:200], y[:200], holdout=(rows[200:], y[200:]))
+
+
+def test_rare_categories_that_the_encoding_merges_are_not_taken_for_copies(monkeypatch):
+    monkeypatch.setattr("riskcert.tabular.training.candidates", lambda *_: {"constant": DummyClassifier()})
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {"name": [f"n{each}" for each in rng.integers(0, 20_000, 4000)], "y": rng.integers(0, 2, 4000)}
+    )
+    assert fit_table(table[:2000], FitOptions(target="y", holdout=table[2000:])).certificate_.n_examples == 2000
+
+
 def test_a_few_copies_get_a_warning_and_rows_that_repeat_by_nature_none():
     search, coarse = rc.CertifiedSearch(LogisticRegression(), {}), X > 0
     with pytest.warns(UserWarning, match="2 of the 102 rows"):

@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 from scipy.stats import fisher_exact
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import NearestNeighbors
 
+from riskcert.checks import Floats
 from riskcert.errors import InputError
-from riskcert.estimators.rows import count_rows, take
+from riskcert.estimators.rows import Fingerprints, count_rows, take
 
 ROW_BY_ROW = "Each prediction depends on its own row alone, and not on the others in its batch."
 FROZEN_ELSEWHERE = "The parts of the model that were already fitted have seen none of these examples."
@@ -28,6 +30,8 @@ _BATCH_ROWS, _SINGLE_ROWS = 24, 48
 _MOST_MEMBERS = 100  # a longer list that starts without a model is data
 _MOST_TIES = 0.25  # the share of a batch in which rounding may break a tie the other way, as among nearest neighbours
 _ROUNDING = 0.01  # as a share of the outputs' spread; wide enough for half precision
+_PROBED_ROWS, _PROBED_COLUMNS = 200, 64
+_NEAR = 0.25  # a near copy is this much closer to one training row than to the next
 
 
 def frozen_assumptions(*estimators: Any, given: Iterable[Any] = ()) -> tuple[str, ...]:
@@ -88,34 +92,68 @@ def _models_among(values: Iterable[Any], module: str) -> list[Any]:
     return found
 
 
-def overlap_warnings(training: NDArray[Any], held: NDArray[Any], source: str, holdout: str) -> list[str]:
+def overlap_warnings(training: Fingerprints, held: Fingerprints, source: str, holdout: str) -> list[str]:
     """Refuses a hold-out that shares far more rows with the training table than chance would; warns of fewer.
 
-    `training` and `held` are the tables that messages call `source` and `holdout`: in the first row, a hash of each
-    example's features, and in the second, of those with its target.
+    If both are samples of one source, a hold-out row is found among the training rows as often as one of those is
+    among the others. Messages call the tables `source` and `holdout`.
     """
+    alike, _, alike_by_chance = _shared(training.features, held.features)
+    seen, twins, by_chance = _shared(training.rows, held.rows)
+    near, probed, near_by_chance = _near_copies(training.points, held.points)
+    also_in = f"of the {len(held.rows):,} rows of {holdout} are also in {source}"
+    nearly = f"Of {probed:,} rows of {holdout} that were looked up, {near:,} are nearly the same as a row of {source}"
+    if by_chance < 1e-6 or np.array_equal(np.sort(training.rows), np.sort(held.rows)):
+        overlap = f"{seen:,} {also_in}"
+    elif alike_by_chance < 1e-6:
+        overlap = f"{alike:,} {also_in}, but for their targets"
+    elif near_by_chance < 1e-6 and near > probed / 2:
+        overlap = nearly
+    else:
+        doubts = [f"{seen:,} {also_in}"] if seen and (by_chance < 0.05 or not twins) else []
+        doubts += [nearly] if near_by_chance < 1e-6 else []
+        remedy = "If they are copies, the guarantee is too good: remove them from the table that trains."
+        return [f"{doubt}. {remedy}" for doubt in doubts]
+    raise InputError(
+        f"{overlap}. A hold-out must be new to the model: remove them from the table that trains, or leave out the "
+        "hold-out to have the rows split."
+    )
 
-    def shared(trained: NDArray[Any], tested: NDArray[Any]) -> tuple[int, int, float]:
-        counts = np.unique(trained, return_counts=True)[1]
-        seen, twins = int(np.isin(tested, trained).sum()), int(counts[counts > 1].sum())
-        # If both are samples of one source, a hold-out row is found among the training rows as often as one of those.
-        cells = [[seen, len(tested) - seen], [twins, len(trained) - twins]]
-        return seen, twins, fisher_exact(cells, alternative="greater").pvalue
 
-    (alike, _, alike_by_chance), (seen, twins, by_chance) = map(shared, training, held)
-    rows = f"of the {held.shape[1]:,} rows of {holdout} are also in {source}"
-    copied = by_chance < 1e-6 or np.array_equal(np.sort(training[1]), np.sort(held[1]))
-    if copied or alike_by_chance < 1e-6:
-        overlap = f"{seen:,} {rows}" if copied else f"{alike:,} {rows}, but for their targets"
-        raise InputError(
-            f"{overlap}. A hold-out must be new to the model: remove them from the table that trains, or leave out the "
-            "hold-out to have the rows split."
-        )
-    if seen and (by_chance < 0.05 or not twins):
-        return [
-            f"{seen:,} {rows}. If they are copies, the guarantee is too good: remove them from the table that trains."
-        ]
-    return []
+def _shared(trained: NDArray[Any], tested: NDArray[Any]) -> tuple[int, int, float]:
+    """How many tested hashes are among the trained, how many of those repeat, and the chance of such an excess."""
+    counts = np.unique(trained, return_counts=True)[1]
+    seen, twins = int(np.isin(tested, trained).sum()), int(counts[counts > 1].sum())
+    return seen, twins, _chance_of_excess(seen, len(tested), twins, len(trained))
+
+
+def _near_copies(trained: Floats, tested: Floats) -> tuple[int, int, float]:
+    """How many tested points are near copies, as after rounding; of how many; and the chance of such an excess."""
+    if len(trained) < 3 or trained.shape[1] != tested.shape[1]:
+        return 0, 0, 1.0
+    trained, tested = (np.nan_to_num(points, posinf=0, neginf=0) for points in (trained, tested))
+    if not len(columns := np.flatnonzero(np.ptp(trained, axis=0))[:_PROBED_COLUMNS]):
+        return 0, 0, 1.0
+    trained, tested = trained[:, columns], tested[:, columns]
+    trained, tested = ((points - trained.mean(axis=0)) / trained.std(axis=0) for points in (trained, tested))
+    index = NearestNeighbors(algorithm="brute").fit(trained)
+
+    def count(points: Floats, skipped: int) -> tuple[int, int]:
+        probes = points[_spaced(len(points), _PROBED_ROWS)]
+        nearest, second = index.kneighbors(probes, skipped + 2)[0][:, skipped:].T
+        return int((nearest + 1e-6 < _NEAR * second).sum()), len(probes)
+
+    found = count(tested, 0)
+    return *found, _chance_of_excess(*found, *count(trained, 1))  # a trained point first finds itself
+
+
+def _chance_of_excess(count: int, size: int, usual_count: int, usual_size: int) -> float:
+    cells = [[count, size - count], [usual_count, usual_size - usual_count]]
+    return float(fisher_exact(cells, alternative="greater").pvalue)
+
+
+def _spaced(size: int, most: int) -> NDArray[np.int_]:
+    return np.unique(np.linspace(0, size - 1, most).astype(int))
 
 
 def rowwise_output(output_of: Callable[[Any, Any], NDArray[Any]], model: Any, X: Any) -> NDArray[Any]:
@@ -131,7 +169,7 @@ def rowwise_output(output_of: Callable[[Any, Any], NDArray[Any]], model: Any, X:
     order, rounding = np.argsort(values[:, 0], kind="stable"), _ROUNDING * _spread(values) if numeric else 0
     batches = [order[:_BATCH_ROWS], order[-_BATCH_ROWS:]]
     if any(map(_is_foreign, _parts(model))):
-        batches += list(order[np.unique(np.linspace(0, len(order) - 1, _SINGLE_ROWS).astype(int))][:, None])
+        batches += list(order[_spaced(len(order), _SINGLE_ROWS)][:, None])
     for rows in batches:
         again = output_of(model, take(X, rows)).reshape(len(rows), -1)
         if numeric:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import narwhals as nw
@@ -18,7 +18,7 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from riskcert.checks import Indices
+from riskcert.checks import Floats, Indices
 from riskcert.data.groups import label_codes
 from riskcert.errors import InputError
 from riskcert.estimators.columns import as_frame
@@ -55,6 +55,14 @@ def class_codes(classes: NDArray[Any], labels: Any) -> Indices:
     return codes[inverse]
 
 
+class Fingerprints(NamedTuple):
+    """For finding copies of rows: a hash of each row's features, one of those with its target, and a row of numbers."""
+
+    features: NDArray[np.uint64]
+    rows: NDArray[np.uint64]
+    points: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
     """Features, one target a row, and each row's group as a number (None if rows are independent)."""
@@ -86,13 +94,16 @@ class LabelledRows:
     def groups_of(self, rows: Indices) -> Indices | None:
         return None if self.groups is None else self.groups[rows]
 
-    def row_hashes(self, like: Any = None) -> NDArray[np.uint64]:
-        """Of the features, then of those with the target, in any container and precision. `like` orders the columns."""
+    def fingerprints(self, like: Any = None) -> Fingerprints:
+        """The same in any container and precision. `like` orders the columns."""
         cells = _cell_codes(self.X, like)
         # A random linear function modulo 2**64, to which the zeros that a sparse matrix leaves out add nothing.
         factors = np.random.default_rng(0).bit_generator.random_raw(cells.shape[1] + 1)
         features = cells @ factors[1:]
-        return np.array([features, features + _codes(self.y) * factors[0]])
+        points = np.zeros((len(self), 0))
+        if not sparse.issparse(cells):  # a number is itself, and the high bits of its hash stand for anything else
+            points = np.where(cells >> 32, cells >> 32, cells.astype(np.uint32).view(np.float32))
+        return Fingerprints(features, features + _codes(self.y) * factors[0], points)
 
     def sha256(self) -> str:
         """Of the values, with numbers in single precision, so that the same table read from a file has the same."""

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from riskcert.checks import Floats, Indices
 from riskcert.errors import InputError
 from riskcert.estimators import leaks
+from riskcert.estimators.rows import Fingerprints
 from riskcert.tables.cells import shown
 from riskcert.tabular.encoding import Encoding
 from riskcert.tabular.table import InputTable
@@ -69,11 +70,11 @@ class Examples:
         return digest.hexdigest()
 
     @cached_property
-    def row_hashes(self) -> NDArray[np.uint64]:
-        """Of the features, which come first among the `cells`, and then of whole rows."""
+    def fingerprints(self) -> Fingerprints:
+        """The hashes are of the `cells`, in which the features come first: the encoding makes rare categories alike."""
         columns = [pl.Series(x.tolist(), dtype=pl.String) if x.dtype == object else x for x in self.cells.values()]
         frame = pl.DataFrame({str(j): column for j, column in enumerate(columns)})
-        return np.array([frame[:, : self.X.shape[1]].hash_rows().to_numpy(), frame.hash_rows().to_numpy()])
+        return Fingerprints(frame[:, : self.X.shape[1]].hash_rows().to_numpy(), frame.hash_rows().to_numpy(), self.X)
 
 
 def _texts(table: InputTable, name: str) -> NDArray[Any]:
@@ -90,7 +91,7 @@ def group_labels(table: InputTable, name: str | None) -> NDArray[Any] | None:
 
 
 def duplicate_warnings(examples: Examples) -> list[str]:
-    rows = examples.row_hashes[1]
+    rows = examples.fingerprints.rows
     # Copies within one group stay on one side of the split, and do no harm.
     units = len(rows) if examples.groups is None else len(set(zip(rows, examples.groups, strict=True)))
     repeats = units - len(np.unique(rows))
@@ -126,4 +127,4 @@ def overlap_warnings(training: Examples, holdout: Examples) -> list[str]:
                 f"{len(shared):,} of the groups in {holdout.name}, such as {shown(shared[0])}, are also in "
                 f"{training.name}. A hold-out must be new to the model: keep each group in one of the files."
             )
-    return leaks.overlap_warnings(training.row_hashes, holdout.row_hashes, training.name, holdout.name)
+    return leaks.overlap_warnings(training.fingerprints, holdout.fingerprints, training.name, holdout.name)

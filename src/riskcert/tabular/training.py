@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from riskcert.checks import Floats, Indices
 from riskcert.data.split import Split
 from riskcert.errors import InputError
+from riskcert.estimators.rows import LabelledRows
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
 from riskcert.tabular.candidates import candidates
@@ -67,7 +68,8 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
     doubts += [] if held_out else date_warnings(table)
     training = tested = examples(table)
     if options.holdout is not None:
-        held = InputTable.read(options.holdout, reading, names=[*encoding.names, target.name, *options.by])
+        labels = [target.name, *filter(None, [options.groups]), *options.by]
+        held = InputTable.read(options.holdout, reading, names=[*encoding.names, *labels])
         tested = examples(replace(held, gaps=table.gaps))
     elif options.time is not None:
         tested = training.rows(later_rows, f"the latest part of {table.name}")
@@ -87,11 +89,7 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
             description = "decision tree" if options.model == "tree" else "random forest"
         certifying_rows = _certifying_rows(estimator, split, tested, held_out=held_out)
         observations, notes = observe(estimator, target, options, prior_y, tested, certifying_rows)
-    # The search repeats, under other names, what was said above of the two tables.
-    repeated = {text for label, text in estimator._content(detailed=False).facts if label == "Warning"}
-    doubts += [
-        str(each.message) for each in caught if each.category is UserWarning and str(each.message) not in repeated
-    ]
+    doubts += [str(each.message) for each in caught if each.category is UserWarning]
 
     evidence = {"target": target.name, "certifying_sha256": tested.sha256, "training_sha256": training.sha256}
     return TableModel(
@@ -180,7 +178,9 @@ def _search(
         progress=options.progress,
         random_state=split.seed,
     )
-    holdout = None if tested is training else (tested.X, tested.y, tested.groups)[: 2 + (tested.groups is not None)]
+    holdout = None
+    if tested is not training:
+        holdout = LabelledRows.checked(tested.X, tested.y, tested.groups, classes=n_classes is not None)
     return search.fit(training.X, training.y, training.groups, holdout=holdout, by=tested.by), list(models)
 
 

@@ -438,6 +438,8 @@ def _check_cv(cv: Any) -> None:
 
 def _checked_holdout(holdout: Any, groups: Any, data: LabelledRows, *, classes: bool) -> tuple[LabelledRows, list[str]]:
     """The user's own certifying rows. Their overlap with the training rows is refused where it can be seen."""
+    if isinstance(holdout, LabelledRows):  # from `riskcert fit`, which has compared the tables before encoding them
+        return holdout, []
     if not isinstance(holdout, tuple | list) or len(holdout) not in (2, 3):
         raise InputError(f"holdout must be (X, y) or (X, y, groups); got {type(holdout).__name__}.")
     held_X, held_y, held_groups = (*holdout, None)[:3]
@@ -452,6 +454,6 @@ def _checked_holdout(holdout: Any, groups: Any, data: LabelledRows, *, classes: 
         trained = set(label_codes(groups, len(data))[1])
         if both := [label for label in label_codes(held_groups, len(held))[1] if label in trained]:
             raise InputError(f"The group {both[0]!r} both trains and is held out. Keep each group on one side.")
-    for doubt in (doubts := overlap_warnings(data.row_hashes(), held.row_hashes(like=data.X), "X", "the holdout")):
+    for doubt in (doubts := overlap_warnings(data.fingerprints(), held.fingerprints(like=data.X), "X", "the holdout")):
         warnings.warn(doubt, stacklevel=3)
     return held, doubts
