@@ -13,6 +13,7 @@ from sklearn.metrics import get_scorer
 from sklearn.svm import SVC
 
 import riskcert as rc
+from riskcert.data.split import Split
 from riskcert.selection.scores import Tally
 from riskcert.tabular import FitOptions, fit_table
 from riskcert.tabular.dates import date_warnings, split_by_time
@@ -183,6 +184,48 @@ def test_slices_that_were_given_as_labels_are_found_in_a_file(run):
     (later := rows(300, 0.05, 1)).write_csv("new.csv")
     counts = {each.certificate.claim.population: each.n_examples for each in rc.check("model", "new.csv").claims}
     assert counts["new examples where column 'branch' is 1"] == later["branch"].sum()
+
+
+def test_labels_that_are_only_named_like_a_column_are_not_read_from_it(run):
+    table = weeks(600, 0.05).select("x", "y")
+    search = rc.CertifiedSearch(LogisticRegression(), {}, random_state=0)
+    search.fit(table.select("x"), table["y"], by=table["x"] > 0)
+    assert [claim.n_examples for claim in rc.check(search, weeks(300, 0.05, 1).select("x", "y")).claims] == [300, 0, 0]
+
+
+def test_verify_compares_the_labels_of_slices_if_it_is_given_them():
+    table = weeks(600, 0.2)
+    X, y, shops = table.select("x"), table["y"], table["shop"]
+    search = rc.CertifiedSearch(LogisticRegression(), {}, random_state=0).fit(X, y, by=shops)
+    for result in (search, rc.certify(search.best_estimator_, X, y, by=shops)):
+        assert rc.verify(result, data=(X, y), by=shops).recomputed
+        assert not rc.verify(result, data=(X, y), by=shops.reverse())
+    with pytest.raises(rc.InputError, match="without slices"):
+        rc.verify(rc.GibbsTreeClassifier().fit(X, y), data=(X, y), by=shops)
+
+
+def test_a_class_that_only_certifying_rows_have_is_read_from_a_file(run):
+    table = weeks(100, 0.05).select("x", "y")
+    table = table.with_columns(
+        table["y"].scatter(Split.draw(100, prior_fraction=0.5, random_state=0).certifying_rows[0], 7)
+    )
+    search = rc.CertifiedSearch(LogisticRegression(), {}, prior_fraction=0.5, random_state=0)
+    table.write_csv("data.csv")
+    assert rc.verify(search.fit(table.select("x"), table["y"]), data="data.csv").recomputed
+
+
+@pytest.mark.parametrize("estimator", [rc.CertifiedSearch(LogisticRegression(), {}), rc.GibbsTreeClassifier()])
+def test_labels_that_are_spelled_otherwise_are_no_breach(estimator):
+    table = weeks(300, 0.05)
+    X, y = table.select("x"), table["y"]
+    with pytest.raises(rc.InputError, match="'0' is not among the classes"):
+        rc.check(estimator.fit(X, y), (X, y.cast(str)))
+
+
+def test_a_check_takes_a_files_format_and_is_false_if_it_is_breached(run, model):
+    for noise, passes in ((0.2, True), (0.7, False)):
+        Path("new.csv").write_text("made on,a,later,day\n" + weeks(200, noise, 1).write_csv())
+        assert bool(rc.check(model, "new.csv", header_row=2, delimiter=",")) is passes
 
 
 def drifting():

@@ -3,6 +3,7 @@
 import json as json_module
 import sys
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +56,7 @@ def check(
         groups=groups,
         confidence_level=confidence_level,
         trusted=trusted or (),
-        reading=(reading or DataFormat()).options(),
+        **asdict(reading or DataFormat()),
     )
     for remark in outcome.warnings:
         warnings.warn(remark, stacklevel=1)

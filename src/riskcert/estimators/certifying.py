@@ -19,7 +19,7 @@ from riskcert.errors import InputError, spelled
 from riskcert.estimators.criteria import Criteria
 from riskcert.estimators.decisions import ThresholdDecision
 from riskcert.estimators.leaks import rowwise_output
-from riskcert.estimators.rows import LabelledRows, take
+from riskcert.estimators.rows import LabelledRows, class_codes, take
 from riskcert.estimators.slices import Part, further_claims, plain_by
 from riskcert.posteriors import FiniteClass, minimise, objective
 from riskcert.selection import thresholds
@@ -314,6 +314,8 @@ def fresh_tallies(
     `rows` are X, y, groups and `by`, which must give their own labels: stored ones belong to the rows that certified.
     """
     data, by = LabelledRows.checked(*rows[:3], classes=classes is not None), rows[3]
+    if classes is not None:
+        class_codes(classes, data.y)  # labels that are spelled otherwise would look like a breach
     if by is None and isinstance(by := options["by"], Mapping):
         by = {name: rule for name, rule in by.items() if callable(rule)}
     criteria = Criteria.checked({**options, "by": plain_by(by, len(data))}, classes)

@@ -22,7 +22,7 @@ from riskcert.estimators.decisions import sample_predictions
 from riskcert.estimators.leaks import ROW_BY_ROW, rowwise_output
 from riskcert.estimators.losses import checked_scorer, scoring_names
 from riskcert.estimators.rows import LabelledRows
-from riskcert.estimators.slices import plain_by
+from riskcert.estimators.slices import plain_by, with_labels
 from riskcert.priors.listed import ListedPrior
 from riskcert.report import Candidates, Content, Result
 from riskcert.report.view import margin_parts
@@ -95,11 +95,14 @@ class CertifiedModels(Result):
             )
         return self._record
 
+    _options = property(lambda self: self._recorded()["options"])
+    _labels = property(lambda self: self._recorded()["labels"])
+
     def _recount(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> tuple[Finding, ...]:
         record, pick = self._recorded(), self._candidates.pick or 0
-        data, size = LabelledRows.checked(X, y, groups, classes=record["labels"] is not None), len(self.names)
-        options = record["options"] | ({} if by is None else {"by": plain_by(by, len(data))})
-        criteria, call = Criteria.checked(options, record["labels"]), Call.of(self.certificates)
+        data, size = LabelledRows.checked(X, y, groups, classes=self._labels is not None), len(self.names)
+        criteria = Criteria.checked(with_labels(self._options, by, len(data)), self._labels)
+        call = Call.of(self.certificates)
         certifier = Certifier(criteria, data, call, spare=record["baseline"] is not None)
         certifier.check_same_data(self.certificate)
         stated = None if record["log_prior"] is None else priors.from_log_weights(record["log_prior"])
@@ -114,8 +117,7 @@ class CertifiedModels(Result):
         return tuple(findings)
 
     def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[Tally | None]:
-        record = self._recorded()
-        return fresh_tallies(self.best_estimator, self.certificates, record["options"], record["labels"], rows)
+        return fresh_tallies(self.best_estimator, self.certificates, self._options, self._labels, rows)
 
     def _certificates(self) -> tuple[Certificate, ...]:
         return self.certificates

@@ -51,7 +51,7 @@ def class_codes(classes: NDArray[Any], labels: Any) -> Indices:
     found, inverse = np.unique(np.asarray(labels), return_inverse=True)
     if (codes := positions(found, classes)).min(initial=0) < 0:
         unknown, known = found.tolist()[codes.argmin()], classes.tolist()[:20]
-        raise InputError(f"The label {unknown!r} is not among the classes that fit saw, {known}.")
+        raise InputError(f"The label {unknown!r} is not among the classes that fit saw, {known}. Spell it alike.")
     return codes[inverse]
 
 

@@ -109,6 +109,14 @@ def plain_by(by: Any, n_rows: int) -> Any:
     return {name: rule if callable(rule) else _labels(name, rule, n_rows) for name, rule in by.items()}
 
 
+def with_labels(options: Mapping[str, Any], by: Any, n_rows: int) -> Mapping[str, Any]:
+    """Stored options, in which any labels that are given again take the place of the stored ones of their names."""
+    stored, given = options["by"], plain_by(by, n_rows)
+    if isinstance(stored, Mapping) and isinstance(given, Mapping):
+        given = {**stored, **given}
+    return options if given is None else {**options, "by": given}
+
+
 def _labels(name: Any, labels: Any, n_rows: int) -> NDArray[np.str_]:
     if np.shape(labels) != (n_rows,):
         raise InputError(

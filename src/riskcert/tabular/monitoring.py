@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from riskcert.certificate.evaluator import evaluate
 from riskcert.checks import Floats
 from riskcert.data.groups import group_means, label_codes
 from riskcert.errors import InputError, in_python, spelled
+from riskcert.estimators.rows import class_codes
 from riskcert.saving import load_certified
 from riskcert.selection.scores import Tally
 from riskcert.tables.options import ReadOptions
@@ -57,7 +58,7 @@ class CheckedClaim:
 
 @dataclass(frozen=True, repr=False)
 class Check:
-    """The outcome of `check`.
+    """The outcome of `check`. It is true unless a claim is `breached`.
 
     Attributes
     ----------
@@ -74,6 +75,9 @@ class Check:
     def breached(self) -> bool:
         """Whether the new rows refute any claim."""
         return any(claim.breached for claim in self.claims)
+
+    def __bool__(self) -> bool:
+        return not self.breached
 
     def __repr__(self) -> str:
         verdict = (
@@ -100,7 +104,11 @@ def check(
     by: Any = None,
     confidence_level: float = 0.95,
     trusted: Iterable[str] = (),
-    reading: ReadOptions | None = None,
+    delimiter: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
 ) -> Check:
     """Hold new labelled rows against a model's certificates. It may be repeated whenever rows have been added.
 
@@ -113,13 +121,14 @@ def check(
     by : for slices that were given as labels with the pair (X, y), the new rows' labels under the same names.
     confidence_level : the probability with which all the check's limits hold together, at every look.
     trusted : as in `riskcert.load`.
-    reading : the file's format, if it is not recognised.
+    delimiter, decimal, encoding, header_row, sheet : the file's format if it is not recognised, as in `riskcert.read`.
 
     Returns
     -------
     Check
     """
     delta = total_delta(confidence_level)
+    reading = ReadOptions(delimiter=delimiter, decimal=decimal, encoding=encoding, header_row=header_row, sheet=sheet)
     model = load_certified(model, trusted)[0]
     certificates, remarks = model._certificates(), []
     if isinstance(model, TableModel):
@@ -133,7 +142,7 @@ def check(
             raise InputError(f"{table.name} is the table that the model was made from. Give rows that came later.")
         estimator, (X, y, groups, by) = model.estimator_, (rows.X, rows.y, rows.groups, rows.by)
     else:
-        estimator, (X, y, groups, by) = model, labelled_rows(model, data, reading or ReadOptions(), groups, by, target)
+        estimator, (X, y, groups, by) = model, labelled_rows(model, data, reading, groups, by, target)
     if (groups is not None) != (wording.PER_GROUP in certificates[0].claim.assumptions):
         raise InputError(f"The model was certified {'with' if groups is None else 'without'} groups. Do the same here.")
 
@@ -153,9 +162,7 @@ def _mean_losses(estimator: Any, X: Any, y: Any, groups: Any) -> Floats:
     if len(y) != len(predictions):
         raise InputError(f"X has {len(predictions):,} rows, but y has {len(y):,}. Give one target for each row.")
     if hasattr(estimator, "classes_"):
-        if unknown := set(y.tolist()) - set(estimator.classes_.tolist()):
-            raise InputError(f"y has {unknown.pop()!r}, which is not one of the model's classes. Spell it alike.")
-        losses = (predictions != y).astype(np.float64)
+        losses = (predictions != estimator.classes_[class_codes(estimator.classes_, y)]).astype(np.float64)
     else:
         losses = np.minimum(estimator.alpha_ * np.abs(predictions - y), 1)
     return losses if groups is None else group_means(losses, label_codes(groups, len(y))[0])

@@ -77,6 +77,8 @@ def labelled_rows(
 
     Unless `target` names its column, the table holds the features, then the target, then any groups.
     """
+    if by is not None and getattr(model, "_options", {}).get("by") is None:
+        raise InputError("The model was certified without slices. Leave out by.")
     if isinstance(data, tuple | list):
         if len(data) != 2:
             raise InputError("data must be one table or file, or the pair (X, y) that fit got. Groups go in groups.")
@@ -84,9 +86,10 @@ def labelled_rows(
     table = InputTable.read(data, reading, names=feature_names(model))
     # The estimator was given no gaps among its labels, so NA is a class or a group like any other.
     labels, features = replace(table, gaps=()), feature_names(model)
-    stored = (getattr(model, "_options", None) or (getattr(model, "_record", None) or {}).get("options", {})).get("by")
+    stored = getattr(model, "_options", {}).get("by")
     stored = stored if isinstance(stored, Mapping) and by is None else {}
-    slices = [name for name, known in stored.items() if not callable(known) and name in table.frame]
+    slices = {name: _slice_labels(table, name, known) for name, known in stored.items() if not callable(known)}
+    slices = {name: found for name, found in slices.items() if found}
     named = [name for name in (target, groups, *slices) if isinstance(name, str)]
     table.require(named, "an option names")
     unnamed_groups = groups is None and PER_GROUP in model._certificates()[0].claim.assumptions
@@ -98,25 +101,30 @@ def labelled_rows(
             f"Besides the model's features, {table.name} must hold the target{', then the groups,' * unnamed_groups} "
             f"and nothing else. It has {listed(others) or 'no other column'}."
         )
-    classes = getattr(_predictor(model), "classes_", None)
+    # A search knows the classes that only its certifying rows had, which its model does not.
+    classes = getattr(model, "_labels", getattr(model, "classes_", None))
     y = Target(target or others[0], None if classes is None else tuple(np.asarray(classes).tolist()))
     if unnamed_groups or isinstance(groups, str):
         groups = group_labels(labels, groups or others[-1])
     if slices:
-        by = {name: rule for name, rule in stored.items() if callable(rule)}
-        by |= {name: _slice_labels(table, name, stored[name]) for name in slices}
+        by = {name: rule for name, rule in stored.items() if callable(rule)} | slices
     return X, y.values(labels if classes is not None else table), groups, by
 
 
 def _slice_labels(table: InputTable, name: str, known: Any) -> list[Any]:
-    """A column's cells as the labels that fit got, which the model keeps as their `repr`."""
+    """A column's cells as the labels that fit got, which the model keeps as their `repr`.
+
+    Empty if the table has no such column, or one of other things: `age > 50` is named like the ages.
+    """
+    if name not in table.frame:
+        return []
     typed: dict[str, Any] = {"": None}
     for text in np.unique(known).tolist():
         with suppress(ValueError, SyntaxError):
             value = literal_eval(text)
             typed[key(str(value))] = value
     texts, codes = replace(table, gaps=tuple(set(table.gaps) - set(typed))).categories(name)
-    return [typed.get(texts[code], texts[code]) for code in codes]
+    return [typed.get(texts[code], texts[code]) for code in codes] if typed.keys() & filter(None, texts) else []
 
 
 def _features(model: Any, table: InputTable, names: Sequence[str], reading: ReadOptions) -> Any:

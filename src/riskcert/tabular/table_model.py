@@ -108,8 +108,8 @@ class TableModel(Result):
             ]
         return tuple(with_evidence(certificate, {"table": self.evidence}) for certificate in certificates)
 
-    def _recount(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> tuple[Any, ...]:
-        return tuple(self._of_predict(self.estimator_._recount(X, y, groups, *[by] * bool(by))))
+    def _recount(self, *rows: Any) -> tuple[Any, ...]:
+        return tuple(self._of_predict(self.estimator_._recount(*rows)))
 
     def _of_predict(self, items: Sequence[Any]) -> list[Any]:
         """Of an item for each of the estimator's certificates, all but the random pick's, which is not deployed."""

@@ -15,7 +15,7 @@ from riskcert.tabular.table_model import TableModel
 
 
 def model_problems(
-    certificates: Sequence[Certificate], model: Any, data: Any = None, groups: Any = None, trusted: Iterable[str] = ()
+    certificates: Sequence[Certificate], model: Any, data: Any, groups: Any, trusted: Iterable[str], by: Any = None
 ) -> list[str]:
     """Every reason why the certificates do not belong to this model and this data; empty if they do.
 
@@ -27,6 +27,7 @@ def model_problems(
         model is scored on it again. With None, it is only matched to the certificates.
     groups : what an estimator's `fit` got, unless they are the last column of the table.
     trusted : as in `riskcert.load`.
+    by : the labels of an estimator's slices. Without them, those that it holds are taken on trust.
     """
     model, sha256 = load_certified(model, trusted)
     own, found, places = model._certificates(), [], {}
@@ -45,7 +46,7 @@ def model_problems(
         if isinstance(model, TableModel):
             table = model._read(data, labelled=True, also=model.time[:1] if model.time else ())
         else:
-            data = labelled_rows(model, data, ReadOptions(), groups, None)[:3]
+            X, y, groups, _ = labelled_rows(model, data, ReadOptions(), groups, by)
     except OptionNeeded as error:  # verify has no reading options
         raise InputError(f"{error.cause} Give the file that certified the model, or save it as Parquet.") from None
     if isinstance(model, TableModel):
@@ -57,9 +58,9 @@ def model_problems(
             return [f"The data is not what certified the model. {error}"]
         if fault := _table_fault(model, table, examples):
             return [fault]
-        data = examples.X, examples.y, examples.groups, examples.by
+        X, y, groups, by = examples.X, examples.y, examples.groups, examples.by
     try:
-        recounts = model._recount(*data)
+        recounts = model._recount(X, y, groups) if by is None else model._recount(X, y, groups, by)
     except InputError as error:
         return [f"The data is not what certified the model. {error}"]
     if len(recounts) != len(own):

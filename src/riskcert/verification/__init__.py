@@ -113,7 +113,7 @@ def _recomputed(
     if model is not None:
         from riskcert.tabular import model_problems
 
-        return model_problems(found, model, data, groups, trusted)
+        return model_problems(found, model, data, groups, trusted, by)
     if "voters" in evidence:
         return redo.vote_problems(found, data, groups)
     if "race" in evidence:

@@ -33,7 +33,7 @@ from riskcert.estimators.search.fits import Fitter, Procedure
 from riskcert.estimators.search.results import report_rows, tabulate
 from riskcert.estimators.search.strategies import Race, Shortlist, subsample
 from riskcert.estimators.search.training import TRAINING_ONLY, FitParams, train
-from riskcert.estimators.slices import further_claims, plain_by, without_frames
+from riskcert.estimators.slices import further_claims, plain_by, with_labels, without_frames
 from riskcert.progress import Progress
 from riskcert.report import Content
 from riskcert.report.view import margin_parts
@@ -282,7 +282,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         return bool(is_classifier(self.estimator))
 
     def _criteria(self, data: LabelledRows | None = None, by: Any = None) -> Criteria:
-        options = self._options if by is None or data is None else self._options | {"by": plain_by(by, len(data))}
+        options = self._options if data is None else with_labels(self._options, by, len(data))
         return Criteria.checked(options, self._labels, grouped=data is not None and data.groups is not None)
 
     def _conclude(self, call: Call, fitter: Fitter, shortlist: Shortlist, assumptions: tuple[str, ...]) -> None:
