@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 
 
 def named(entries: Any) -> tuple[tuple[Any, ...] | None, Any]:
@@ -79,5 +79,6 @@ def prices_of(costs: Any, names: Sequence[Any]) -> NDArray[np.float64]:
     prices = numbers(values, "candidate_costs", given).astype(np.float64)
     prices = prices[positions(given, len(prices), names, "candidate_costs")]
     if np.isnan(prices).any():
-        raise InputError(f"candidate_costs has no number for {names[int(np.argmax(np.isnan(prices)))]!r}. Give it one.")
+        name = names[int(np.argmax(np.isnan(prices)))]
+        raise InputError(f"{spelled('candidate_costs')} has no number for {name!r}. Give it one.")
     return prices

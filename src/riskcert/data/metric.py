@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from riskcert.certificate.scale import Scale
 from riskcert.certificate.wording import UNNAMED_RATE
 from riskcert.checks import Floats, number
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 
 # Names a cell for an error message, from its row and column in a block.
 Locate = Callable[[int, int], str]
@@ -55,8 +55,8 @@ class Metric:
             low = high = math.nan
         if not (low < high and math.isfinite(high - low)):
             raise InputError(
-                f"value_range must be two finite numbers, the lower first, such as (0, 100); got {self.value_range!r}. "
-                "Unbounded values cannot be certified: clip them at a limit chosen in advance."
+                f"{spelled('value_range')} must be two finite numbers, the lower first, such as 0 and 100; got "
+                f"{self.value_range!r}. Unbounded values cannot be certified: clip them at a limit chosen in advance."
             )
         if self.missing not in (None, "worst"):
             raise InputError(f"missing must be 'worst' or left out; got {self.missing!r}.")

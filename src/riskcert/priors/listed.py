@@ -13,7 +13,7 @@ from riskcert.certificate import wording
 from riskcert.certificate.support import PRIOR_ROUNDING
 from riskcert.checks import Floats, whole
 from riskcert.data.entries import positions
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 
 _LARGE_LOG = 100.0
 _LONGEST_RECORDED = 100_000
@@ -47,8 +47,8 @@ class ListedPrior:
         self.size = self._named if candidates_tried is None else whole("candidates_tried", candidates_tried)
         if not self._named <= self.size < 2**63:
             raise InputError(
-                f"candidates_tried must be at least the {self._named:,} that are listed (and below 2**63: give a log "
-                f"prior for more); got {candidates_tried!r}."
+                f"{spelled('candidates_tried')} must be at least the {self._named:,} that are listed (and below 2**63: "
+                f"give a log prior for more); got {candidates_tried!r}."
             )
         self.log_weights: Floats = np.broadcast_to(-np.log(float(self.size)), len(names))
         self._log_unlisted = -np.inf

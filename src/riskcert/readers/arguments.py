@@ -13,7 +13,7 @@ from riskcert.checks import flag
 from riskcert.data.entries import named, numbers
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 
 _BLOCK = 2**15
 
@@ -119,7 +119,7 @@ def table_from_means(
         or not 1 <= n_examples <= 2**53
         or n_examples % 1
     ):
-        raise InputError(f"n_examples must be a whole number, at least 1; got {n_examples!r}.")
+        raise InputError(f"{spelled('n_examples')} must be a whole number, at least 1; got {n_examples!r}.")
     binary = flag("binary", binary)
     n, (low, high) = int(n_examples), scoring.value_range
     # How far rounding to a float may have moved a mean, in examples.
@@ -131,7 +131,7 @@ def table_from_means(
             place = start + int(np.argmin((block >= low) & (block <= high)))
             raise InputError(
                 f"The mean of candidate {names[place]!r} is {means[place]}, not in the range {low:g} to {high:g}. "
-                "Correct it (a failed candidate has the worst value), or state value_range=(low, high)."
+                f"Correct it (a failed candidate has the worst value), or state the {spelled('value_range')}."
             )
         total = scoring.as_loss(block) * n
         if binary and blur < 0.2:

@@ -8,7 +8,7 @@ import numpy as np
 from riskcert.certificate import Call
 from riskcert.data.entries import position_of, prices_of
 from riskcert.data.loss_table import LossTable
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
 from riskcert.selection import claims, comparisons, limits, notes, paired
 from riskcert.selection.candidates import ScoredCandidates
@@ -124,11 +124,11 @@ def _check(table: LossTable, settings: Settings, prior: ListedPrior, costs: Any)
         settings.pick is not None or (settings.target_guarantee is None and not settings.has_limits)
     ):
         raise InputError(
-            "candidate_costs pick the cheapest that is good enough: give target_guarantee, require or a baseline, "
-            "and no pick."
+            f"{spelled('candidate_costs')} pick the cheapest that is good enough: give {spelled('target_guarantee')}, "
+            f"{spelled('require')} or a baseline, and no {spelled('pick')}."
         )
     settings.check_against(table)
     if settings.could_be_best and prior.size > len(table.names):
         raise InputError(
-            "could_be_best needs the results of every candidate tried, as an unlisted one may be the best."
+            f"{spelled('could_be_best')} needs the results of every candidate tried: an unlisted one may be the best."
         )

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from riskcert import bounds
 from riskcert.checks import number
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.selection.comparing import LOWER_SHARE
 
 CHANCE_TO_PASS = 0.8
@@ -28,9 +28,12 @@ class Forecast:
     anytime: bool
 
     def __post_init__(self) -> None:
-        number("expected_disagreement, the share of examples on which the two differ,", self.disagreement, 0, 1)
+        disagreement = spelled("expected_disagreement")
+        number(f"{disagreement}, the share of examples on which the two differ,", self.disagreement, 0, 1)
         if not abs(self.gain) <= self.disagreement:
-            raise InputError("expected_gain cannot exceed what the examples in expected_disagreement could give.")
+            raise InputError(
+                f"{spelled('expected_gain')} cannot exceed what the examples in {disagreement} could give."
+            )
 
     def margin_at(self, n: int) -> float:
         """How far the lower limit lies below the observed gain."""
@@ -59,8 +62,8 @@ class Forecast:
             return _least(lambda n: self.margin_at(n) <= margin)
         if self.gain + self.tolerance < 1e-5:
             raise InputError(
-                "Say what the comparison is to show: give an expected_gain or a tolerance above 0, a target margin, "
-                "or n_examples."
+                f"Say what the comparison is to show: give an {spelled('expected_gain')} or a tolerance above 0, a "
+                f"target margin, or {spelled('n_examples')}."
             )
         return _least(lambda n: self.chance_at(n) >= CHANCE_TO_PASS)
 

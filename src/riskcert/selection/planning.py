@@ -14,7 +14,7 @@ from riskcert.certificate import Call, Measurement
 from riskcert.certificate.wording import confidence_figure
 from riskcert.checks import flag, number, whole
 from riskcert.data.metric import Metric
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.report.view import counted
 from riskcert.selection.localising import loosest_bounds
 from riskcert.selection.paired_planning import Forecast
@@ -239,10 +239,12 @@ def _comparison_plan(
 
 def _expected_losses(score: float | None, loss: float | None, scoring: Metric) -> Any:
     if score is not None and loss is not None:
-        raise InputError("Give expected_score or expected_loss, not both.")
+        raise InputError(f"Give {spelled('expected_score')} or {spelled('expected_loss')}, not both.")
     expected, (low, high) = loss if score is None else score, scoring.value_range
     if expected is None:
         return np.linspace(0, 0.5, 51)  # an upper margin is widest at a loss of at most a half
     if not (isinstance(expected, Real) and low <= expected <= high):
-        raise InputError(f"The expected result must be from {low:g} to {high:g}, or set value_range; got {expected!r}.")
+        raise InputError(
+            f"The expected result must be from {low:g} to {high:g}, or set {spelled('value_range')}; got {expected!r}."
+        )
     return scoring.as_loss([expected])

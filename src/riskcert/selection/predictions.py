@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from riskcert.certificate import Call, Finding, Limit
 from riskcert.data.entries import position_of
 from riskcert.data.loss_table import LossTable
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
 from riskcert.report import Candidates, Content, view
 from riskcert.selection import claims, notes, scores
@@ -127,7 +127,7 @@ def _scored(
 ) -> tuple[scores.Score, NDArray[Any], NDArray[Any], Any, Any, RateLimit | None]:
     """The score, the true values, a column of output for each candidate, each row's slice, the classes, any limit."""
     name, option = str(settings.scoring), settings.rate_limit
-    asking = option or f"scoring={name!r}"
+    asking = spelled(option) if option else spelled("scoring", name)
     blocks: list[Any] = list(table.blocks(labelled=True))
     if any(block.truth is None for block in blocks):
         raise InputError(
@@ -146,7 +146,7 @@ def _scored(
         if len(classes) != 2 and (numeric or positive is None):
             raise InputError(
                 f"{asking} is for two classes, but the table has {len(classes)}. Use balanced_accuracy, or "
-                "name the positive_class of a precision, a recall or an F1."
+                f"name the {spelled('positive_class')} of a precision, a recall or an F1."
             )
         positive = scores.checked_positive(_as_read(positive, classes), classes, asking)
     # A gap is the worst answer for its row.

@@ -69,7 +69,8 @@ class Settings:
             raise InputError(f"anytime cannot go with {culprit}, which holds only for one look. Leave one of them out.")
         if (self.pick is not None or self.target_guarantee is not None) and self.method not in ("auto", "occam"):
             raise InputError(
-                f"pick and target_guarantee concern one candidate, so use method auto or occam, not {self.method}."
+                f"{spelled('pick')} and {spelled('target_guarantee')} concern one candidate, so use method auto or "
+                f"occam, not {self.method}."
             )
         self._check_decisions()
         self._check_scoring()
@@ -79,7 +80,8 @@ class Settings:
             "comparison_share": number("comparison_share", self.comparison_share, 1e-15, 1, strict=True),
         }
         if self.target_guarantee is not None:
-            plain["target_guarantee"] = number("target_guarantee, in the results' units,", self.target_guarantee)
+            name = f"{spelled('target_guarantee')}, in the results' units,"
+            plain["target_guarantee"] = number(name, self.target_guarantee)
         if self.tolerance is not None:
             plain["tolerance"] = number("tolerance, in the results' units,", self.tolerance, 0)
         vars(self).update(plain)
@@ -96,18 +98,20 @@ class Settings:
             ("error_scale", OF_NUMBERS),
         ):
             if getattr(self, name) is not None and self.scoring not in suited:
-                raise InputError(f"{name} goes with a scoring of {', '.join(suited)}. Give one, or leave it out.")
+                scores = ", ".join(suited)
+                raise InputError(f"{spelled(name)} goes with a scoring of {scores}. Give one, or leave it out.")
         if self.error_scale is not None:
             vars(self)["error_scale"] = number("error_scale", self.error_scale, 0, 1e150, strict=True)
         if self.positive_class is not None:
             vars(self)["positive_class"] = str(self.positive_class)
         others = ("inequality", "anytime", "could_be_best", "by_cost", "require", "macro")
-        clashes = [name for name in others if getattr(self, name)] + ["baseline"] * (self.baseline is not None)
+        given = [name for name in others if getattr(self, name)] + ["baseline"] * (self.baseline is not None)
+        clashes = [spelled("candidate_costs" if name == "by_cost" else name) for name in given]
         clashes += [f"method {self.method}"] * (self.method not in ("auto", "occam"))
         if self.by_score and clashes:
             raise InputError(
-                f"{limit or f'scoring={self.scoring!r}'} has a bound of its own, for one candidate, and cannot go with "
-                f"{clashes[0].replace('by_cost', 'candidate_costs')}. Leave one of them out."
+                f"{spelled(limit) if limit else spelled('scoring', self.scoring)} has a bound of its own, for one "
+                f"candidate, and cannot go with {clashes[0]}. Leave one of them out."
             )
 
     @property
@@ -127,7 +131,9 @@ class Settings:
             raise InputError("tolerance says how much worse than a baseline is acceptable. Name the baseline too.")
         if self.macro is not None:
             if clash := next((name for name in ("anytime", "inequality", "could_be_best") if getattr(self, name)), ""):
-                raise InputError(f"macro has a bound of its own, which cannot go with {clash}. Leave one of them out.")
+                raise InputError(
+                    f"macro has a bound of its own, which cannot go with {spelled(clash)}. Leave one of them out."
+                )
         elif not self.has_limits:
             return
         if self.method not in ("auto", "occam"):
@@ -140,7 +146,8 @@ class Settings:
     def check_against(self, table: LossTable) -> None:
         low, high = table.scoring.value_range
         if self.target_guarantee is not None and not low <= self.target_guarantee <= high:
-            raise InputError(f"target_guarantee is {self.target_guarantee:g}; give a result, from {low:g} to {high:g}.")
+            name = spelled("target_guarantee")
+            raise InputError(f"{name} is {self.target_guarantee:g}; give a result, from {low:g} to {high:g}.")
         if self.tolerance is not None and self.tolerance >= high - low:
             raise InputError(
                 f"tolerance is {self.tolerance:g}, which would allow anything from {low:g} to {high:g}. Give it in the "
