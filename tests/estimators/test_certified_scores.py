@@ -191,7 +191,9 @@ def test_a_headline_that_is_limited_gets_the_limits_bound_and_the_other_error_ch
     scores = np.random.default_rng(0).normal(np.outer(y, [2, 4, 2.5])).round(1)
     result = rc.certify([column(place) for place in range(3)], scores, y, scoring=scoring, **limit)
     assert result.best == 1
-    assert result.certificate.bound == result.certificates[1].bound <= 0.2
+    of_limit = rc.certify(column(1), scores, y, candidates_tried=3, **limit).certificates[1]
+    assert result.certificate.bound == of_limit.bound <= 0.2
+    assert len(set(map(str, result.certificates))) == len(result.certificates)
     said = result.predict(scores) == 1
     assert 1 - result.certificate.claim.observed == pytest.approx(
         (said & y).sum() / (y if scoring == "recall" else said).sum()

@@ -178,6 +178,8 @@ class Certifier:
             drawn = score.finding(replace(shared, evidence={**shared.evidence, **weights}), decision.random)
         found = [single, replace(drawn, covers="random pick", subject=RANDOM_PICK)]
         for part, allowed in zip(self.limited, best.threshold.limits if best.threshold else (), strict=True):
+            if part.event == decision.single.event and part.score.scale == score.scale:
+                continue  # the headline says the same
             limit = Limit(allowed, part.event, thresholds.limit_rule(grouped=self.grouped))
             seen = replace(allowed, loss=part.score.observed(*self.sample(best, part)))
             found.append(replace(self._about(own, part, limit), shown=seen))
