@@ -84,21 +84,24 @@ def _check_savable(model: Any) -> None:
     raise InputError(f"riskcert.save takes a fitted riskcert estimator, not a {type(model).__name__}. {remedy}")
 
 
-def load_certified(model: Any, trusted: Iterable[str] = ()) -> tuple[Any, str | None]:
-    """The model in a folder and the hash of its file; or a fitted estimator itself, and None."""
+def load_certified(model: Any, trusted: Iterable[str] = (), *, verifying: bool = False) -> tuple[Any, str | None]:
+    """The model in a folder and the hash of its file; or a fitted estimator itself, and None.
+
+    When `verifying` it with its data, there is no warning to do so.
+    """
     if isinstance(model, str | os.PathLike):
         saved = read_folder(model)
-        return _opened(saved, Path(model), trusted), saved.sha256
+        return _opened(saved, Path(model), trusted, verifying=verifying), saved.sha256
     if not hasattr(model, "_recount"):
         raise InputError(f"model must be a saved model's folder or a riskcert estimator, not a {type(model).__name__}.")
     return model, None
 
 
-def _opened(saved: SavedModel, path: Path, trusted: Iterable[str]) -> Any:
+def _opened(saved: SavedModel, path: Path, trusted: Iterable[str], *, verifying: bool = False) -> Any:
     now, then = _versions("scikit-learn"), saved.manifest.get("written_by")
     other = {name: str(then[name]) for name in now if isinstance(then, dict) and then.get(name, now[name]) != now[name]}
     model = objects.from_bytes(saved.data, f"The model in {path}", trusted, other.get("scikit-learn"))
-    for name, earlier in other.items():
+    for name, earlier in () if verifying else other.items():
         advice = "Verify it with its data before relying on it."
         warnings.warn(f"{path} was saved by {name} {earlier}, and this is {now[name]}. {advice}", stacklevel=3)
     if not isinstance(model, Reportable):

@@ -26,6 +26,14 @@ def test_trees_from_another_scikit_learn_predict_as_they_did_with_one_warning(pa
     assert rc.verify(tmp_path, model=tmp_path, data=(X, y.to_numpy())).recomputed
 
 
+def test_verifying_an_earlier_model_with_its_data_does_not_advise_doing_so(recwarn):
+    path = STORED / "format-1/table-models/tree"
+    assert rc.verify(path, data=STORED / "rows.csv").recomputed
+    assert not [each for each in recwarn if "Verify it" in str(each.message)]
+    with pytest.warns(UserWarning, match="Verify it with its data"):
+        assert rc.verify(path, model=path)
+
+
 def test_a_model_whose_meaning_changed_with_scikit_learn_is_refused():
     data = objects.to_bytes(CalibratedClassifierCV(GaussianNB()).fit(X, X[:, 0] > 0))
     across = "1.10.0" if sklearn.__version__.startswith(("1.8.", "1.9.")) else "1.9.0"

@@ -29,7 +29,7 @@ def model_problems(
     trusted : as in `riskcert.load`.
     by : the labels of an estimator's slices. Without them, those that it holds are taken on trust.
     """
-    model, sha256 = load_certified(model, trusted)
+    model, sha256 = load_certified(model, trusted, verifying=data is not None)
     own, found, places = model._certificates(), [], {}
     for number, certificate in enumerate(certificates, start=1):
         named = certificate.evidence.get("model_sha256")
