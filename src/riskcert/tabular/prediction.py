@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from riskcert.certificate.wording import PER_GROUP
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.estimators.columns import GAP_WORDS
 from riskcert.store.graph import parts
 from riskcert.tables.cells import TRUTHS, as_text, listed, shown, tidy
@@ -99,7 +99,8 @@ def labelled_rows(
     if wanted and len(others) != wanted:
         raise InputError(
             f"Besides the model's features, {table.name} must hold the target{', then the groups,' * unnamed_groups} "
-            f"and nothing else. It has {listed(others) or 'no other column'}."
+            f"and nothing else. It has {listed(others) or 'no other column'}. Leave out the others; for check, "
+            f"{spelled('target')} and {spelled('groups')} can name the columns instead."
         )
     # A search knows the classes that only its certifying rows had, which its model does not.
     classes = getattr(model, "_labels", getattr(model, "classes_", None))
