@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.stats import loguniform
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import riskcert as rc
@@ -57,6 +59,8 @@ TABLE_MODELS = {
     "forest": "--target label --ignore amount --model forest",
     "latest-rows": "--target label --time x2 --gaps unknown",
     "f1-by-colour": "--target label --ignore amount --scoring f1 --by colour --ignore colour",
+    "recall-in-groups": "--target label --ignore amount --groups x2 --scoring recall --per-class",
+    "precision-in-slices": "--target label --ignore amount --min-precision 0.55 --by colour --limit-each-slice",
     "regression": "--target amount --ignore label --error-scale 2",
 }
 
@@ -95,6 +99,9 @@ def estimators():
 
 def later_estimators():
     """Those that the first release could not make."""
+    from lightgbm import LGBMClassifier
+    from xgboost import XGBClassifier
+
     scores, grid = ["f1", "precision", "recall", "balanced_accuracy", "roc_auc"], {"C": [0.01, 1]}
     by_side = {"by": np.arange(240) % 2, "limit_each_slice": True}
     root = {"scoring": "neg_root_mean_squared_error", "error_scale": 2}
@@ -105,16 +112,40 @@ def later_estimators():
         "search-false-positives": rc.CertifiedSearch(
             LogisticRegression(), grid, max_false_positive_rate=0.4, **by_side
         ),
+        "search-limited-recall": rc.CertifiedSearch(LogisticRegression(), grid, scoring="recall", max_miss_rate=0.3),
+        "search-sampled": rc.CertifiedSearch(
+            LogisticRegression(), {"C": loguniform(0.1, 10)}, n_iter=2, scoring="neg_brier_score", rank_by="roc_auc"
+        ),
+        "search-xgboost-stopping": rc.CertifiedSearch(XGBClassifier(learning_rate=1, early_stopping_rounds=2), {}),
+        "search-lightgbm-stopping": rc.CertifiedSearch(
+            LGBMClassifier(learning_rate=1, early_stopping_round=2, verbose=-1), {}
+        ),
         "search-regression-root": rc.CertifiedSearch(Ridge(), {"alpha": [0.1, 10]}, **root),
     }
 
 
-def certified_models():
+# The options of `certify`.
+FITTED_MODELS = {
+    "baseline": {"baseline": "bayes"},
+    "threshold": {"scoring": ["f1", "roc_auc"], "min_precision": 0.7, "prior": [0.3, 0.7], "by": np.arange(240) % 2},
+}
+
+
+def frame_model():
+    """A search that records its frame's columns, so that it can be given a file."""
+    frame = pl.read_csv(ROWS).to_pandas().astype({"colour": "category"})
+    model = make_pipeline(
+        make_column_transformer((OneHotEncoder(), ["colour"]), (StandardScaler(), ["x1"])), GaussianNB()
+    )
+    return rc.CertifiedSearch(model, {}, by="colour", random_state=0).fit(frame.drop(columns="label"), frame["label"])
+
+
+def certified_models(**options):
     X, y = arrays()
     models = {"bayes": GaussianNB(), "linear": LogisticRegression(C=0.01)}
     other = np.random.default_rng(1).normal(size=(60, 2))
     return rc.certify(
-        {name: model.fit(other, (other[:, 0] > 0.2) * 1) for name, model in models.items()}, X, y, baseline="bayes"
+        {name: model.fit(other, (other[:, 0] > 0.2) * 1) for name, model in models.items()}, X, y, **options
     )
 
 

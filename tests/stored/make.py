@@ -1,6 +1,7 @@
 """Store whichever kinds are not stored yet. A file that exists is never written again: it stands for users' files."""
 
 import runpy
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -58,16 +59,21 @@ for name, (command, table) in KINDS["DECISIONS"].items():
         run(*command.split(), table, "--scores", "--out", path)
 for name, options in KINDS["TABLE_MODELS"].items():
     for path in new("table-models", name):
-        run("fit", ROWS, "--out", path, "--random-state", 0, *options.split())
+        with chdir(HERE):  # warnings name the table, and are stored
+            run("fit", ROWS.name, "--out", path, "--random-state", 0, *options.split())
         keep_predictions(path, rc.load(path).predict(ROWS))
 for name, estimator in (KINDS["estimators"]() | KINDS["later_estimators"]()).items():
     for path in new("estimators", name):
         X, y = KINDS["arrays"](name)
         rc.save(estimator.set_params(random_state=0).fit(X, y), path)
         keep_predictions(path, estimator.predict(X))
-for path in new("fitted-models", "baseline"):
-    rc.save(certified := KINDS["certified_models"](), path)
-    keep_predictions(path, certified.predict(KINDS["arrays"]()[0]))
+for name, options in KINDS["FITTED_MODELS"].items():
+    for path in new("fitted-models", name):
+        rc.save(certified := KINDS["certified_models"](**options), path)
+        keep_predictions(path, certified.predict(KINDS["arrays"]()[0]))
+for path in new("frame-models", "search"):
+    rc.save(search := KINDS["frame_model"](), path)
+    keep_predictions(path, search.predict(pl.read_csv(ROWS).drop("label").to_pandas()))
 for name, options in KINDS["BY_SCORE"].items():
     for path in new("predictions", f"{name}.json"):
         columns = "--label-column label --ignore colour --ignore amount"

@@ -10,6 +10,7 @@ import pytest
 import riskcert as rc
 from harness import check_contract
 from riskcert.certificate.rules import all_rules
+from riskcert.cli import main
 
 HERE = Path(__file__).parent
 KINDS = runpy.run_path(str(HERE / "kinds.py"))
@@ -70,15 +71,23 @@ def test_an_estimator_predicts_as_it_did_and_verifies(path, tmp_path):
     assert list(model.predict(X)) == predictions(path)
     assert rc.verify(path / "certificate.json", model=path, data=(X, y)).recomputed
     assert "confidence" in model.summary()
+    assert rc.check(model, (X[:100], y[:100])).claims[0].n_examples
     assert len(model.to_frame(certificates=True)) == len(model.certificates_)
     rc.save(model, tmp_path)
     assert rc.load(tmp_path).certificates_ == model.certificates_
 
 
-@stored("fitted-models/baseline")
+@stored([HERE / "format-1/fitted-models" / name for name in KINDS["FITTED_MODELS"]])
 def test_a_choice_among_fitted_models_is_scored_again(path):
     assert list(rc.load(path).predict(KINDS["arrays"]()[0])) == predictions(path)
     assert rc.verify(path, model=path, data=KINDS["arrays"]()).recomputed
+
+
+@stored("frame-models/*")
+def test_a_model_of_a_frame_is_given_a_file(path, tmp_path):
+    assert main(["predict", str(path), str(KINDS["ROWS"]), "--out", str(tmp_path / "predictions.csv")]) == 0
+    assert predictions(tmp_path).expected == predictions(path)
+    assert rc.verify(path, data=KINDS["ROWS"]).recomputed
 
 
 @stored("predictions/*.json")
@@ -90,6 +99,7 @@ def test_a_selection_by_a_score_follows_from_its_predictions(path):
 def test_a_model_from_a_table_predicts_as_it_did_and_verifies(path):
     assert list(rc.load(path).predict(KINDS["ROWS"])) == predictions(path)
     assert rc.verify(path / "certificate.json", model=path, data=KINDS["ROWS"]).recomputed
+    assert all(claim.n_examples for claim in rc.check(path, pl.read_csv(KINDS["ROWS"]).head(100)).claims)
 
 
 @stored("networks/*.safetensors")
