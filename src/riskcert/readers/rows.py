@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import count
-from operator import or_
 from typing import Any
 
 import numpy as np
@@ -18,6 +16,7 @@ from riskcert.tables import cells
 from riskcert.tables.buckets import through_disk
 from riskcert.tables.cells import labels_of, listed, shown
 from riskcert.tables.column_names import TOTALS
+from riskcert.tables.numbering import number_rows
 from riskcert.tables.options import OptionNeeded
 from riskcert.tables.table import CHUNK_CELLS, Chunk, ColumnarTable, Table
 
@@ -117,34 +116,11 @@ def _keys(table: Table, chunk: Chunk, roles: Roles) -> pl.DataFrame:
     return pl.DataFrame(keys)
 
 
-def _first_equal(labels: pl.DataFrame) -> NDArray[np.uint32]:
-    """For each row, the first that equals it: mostly the first with its short hash, which is far quicker to find."""
-    slots = (labels.hash_rows().to_numpy() >> np.uint64(46)).view(np.int64)
-    firsts = np.full(2**18, labels.height, np.uint32)
-    np.minimum.at(firsts, slots, np.arange(labels.height, dtype=np.uint32))
-    first = firsts[slots]
-    differs = reduce(or_, (each.gather(first).ne_missing(each) for each in labels))
-    clashes = labels.with_row_index().filter(differs).select(pl.col("index").first().over(labels.columns))
-    first[differs.to_numpy()] = clashes.to_series().to_numpy()
-    return first
-
-
 def _distinct(chunk: Chunk, columns: Sequence[str]) -> tuple[Chunk, NDArray[np.uint32]]:
-    """The first row with each combination of those columns, and each row's position among these.
-
-    A long table is mostly written by two loops, so most rows repeat the row one period earlier and need no hashing.
-    """
-    labels = [c if c.dtype.is_integer() else cells.as_text(c) for c in map(chunk.frame.get_column, columns)]
-    period = max(1 + (each[1:].index_of(each[0]) or 0) for each in labels) if len(chunk.rows) > 1 else 1
-    is_new = reduce(or_, (each.ne_missing(each.shift(period)) for each in labels)).scatter(range(period), True)
-    first = _first_equal(pl.DataFrame([each.filter(is_new).alias(str(j)) for j, each in enumerate(labels)]).rechunk())
-    is_first, rows = first == np.arange(len(first)), is_new.arg_true().to_numpy()
-    # Each row takes the number of the last new row that lies a whole number of periods before it.
-    last = np.zeros((-(-len(is_new) // period), period), np.uint32)
-    last.ravel()[rows] = np.arange(len(rows), dtype=np.uint32)
-    numbers = (np.cumsum(is_first, dtype=np.uint32) - 1)[first].take(np.maximum.accumulate(last, out=last).ravel())
-    rows = rows[is_first]
-    return Chunk(chunk.frame[rows], np.asarray(chunk.rows)[rows]), numbers[: len(is_new)]
+    """The first row with each combination of those columns, and each row's position among these."""
+    labels = pl.DataFrame([c if c.dtype.is_integer() else cells.as_text(c) for c in chunk.frame[list(columns)]])
+    firsts, numbers = number_rows(labels)
+    return Chunk(chunk.frame[firsts], np.asarray(chunk.rows)[firsts]), numbers
 
 
 def _classes(column: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Series]:

@@ -23,6 +23,7 @@ from riskcert.readers.kept import Kept
 from riskcert.readers.rows import shown_id
 from riskcert.tables import table
 from riskcert.tables.buckets import MEMORY, buckets, emptying
+from riskcert.tables.numbering import number_rows
 
 KEYS = ("id", "group", "slice")
 
@@ -60,9 +61,8 @@ def numbered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 def number_keys(frame: pl.DataFrame, key: str) -> tuple[Indices, pl.DataFrame]:
     """A number for each row's key, in the order of first appearance, and the first row of each key."""
-    firsts = frame.filter(frame[key].is_first_distinct())
-    numbers = firsts.select(key).with_row_index("number")
-    codes = frame.select(key).join(numbers, on=key, how="left", maintain_order="left")["number"]
+    rows, codes = number_rows(frame[[key]])
+    firsts = frame if len(rows) == frame.height else frame[rows]
     for wider in KEYS[KEYS.index(key) + 1 :]:
         if wider in frame.columns and (strays := firsts[wider].gather(codes) != frame[wider]).any():
             first = shown_id(frame[key].filter(strays)[0])
@@ -72,7 +72,7 @@ def number_keys(frame: pl.DataFrame, key: str) -> tuple[Indices, pl.DataFrame]:
                 f"The example {first} has rows in several groups or slices. Correct them; or, if they are different "
                 "examples, name all the columns that identify one with --id-column."
             )
-    return codes.to_numpy().astype(np.intp), firsts
+    return codes.astype(np.intp), firsts
 
 
 def collapse(frame: pl.DataFrame, key: str) -> pl.DataFrame:
