@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from riskcert.data.metric import Metric
-from riskcert.readers.logs.examples import Examples, share_questions
+from riskcert.readers.logs.examples import Example, Examples, share_questions
 from riskcert.readers.logs.run import ABSENT, Findings, Run
 from riskcert.tables.cells import VERDICTS, exact_number, listed, shown
 from riskcert.tables.options import ReadOptions
@@ -95,9 +95,10 @@ def chosen_metric(runs: Sequence[Run], asked: str | None, scoring: Metric, findi
 def _gaps_in(run: Run, metric: str | None) -> tuple[str, str] | None:
     """An account of the run's gaps, and the first one's id. Without a metric, of those that every metric has."""
     errored = [sample.id for sample in run.samples if sample.errored]
-    unscored = [
-        s.id for s in run.samples if not s.errored and {*map(s.value, [metric] if metric else s.scores)} <= {ABSENT}
-    ]
+    if metric:
+        unscored = [sample.id for sample in run.samples if sample.value(metric) == ABSENT]
+    else:
+        unscored = [s.id for s in run.samples if not s.errored and set(map(s.value, s.scores)) <= {ABSENT}]
     kinds = {"errored": errored, f"without {shown(metric) if metric else 'a score'}": unscored, "absent": run.absent}
     counts = [f"{len(ids):,} {'is' if len(ids) == 1 else 'are'} {kind}" for kind, ids in kinds.items() if ids]
     if not counts:
@@ -110,7 +111,7 @@ def _gaps_in(run: Run, metric: str | None) -> tuple[str, str] | None:
 def check_gaps(examples: Examples, metric: str | None, scoring: Metric, findings: Findings) -> list[str]:
     """What has to be said if gaps are refused; otherwise they are noted."""
     found = []
-    held: dict[str, set[object]] = {}
+    held: dict[str, set[Example]] = {}
     for run, own in examples.items():
         held.setdefault(run.candidate, set()).update(own.values())
         if gaps := _gaps_in(run, metric):
@@ -120,9 +121,9 @@ def check_gaps(examples: Examples, metric: str | None, scoring: Metric, findings
             findings.notes += [f"{gaps[0]}; they count as the worst value."] * bool(scoring.missing)
         if not own:
             findings.problems.append(f"{run.file} has no samples of {shown(run.candidate)}. Log them, and run again.")
-    every = dict.fromkeys(example for own in examples.values() for _, example in sorted(own.items()))
+    every = set[Example]().union(*held.values())
     for candidate, own_examples in held.items():
-        if lacking := [example for example in every if example not in own_examples]:
+        if lacking := sorted(every - own_examples, key=lambda example: (example.task, example.id)):
             where = f" of {shown(lacking[0].task)}" if lacking[0].task else ""
             more = f", nor for {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
             example = f"the example {shown(lacking[0].id)}{where}"

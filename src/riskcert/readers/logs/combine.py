@@ -44,19 +44,25 @@ def _sound_as_table(files: Files, options: ReadOptions) -> bool:
 
 
 def _table(examples: Examples, metric: str, scoring: Metric, pooled: bool, notes: list[str]) -> LossTable:
-    ids: dict[Example, str] = {}
-    times: Counter[tuple[str, str]] = Counter()
     rows = [(run, sample.id, sample.value(metric)) for run in examples for sample in run.samples]
     rows += [(run, id, ABSENT) for run in examples for id in run.absent]
-    cells = []
-    for run, id, value in rows:
-        if (each := examples[run][id]) not in ids:
-            # Runs that number their questions differently can give two of them one id.
-            times[key := (each.task * pooled, each.id)] += 1
-            ids[each] = each.id if times[key] == 1 else f"{each.id} ({times[key]})"
-        cells.append((each.task or "-", ids[each], run.candidate, each.group, each.slice, value))
-    columns = ["(task)", "(id)", "(candidate)", "(group)", "(slice)", f"[{metric}]"]
-    frame = pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String), orient="row")
+    of_row = [examples[run][id] for run, id, _ in rows]
+    ids: dict[Example, str] = {}
+    times: dict[tuple[str, str], int] = {}
+    for each in dict.fromkeys(of_row):
+        # Runs that number their questions differently can give two of them one id.
+        key = each.task * pooled, each.id
+        count = times[key] = times.get(key, 0) + 1
+        ids[each] = each.id if count == 1 else f"{each.id} ({count})"
+    columns = {
+        "(task)": [each.task or "-" for each in of_row],
+        "(id)": [ids[each] for each in of_row],
+        "(candidate)": [run.candidate for run, _, _ in rows],
+        "(group)": [each.group for each in of_row],
+        "(slice)": [each.slice for each in of_row],
+        f"[{metric}]": [value for _, _, value in rows],
+    }
+    frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
     table = table_of_frame(frame, name="the logs")
     table.place = lambda row: "The logs"  # type: ignore[method-assign]
     roles = Roles([table.columns[-1]], ["(id)"], ["(candidate)"], pooled="(task)" if pooled else None)

@@ -13,7 +13,7 @@ from riskcert.tables.options import ReadOptions
 _TELLING_WORDS = 5  # fewer could be the same in two different questions
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Example:
     """One question, under the task and id with which it first appears; and each run's sample of it, if it has one."""
 
@@ -44,9 +44,10 @@ def _questions(run: Run, first_release: bool) -> dict[str, Hashable]:
 
 def _doubt(run: Run, questions: dict[str, Hashable]) -> str | None:
     """A few samples that differ only in their metadata are taken for repeats, which is safe. Many may not be."""
+    if (distinct := len(set(questions.values()))) == len(questions):
+        return None
     contexts = {sample.id: sample.context for sample in run.samples}
-    apart = {(question, contexts[id]) for id, question in questions.items()}
-    if len(apart) - len(set(questions.values())) <= len(questions) / 10:
+    if len({(question, contexts[id]) for id, question in questions.items()}) - distinct <= len(questions) / 10:
         return None
     return (
         f"Samples of the task {shown(run.task)} have the same input and target, but other metadata. If they are "
@@ -83,6 +84,8 @@ def _conflict(questions: dict[Run, dict[str, Hashable]], ids_stated: bool) -> st
 
     If the user states that ids mean questions, only a question that stands under another id contradicts that.
     """
+    if len(questions) == 1:
+        return None
     sets = {run: Counter(own.values()) for run, own in questions.items()}
     matched = len(set[Hashable]().union(*sets.values())) in map(len, sets.values())
     if matched and not ids_stated and all(run.ids == set(own) for run, own in questions.items()):
@@ -174,6 +177,8 @@ def _reworded(tasks: Iterable[Sequence[Run]], keys: dict[Run, dict[str, Hashable
 
 def _name_the_unnamed(runs: Sequence[Run]) -> None:
     """A sample that a log only counts is, as far as may be, one that another run holds."""
+    if not any(run.absent for run in runs):
+        return
     named = sorted({id for run in runs for id in run.ids if not id.startswith(UNNAMED)})
     for run in runs:
         own = run.ids
@@ -217,13 +222,16 @@ def find_examples(runs: Sequence[Run], options: ReadOptions, by_task: bool, find
     held = ((run, sample.id, sample) for run in runs for sample in run.samples)
     absent = ((run, id, None) for run in runs for id in run.absent)
     for run, id, sample in chain(held, absent):
-        key = same.get(keys[run][id], keys[run][id])
-        found[run][id] = examples[key] = example = examples.get(key) or Example(run.task, id)
+        key = same.get(keys[run][id], keys[run][id]) if same else keys[run][id]
+        if (example := examples.get(key)) is None:
+            example = examples[key] = Example(run.task, id)
+        found[run][id] = example
         example.seen.append((run, id, sample))
     repeated = sum(
         len({(run.candidate, run.task, id) for run, id, _ in each.seen})
         > len({run.candidate for run, _, _ in each.seen})
         for each in examples.values()
+        if len(each.seen) > 1
     )
     if repeated:
         findings.notes.append(

@@ -49,7 +49,8 @@ def _add(files: Files, source: Source, options: ReadOptions, first_release: bool
         if lm_eval.is_summary(first):
             return lm_eval.samples_beside(source, first)
         if lm_eval.is_sample(first):
-            runs = [lm_eval.read(source, chain([(line, first)], rest), first_release)]
+            with_fields = bool(options.id_column) or options.groups is not None or options.by is not None
+            runs = [lm_eval.read(source, chain([(line, first)], rest), first_release, with_fields)]
         elif promptfoo.is_result(first):
             runs, tabular = promptfoo.read_lines(source, chain([(line, first)], rest)), True
         elif summary := promptfoo.summary_of(first):

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice, permutations
 from pathlib import PurePosixPath
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from riskcert.errors import InputError
 from riskcert.readers.logs.run import (
     ADDRESS,
+    PLAIN,
     Run,
     Sample,
     check_due,
@@ -109,25 +111,37 @@ def _settings(summary: dict[str, Any], task: str) -> dict[str, Any]:
     return {key.removeprefix("command."): value for key, value in leaves(settings)}
 
 
-def _sample(record: dict[str, Any]) -> Sample:
-    metrics = record.get("metrics") or [k for k in record if k not in _NOT_METRICS and not k.endswith("_hash")]
+@lru_cache(64)  # a task's documents all have the same keys
+def _telling_keys(keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Those that may hold the question, the likeliest first; and those that may number the document."""
+    spelt = {key.lower(): key for key in keys}
+    return [spelt[name] for name in _QUESTIONS if name in spelt], [key for key in keys if key.lower() in _NUMBERING]
+
+
+@lru_cache(64)
+def _metric_keys(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if key not in _NOT_METRICS and not key.endswith("_hash")]
+
+
+def _sample(record: dict[str, Any], with_fields: bool) -> Sample:
+    metrics = record.get("metrics") or _metric_keys(tuple(record))
     id, doc, doc_hash = text(record["doc_id"]), record.get("doc") or {}, cell_text(record.get("doc_hash"))
-    fields = scalars(doc)
-    texts = {name.lower(): doc[name] for name in fields if type(doc.get(name)) is str}
-    wording = next(filter(None, map(texts.get, _QUESTIONS)), "")
+    asking, numbering = _telling_keys(tuple(doc) if isinstance(doc, dict) else ())
+    wording = next((doc[key] for key in asking if type(doc[key]) is str and doc[key]), "")
+    fields = scalars(doc) if with_fields else {}
     # A data set that repeats its questions gives each copy a number of its own.
-    numbering = [name for name in fields if wording and name.lower() in _NUMBERING]
-    written = in_order({key: doc[key] for key in doc if key not in numbering} if numbering else doc)
+    numbers = [text(doc.pop(key)) for key in numbering if wording and isinstance(doc[key], PLAIN)]
+    written = in_order(doc)
     # The harness's own hash covers the memory address of any image, so the document itself is the better witness.
     question = digest(written) if doc else doc_hash
     return Sample(
         id,
         {text(metric): cell_text(record.get(metric)) for metric in metrics},
-        {"input": question} | fields if numbering else fields,
+        {"input": question} | fields if numbers and with_fields else fields,
         question=question,
         wording=wording,
-        variant=id if ADDRESS.search(written) else None if numbering else doc_hash,
-        context=repr([fields[name] for name in numbering]) if numbering else None,
+        variant=id if ADDRESS.search(written) else None if numbers else doc_hash,
+        context=repr(numbers) if numbers else None,
     )
 
 
@@ -191,7 +205,8 @@ def _tasks_in(group: str, members: dict[str, list[str]]) -> Iterator[str]:
         yield from _tasks_in(member, others) if others.get(member) else [text(member)]
 
 
-def read(source: Source, records: Iterable[tuple[int, Any]], first_release: bool) -> Run:
+def read(source: Source, records: Iterable[tuple[int, Any]], first_release: bool, with_fields: bool) -> Run:
+    """Without `with_fields`, samples lack the fields that options can name, which saves time and memory."""
     task, sources, summary = _summary_beside(source, first_release)
     reported = summary.get("results", {}).get(task, {})
     filters: dict[str, list[Sample]] = {}
@@ -199,8 +214,8 @@ def read(source: Source, records: Iterable[tuple[int, Any]], first_release: bool
     for line, record in records:
         if not is_sample(record) or record["doc_id"] is None:
             raise InputError(f"{source.name}, line {line} is not a sample of {TOOL}: it needs a doc_id and responses.")
-        filters.setdefault(text(record.get("filter")), []).append(_sample(record))
-        hashes.update("".join(map(text, map(record.get, ("doc_hash", "prompt_hash", "target_hash")))).encode())
+        filters.setdefault(text(record.get("filter")), []).append(_sample(record, with_fields))
+        hashes.update(f"{record.get('doc_hash')}{record.get('prompt_hash')}{record.get('target_hash')}".encode())
     misread = []
     if "" in filters:
         filters |= _unlabelled(filters.pop(""), reported)

@@ -18,6 +18,7 @@ from riskcert.tables.sources import Source
 ERRORED, ABSENT = "errored", "missing"
 UNNAMED = "(unnamed "  # starts the id of an absent sample that the log only counts
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")  # in the text of a Python object, and new in each process
+PLAIN = (str, int, float)  # the JSON values that could name something
 in_order = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
@@ -157,7 +158,7 @@ def scalars(record: Any) -> dict[str, str | None]:
     return {
         text(key): written if len(written := text(value)) <= 500 else f"{written[:40]}... {digest(written)}"
         for key, value in (record.items() if isinstance(record, dict) else ())
-        if isinstance(value, (str, int, float))
+        if isinstance(value, PLAIN)
     }
 
 
