@@ -67,6 +67,17 @@ def test_the_page_stays_short_whatever_the_number_of_candidates(visit, result_of
     assert_fits(page)
 
 
+def test_a_race_explains_its_table_and_does_not_rank_its_baseline(visit):
+    options = {"budget": 1500, "higher_is_better": True, "baseline": 0, "random_state": 0}
+    choice = rc.race(lambda skill, i: i * 37 % 100 < 40 + 3 * skill, range(15), range(400), **options)
+    assert choice.to_frame()["rank"].gather([0, 13, 14]).to_list() == [None, 2, 1]
+    page = visit(choice)
+    assert "how many examples each lasted" in page.locator("#candidates p").first.inner_text()
+    assert page.locator("#candidates tbody tr td:nth-child(2)").all_inner_texts()[:3] == ["1", "", "2"]
+    assert "Observed" not in page.locator("#candidates details").text_content()
+    assert_fits(page)
+
+
 def test_a_bare_result_has_a_page(visit, bare):
     page = visit(bare)
     assert "vacuous" in page.locator("#claim").inner_text()

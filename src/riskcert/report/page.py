@@ -82,8 +82,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(view=view, wording=wording, known=np.isfinite, cell=_cell)
-    environment.tests["name"] = lambda text: isinstance(text, Name)
+    environment.globals.update(view=view, wording=wording, cell=_cell)
+    environment.tests.update(name=lambda text: isinstance(text, Name), known=np.isfinite)
     return environment
 
 

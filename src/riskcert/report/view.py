@@ -112,8 +112,8 @@ def share_figure(share: float) -> str:
 
 def leaders(candidates: Candidates, count: int) -> NDArray[np.intp]:
     """The positions of the best observed candidates, best first. The pick is always among them."""
-    # A search ranks even those that it did not score.
-    ranks = candidates.extra.get("rank", np.zeros(len(candidates.observed)))
+    # A search or a race ranks even those that have no observed figure.
+    ranks = np.array(candidates.extra.get("rank", np.zeros(len(candidates.observed))), dtype=float)
     order = np.lexsort((ranks, candidates.observed))[:count]
     if candidates.pick is not None and candidates.pick not in order:
         order[-1] = candidates.pick

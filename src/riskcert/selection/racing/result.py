@@ -60,16 +60,7 @@ def choice_of(
 ) -> RaceChoice:
     schedule, setup, unit = race.schedule, race.setup, view.unit(certificates[0])
     size, improvement = len(setup.names), certificates[1] if len(certificates) > 1 else None
-    observed, bounds, stayed = np.full(size, np.nan), np.full(size, np.nan), np.isin(np.arange(size), schedule.scored)
-    observed[race.compared] = table.means
-    bounds[pick] = certificates[0].bound
-    means = np.where(schedule.seen, schedule.totals / np.maximum(schedule.seen, 1), np.nan)
-    order = np.lexsort((means, -schedule.seen, ~stayed, np.arange(size) != pick))
-    extra = {
-        "rank": np.argsort(order) + 1,
-        "dropped after": [None if stays else int(seen) for stays, seen in zip(stayed, schedule.seen, strict=True)],
-        "mean while in": means,
-    }
+    rows = _rows(race, pick, table, certificates[0])
     full = size * setup.n_examples
     cost = "" if setup.prices is None else f", at a cost of {schedule.spent:,.6g}"
     notes = [
@@ -81,7 +72,6 @@ def choice_of(
         *([] if improvement is None else [improvement_note(improvement)]),
         *warned,
     ]
-    leavers = [(setup.names[j], int(schedule.seen[j])) for j in order if schedule.seen[j] and not stayed[j]]
     return RaceChoice(
         best=labels[pick],
         certificate=certificates[0],
@@ -89,11 +79,33 @@ def choice_of(
         certificates=tuple(certificates),
         calls=schedule.calls,
         cost=min(float(schedule.spent), setup.budget),  # a sum of prices may round upwards
-        _rows=Candidates(setup.names, observed, bounds, pick=pick, extra=extra, extra_losses=("mean while in",)),
+        _rows=rows,
         _notes=tuple(notes),
-        _dropped=_dropped(leavers, unit),
+        _dropped=_dropped(rows, unit),
         _margin=_margin(race, pick, table, certificates[0]),
     )
+
+
+def _rows(race: Race, pick: int, table: LossTable, certificate: Certificate) -> Candidates:
+    schedule, names, baseline = race.schedule, race.setup.names, race.setup.baseline
+    everyone, unit = np.arange(len(names)), view.unit(certificate)
+    observed, stayed = np.full(len(names), np.nan), np.isin(everyone, schedule.scored)
+    observed[race.compared] = table.means
+    means = np.where(schedule.seen, schedule.totals / np.maximum(schedule.seen, 1), np.nan)
+    order = np.lexsort((means, -schedule.seen, everyone != schedule.field[0], everyone == baseline))
+    extra = {
+        "rank": [None if j == baseline else place + 1 for j, place in enumerate(np.argsort(order).tolist())],
+        "dropped after": [None if stays else int(seen) for stays, seen in zip(stayed, schedule.seen, strict=True)],
+        "mean while in": means,
+    }
+    caption = (
+        f"Ranked by how many {unit}s each lasted before it was dropped, so their means rest on different {unit}s. "
+        f"Observed figures are on the {table.n:,} that certify, and only the pick has a guarantee."
+    )
+    if baseline is not None:
+        caption += f" The baseline, {view.shortened(names[baseline], 60)}, has no rank."
+    bounds = np.where(everyone == pick, certificate.bound, np.nan)
+    return Candidates(names, observed, bounds, pick=pick, extra=extra, extra_losses=("mean while in",), caption=caption)
 
 
 def _margin(race: Race, pick: int, table: LossTable, certificate: Certificate) -> tuple[tuple[str, float], ...]:
@@ -119,8 +131,11 @@ def _sampled(race: Race) -> list[str]:
     ]
 
 
-def _dropped(leavers: Sequence[tuple[str, int]], unit: str) -> tuple[str, ...]:
-    """`leavers` has each one's name and the units that it was scored on, the last to leave first."""
+def _dropped(rows: Candidates, unit: str) -> tuple[str, ...]:
+    """A sentence on who left when, the last to leave first."""
+    ranks, after = rows.extra["rank"], rows.extra["dropped after"]
+    left = sorted((j for j, seen in enumerate(after) if seen), key=ranks.__getitem__)
+    leavers = [(rows.names[j], after[j]) for j in left]
     parts = [
         f"{', '.join(view.shortened(name, 30) for name, _ in together)} after {view.counted(seen, unit)}"
         for seen, together in groupby(leavers[:_NAMED], key=lambda leaver: leaver[1])
