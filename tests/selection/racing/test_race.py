@@ -229,6 +229,16 @@ def test_a_graded_margin_starts_from_what_a_lone_model_would_pay():
     assert (parts[0], sum(parts)) == pytest.approx(np.array([alone, certificate.bound]) - np.mean(losses))
 
 
+@pytest.mark.parametrize("size", [None, 40], ids=["examples", "large groups"])
+def test_far_more_examples_than_the_budget_reaches_do_not_cut_the_ranking_short(size):
+    # The first example that is drawn tells these apart only now and then.
+    losses = np.random.default_rng(0).random((20_000, 1)) < [0.3, 0.25, 0.1]
+    options = {"budget": 1500, "groups": np.arange(20_000) // size if size else None}
+    if size:
+        losses = losses[options["groups"]]
+    assert [raced(losses, random_state=seed, **options).best for seed in range(5)] == [2] * 5
+
+
 def test_one_candidate_is_certified_on_all_that_the_budget_buys():
     certificate = raced(WRONG[:, :1], budget=250).certificate
     assert (certificate.n_examples, certificate.steps[0].inputs["log_prior"]) == (250, 0)

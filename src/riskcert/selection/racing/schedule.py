@@ -19,6 +19,7 @@ ENOUGH_EACH = 50  # units a candidate, below which the pick fell measurably shor
 _RANKING_SHARE = 0.2  # of the units
 _MOST_FOR_RANKING = 0.75  # of the budget
 _FEWEST_CERTIFYING = 10
+_LEADERS = 3  # for whom the ranking's budget must last
 _GROWTH = 1.25  # of the units seen, from one round to the next
 _DECAY = 0.85  # the field shrinks as this power of the units seen
 _BEATEN = 3.5  # paired standard errors behind the leader
@@ -88,6 +89,9 @@ class Schedule:
             )
         room = min(self._left - one_each, self._left / 2 if contested else math.inf)
         count = int(min(max(room / price, fewest), n - self.cut))
+        if contested and count < n - self.cut:
+            # The budget reaches only some of the units. The ranking is paced over its share of those, not of all.
+            self.cut = min(self.cut, max(round(count * _RANKING_SHARE / (1 - _RANKING_SHARE)), 1))
         self.stop = self.cut + count
 
         # A group's size can tell of its results, so nothing that fixes n or the prior may read a certifying one's.
@@ -95,7 +99,11 @@ class Schedule:
         self._most = max(np.floor(room / (price * count)), 1.0) if terms.grouped else 1.0
         spare = min(terms.budget - count * price * self._most, _MOST_FOR_RANKING * terms.budget)
         self._for_ranking = max(spare, one_each)
-        most_to_rank = max(min(terms.budget / min(n, ENOUGH_EACH), spare) // one_each, 1) if contested else 1
+        most_to_rank = 1.0
+        if contested:
+            # Few enough that everyone can be tried on several groups, and the leaders on all those that rank.
+            for_everyone = min(terms.budget / min(n, ENOUGH_EACH), spare) // one_each
+            most_to_rank = max(min(for_everyone, spare // (_LEADERS * terms.prices[self.field].max() * self.cut)), 1)
         self.taken = np.minimum(terms.sizes, np.where(np.arange(n) < self.cut, most_to_rank, self._most)).astype(int)
         typical = np.minimum(terms.sizes[: self.cut], self._most).mean() if contested else 1.0
         self.rows = np.concatenate([[0], np.cumsum(self.taken)])
