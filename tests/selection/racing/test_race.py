@@ -203,6 +203,7 @@ def test_candidates_may_be_any_objects_or_named_and_examples_a_frame():
     assert 3.5 < listed.certificate.guarantee < 4.5
     assert "groups" in listed.certificate.claim.population
     assert run(dict(zip("abc", settings, strict=True)), pl.DataFrame(rows), baseline="c").best == "b"
+    assert run(settings, pl.LazyFrame(rows)).best is settings[1]
 
 
 def test_options_find_long_prompts_and_candidates_that_hold_arrays():
@@ -240,7 +241,9 @@ def test_far_more_examples_than_the_budget_reaches_do_not_cut_the_ranking_short(
 
 
 def test_one_candidate_is_certified_on_all_that_the_budget_buys():
-    certificate = raced(WRONG[:, :1], budget=250).certificate
+    choice = raced(WRONG[:, :1], budget=250)
+    certificate = choice.certificate
+    assert "ranked" not in str(choice)
     assert (certificate.n_examples, certificate.steps[0].inputs["log_prior"]) == (250, 0)
 
 

@@ -211,10 +211,10 @@ class _LiveSource:
 
 
 def _listed(option: str, items: Any) -> list[Any]:
-    if hasattr(items, "columns"):
+    if hasattr(type(items), "columns"):
         import narwhals as nw
 
-        items = nw.from_native(items, eager_only=True).iter_rows(named=True)
+        items = nw.from_native(items).lazy().collect().iter_rows(named=True)
     if isinstance(items, str | bytes | Mapping | set | frozenset) or not np.iterable(items):
         raise InputError(f"{option} must be a list, which has a fixed order; got a {type(items).__name__}.")
     if not (listed := list(items)):

@@ -61,13 +61,17 @@ def choice_of(
     schedule, setup, unit = race.schedule, race.setup, view.unit(certificates[0])
     size, improvement = len(setup.names), certificates[1] if len(certificates) > 1 else None
     rows = _rows(race, pick, table, certificates[0])
-    full = size * setup.n_examples
+    full, finalists = size * setup.n_examples, int(np.isfinite(schedule.log_mass).sum())
     cost = "" if setup.prices is None else f", at a cost of {schedule.spent:,.6g}"
+    phases = (
+        f"{view.counted(schedule.cut, unit)} ranked the candidates. The next {table.n:,} certified the pick, as "
+        + (f"one of {finalists:,} finalists" if finalists > 1 else "the one finalist,")
+        + " fixed before those were scored."
+    )
     notes = [
         f"The race made {view.counted(schedule.calls, 'call')}{cost}, and saved {full - schedule.calls:,} of the "
         f"{full:,} that a full table takes ({view.share_figure(1 - schedule.calls / full)}).",
-        f"{view.counted(schedule.cut, unit)} ranked the candidates. The next {table.n:,} certified the pick, as one "
-        f"of {view.counted(int(np.isfinite(schedule.log_mass).sum()), 'finalist')} fixed before those were scored.",
+        *[phases] * bool(schedule.cut),
         *_sampled(race),
         *([] if improvement is None else [improvement_note(improvement)]),
         *warned,
