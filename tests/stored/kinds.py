@@ -1,5 +1,6 @@
 """One of every kind of result, made from the tables in this folder."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -168,14 +169,29 @@ def other_results():
     }.items()
 
 
-RACES = {"plain": {}, "baseline-groups": {"baseline": "a", "groups": "team", "candidate_costs": [1, 2, 1]}}
+def _in_a_crowd(skill, row):
+    """Luck that is the same in every process, and a failure now and then."""
+    luck = zlib.crc32(f"{skill} {row['id']}".encode()) % 101
+    return None if luck == 100 else min(row["b"] * (luck + 2 * skill) / 100, 1)
+
+
+# The schedule is format. With these tight budgets, its constants decide some of the calls.
+_CROWD = {"candidates": range(24), "budget": 1200, "missing": "worst", "retries": 0, "random_state": 0}
+RACES = {
+    "plain": {},
+    "baseline-groups": {"baseline": "a", "groups": "team", "candidate_costs": [1, 2, 1]},
+    "crowd-prior": _CROWD | {"evaluate": _in_a_crowd, "prior": range(24)},
+    "crowd-baseline": _CROWD
+    | {"evaluate": lambda *call: (_in_a_crowd(*call) or 0) > 0.5, "baseline": 3, "budget": 300},
+    "crowd-part-of-each-group": _CROWD | {"evaluate": _in_a_crowd, "groups": "team", "budget": 360},
+    "least": {"budget": 16, "random_state": 0},
+    "many-groups": {"candidates": [*"bc"], "groups": np.arange(240) // 2, "budget": 200, "random_state": 0},
+}
 
 
 def race(journal, **options):
-    rows = pl.read_csv(RESULTS)
-    return rc.race(
-        lambda name, row: row[name], [*"abc"], rows, budget=600, higher_is_better=True, journal=journal, **options
-    )
+    options = {"evaluate": lambda name, row: row[name], "candidates": [*"abc"], "budget": 600} | options
+    return rc.race(examples=pl.read_csv(RESULTS), higher_is_better=True, journal=journal, **options)
 
 
 def network_parts():
