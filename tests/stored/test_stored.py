@@ -40,6 +40,7 @@ def test_a_selection_follows_from_its_data(path):
     assert outcome.recomputed, outcome
 
 
+@pytest.mark.filterwarnings("ignore:The budget pays for only")
 @stored("races/*.json")
 def test_a_race_replays_and_resumes_from_its_journal(path, tmp_path):
     assert rc.verify(path, data=path.with_suffix(".jsonl")).recomputed

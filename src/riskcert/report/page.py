@@ -83,7 +83,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(view=view, wording=wording, cell=_cell)
-    environment.tests.update(name=lambda text: isinstance(text, Name), known=np.isfinite)
+    environment.tests.update(name=lambda text: isinstance(text, Name), known=lambda figure: np.isfinite(figure))
     return environment
 
 
