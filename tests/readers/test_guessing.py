@@ -223,6 +223,8 @@ def test_two_spellings_are_named(losses, refusal, missing):
     assert "'ALPHA' and 'alpha'" in refusal(content.replace("alpha", "ALPHA", 1), missing=missing)
     for other in ("alpha.", "ａｌｐｈａ", "**alpha**"):
         assert "two spellings" in refusal(content.replace("alpha", other, 1), missing=missing)
+    twice = content + content.partition("\n")[2]
+    assert "'ALPHA' and 'alpha'" in refusal(twice.replace("alpha", "ALPHA", 1), missing=missing)
     assert "'Q3' and 'q3'" in refusal(content.replace("q3", "Q3", 1), missing=missing)
     assert losses(content.replace("beta", "Alpha"), missing=missing) == (10, {"alpha": 0, "Alpha": 0})
 

@@ -78,13 +78,17 @@ def _renumbered(found: Iterable[Entries], numbers: dict[str, int], labelled: boo
         yield pl.DataFrame(examples), pl.DataFrame(cells)
 
 
-def _refuse_two_spellings(kind: str, names: Any, unheeded: str, present: Any) -> None:
-    """Names that differ only in case and in what is `unheeded`, and fill each other's gaps, are one."""
-    incomplete = np.flatnonzero(~present.all(axis=1))
+def _refuse_two_spellings(kind: str, names: Any, unheeded: str, counts: Any) -> None:
+    """Names that differ only in case and in what is `unheeded`, and fill each other's gaps, are one.
+
+    `counts` has a row for each name, with its numbers of results.
+    """
+    most = counts.max()
+    incomplete = np.flatnonzero(counts.min(axis=1) < most)
     keys = pl.Series(names).gather(incomplete).str.normalize("NFKC").str.to_lowercase().str.replace_all(unheeded, "")
     first: dict[str, int] = {}
     for key, j in zip(keys.filter(keys.is_duplicated()), incomplete[keys.is_duplicated()].tolist(), strict=True):
-        if (i := first.setdefault(key, j)) != j and not (present[i] & present[j]).any():
+        if (i := first.setdefault(key, j)) != j and not counts[[i, j]].all() and (counts[i] + counts[j]).max() <= most:
             raise InputError(
                 f"{shown_id(names[i])} and {shown_id(names[j])} look like two spellings of one {kind}: each has "
                 "results that the other lacks. Spell them alike; or, if they are two, make their names differ more."
@@ -135,8 +139,8 @@ def _pivoted(
                 predicted.scatter(places, rows["predicted"])
         absent = counts == 0
         if absent.any():
-            _refuse_two_spellings("candidate", names, _DECORATION, ~absent.reshape(-1, width).T)
-            _refuse_two_spellings("example", part["id"], r"\s", ~absent.reshape(-1, width))
+            _refuse_two_spellings("candidate", names, _DECORATION, counts.reshape(-1, width).T)
+            _refuse_two_spellings("example", part["id"], r"\s", counts.reshape(-1, width))
         if absent.any() and not scoring.missing:
             row, column = divmod(int(np.argmax(absent)), width)
             raise InputError(
