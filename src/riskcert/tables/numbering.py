@@ -1,5 +1,6 @@
 """Numbering the distinct rows of a frame, a few times quicker than by polars' joins and windows."""
 
+from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
@@ -19,13 +20,13 @@ def number_rows(labels: pl.DataFrame) -> Numbering:
     return _by_period(labels, period) if is_periodic else _by_hash(labels.rechunk())
 
 
-def _differ(labels: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
+def _differ(labels: pl.DataFrame, others: Iterable[pl.Series]) -> pl.Series:
     return reduce(or_, map(pl.Series.ne_missing, labels, others))
 
 
 def _by_hash(labels: pl.DataFrame, seed: int = 0) -> Numbering:
     """Rows that merely share a short hash go round again, with another."""
-    bits = labels.height.bit_length()
+    bits = max(labels.height, min(16 * labels.height, 2**19 - 1)).bit_length()  # roomy, while it fits the cache
     slots = (labels.hash_rows(seed).to_numpy() >> np.uint64(64 - bits)).view(np.int64)
     table = np.full(2**bits, labels.height, np.uint32)
     np.minimum.at(table, slots, np.arange(labels.height, dtype=np.uint32))
@@ -43,9 +44,9 @@ def _by_hash(labels: pl.DataFrame, seed: int = 0) -> Numbering:
 
 def _by_period(labels: pl.DataFrame, period: int) -> Numbering:
     """Rows that equal the row one period earlier need no hashing."""
-    is_new = _differ(labels, labels.shift(period)).scatter(range(period), True)
+    is_new = _differ(labels, (each.shift(period) for each in labels)).scatter(range(period), True)
     rows = is_new.arg_true().to_numpy()
-    firsts, numbers = _by_hash(labels.filter(is_new).rechunk())
+    firsts, numbers = _by_hash(labels[rows].rechunk())
     # Each row takes the number of the last new row that lies a whole number of periods before it.
     last = np.zeros((-(-labels.height // period), period), np.uint32)
     last.ravel()[rows] = np.arange(len(rows), dtype=np.uint32)
