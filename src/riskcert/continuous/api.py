@@ -50,7 +50,7 @@ def certify_gibbs(
     gradient : ``gradient(parameters, *data)`` gives, for every particle, the gradient of a smooth stand-in for the mean
         loss on those rows. It steers proposals, which pays beyond a few dozen parameters. It need not be exact, but
         must not be random or depend on the other particles.
-    inequality : "kl"; "mcallester" for Theorem 1; or "catoni", which is usually tighter but rules out `under`.
+    inequality : "kl"; "mcallester" for Theorem 1; or "catoni", tighter at a small KL, which rules out `under`.
     confidence_level : the probability, over the data and the run, with which all certificates hold together.
     n_particles : how many particles there are at each temperature.
     max_steps : the most Metropolis steps at one temperature.
