@@ -325,3 +325,20 @@ def test_precision_holds_exactly_with_ties_which_are_never_flagged():
         return [(found.limits[0].bound("occam_binomial", 0.3), flagged @ outcomes[:, 1] / flagged.sum())]
 
     assert_covers_exactly(judge, outcomes, chances, n=14, confidence_level=0.7)
+
+
+def test_a_limited_headline_is_not_stated_again_more_loosely_for_each_slice():
+    scores = np.random.default_rng(0).normal(np.outer(y, [2, 4]))
+    options = {"scoring": "recall", "max_miss_rate": 0.3, "by": np.arange(len(y)) % 2, "limit_each_slice": True}
+    result = rc.certify([column(0), column(1)], scores, y, **options)
+    of_positives = [each for each in result.certificates if each.claim.scale.name.startswith(("recall", "false-neg"))]
+    assert len(of_positives) == 4  # the headline, and the limit on the whole and on each slice
+    assert max(each.bound for each in of_positives) <= 0.3
+    assert rc.verify(result, data=(scores, y)).recomputed
+    # The slices lower the threshold, and the misses that this spares are no cost of a small sample.
+    assert "for having only" not in result.summary()
+
+
+def test_check_refuses_the_rows_that_certified():
+    with pytest.raises(rc.InputError, match="Give rows that came later"):
+        rc.check(searched(), (X, y))

@@ -327,3 +327,9 @@ def test_a_planned_comparison_passes_four_times_in_five():
 def test_bad_plans_of_comparisons_are_refused(options):
     with pytest.raises(rc.InputError, match="expected_"):
         rc.plan(**options)
+
+
+def test_a_comparison_counts_its_challengers_as_such():
+    example = np.arange(200)
+    result = rc.compare(scores={"main": example < 100, "a": example < 150, "b": example < 120}, baseline="main")
+    assert "(200 examples, 2 challengers)" in result.summary()

@@ -145,3 +145,9 @@ def test_results_that_are_no_predictions_are_refused():
         rc.select(scores=outputs("f1"), scoring="f1")
     with pytest.raises(rc.InputError, match="without groups"):
         rc.select(read(frame("f1").with_columns(team=np.arange(600) // 3), groups="team"), scoring="f1")
+
+
+def test_a_score_that_counts_fewer_rows_than_the_table_says_so():
+    frame = pl.DataFrame({"label": [1] * 50 + [0] * 150, "a": [1] * 40 + [0] * 160})
+    choice = rc.select(rc.read(frame, higher_is_better=True, label_column="label"), scoring="recall")
+    assert "no mean over all 200 rows: its margin rests on 50." in choice.summary()

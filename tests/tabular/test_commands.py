@@ -150,6 +150,7 @@ def test_duplicates_are_warned_of_unless_groups_tie_them(run, table):
     [
         (lambda t: t.rename({"outcome": "Outcome"}), (), "no column 'outcome', which --target names. Is it 'Outcome'?"),
         (lambda t: t.with_columns(t["outcome"].scatter(4, None)), (), "'outcome', data row 5 has no target"),
+        (lambda t: t.drop("outcome"), (), "which --target names. It has"),  # and no "Is it 'income'?"
         (lambda t: t.filter(outcome="bad"), (), "only the value 'bad'"),
         (lambda t: t.with_columns(outcome=pl.format("n{}", "income")), (), "too many for classes. Check --target"),
         (lambda t: t.with_columns(t["income"].cast(str).scatter(8, "12o")), (), "'income', data row 9 is '12o'"),

@@ -318,6 +318,8 @@ def fresh_tallies(
     data, by = LabelledRows.checked(*rows[:3], classes=classes is not None), rows[3]
     if classes is not None:
         class_codes(classes, data.y)  # labels that are spelled otherwise would look like a breach
+    if data.sha256() == certificates[0].evidence.get("data_sha256"):
+        raise InputError("These are the rows that the model was made from. Give rows that came later.")
     if by is None and isinstance(by := options["by"], Mapping):
         by = {name: rule for name, rule in by.items() if callable(rule)}
     criteria = Criteria.checked({**options, "by": plain_by(by, len(data))}, classes)

@@ -1,7 +1,8 @@
 """What the terminal, the page and the plots all show: which rows, in which order, with which figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +80,8 @@ def basis(certificate: Certificate) -> str:
     """Such as "500 examples, 134 candidates"."""
     claim = certificate.claim
     text = counted(claim.n_examples, unit(certificate))
-    return f"{text}, {counted(claim.n_candidates, 'candidate')}" if (claim.n_candidates or 0) > 1 else text
+    kind = "challenger" if "baseline" in certificate.evidence else "candidate"
+    return f"{text}, {counted(claim.n_candidates, kind)}" if (claim.n_candidates or 0) > 1 else text
 
 
 def unit(certificate: Certificate) -> str:
@@ -159,6 +161,11 @@ def margin_parts(certificate: Certificate, limits: tuple[float, float] | None = 
     claim, (step, *arithmetic) = certificate.claim, certificate.steps
     if any(each.event or len(each.inputs) > 1 for each in arithmetic) or claim.observed is None:
         return ()
+    inputs: Mapping[str, Any] = step.inputs
+    if step.rule in ("occam_binomial", "occam_bentkus") and not arithmetic:
+        loss = inputs["errors"] / inputs["n"] if "errors" in inputs else inputs["empirical_loss"]
+        if loss > claim.observed + 1e-9:  # a limit's bound rests on the misses that it allows, not on those seen
+            return ()
 
     def bound(**changes: float) -> float:
         value = all_rules()[step.rule].function(

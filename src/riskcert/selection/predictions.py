@@ -95,6 +95,8 @@ def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, ca
             sliced[label] = call.issue(score.finding(claims.in_slice(like, label), limit))
         else:
             said.append(f"The {score.scale.name} is undefined in the slice {label}, which has no certificate.")
+    if not score.is_mean and (n := certificate.n_examples) < len(y):
+        said.append(f"This score is no mean over all {len(y):,} rows: its margin rests on {n:,}.")
     said.append(scores.trivial_note(score, y, None, classes, None if rate else certificate.bound))
     if settings.error_scale is not None:
         said.append(scores.clipping_note(settings.scoring, settings.error_scale, y, outputs[:, best]))

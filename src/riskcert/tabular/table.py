@@ -145,7 +145,7 @@ class InputTable:
         names, present = list(names), set(self.frame.columns)
         if missing := [name for name in names if name not in present]:
             spare = {name.casefold(): name for name in present - set(names)}
-            near = difflib.get_close_matches(missing[0].casefold(), spare, 1)
+            near = difflib.get_close_matches(missing[0].casefold(), spare, 1, cutoff=0.7)
             hint = f"Is it {shown(spare[near[0]])}?" if near else f"It has {listed(self.frame.columns, 12)}."
             raise InputError(f"{self.name} has no column {listed(missing)}, which {wanted_by}. {hint}")
 

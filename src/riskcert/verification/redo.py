@@ -15,6 +15,7 @@ from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError, OtherFilesError
 from riskcert.readers.arguments import table_from_data, table_from_means, with_metrics
+from riskcert.report.view import counted
 from riskcert.selection.racing import conclusion
 from riskcert.selection.racing.journal import read_journal
 from riskcert.selection.replay import misreading, outline, recorded_metric, replay
@@ -118,7 +119,8 @@ def _replay_problems(certificates: Sequence[Certificate], results: LossTable) ->
         redone = replay(certificates[0].evidence, results)
     except MALFORMED as error:
         reason = f" {error}" if isinstance(error, InputError) else ""
-        yield f"The recorded options do not fit this data, which has {len(results.names):,} candidates.{reason}"
+        size = counted(len(results.names), "candidate")
+        yield f"The recorded options do not fit this data, which has {size}.{reason}"
         return
     yield from _mismatches(certificates, redone, results)
 
