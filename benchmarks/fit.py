@@ -19,9 +19,6 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks import harness
 from riskcert import cli
-from riskcert.tabular import FitOptions, fit_table
-
-MODELS = ("search", "tree", "forest")
 
 
 def path_of(name):
@@ -58,16 +55,6 @@ def adult_runs(seeds):
     return (
         rows,
         f"The last model takes {size:.1f} MB, {verifying:.1f} s to verify and {predicting:.1f} s to predict all rows.",
-    )
-
-
-def other_table(name):
-    fits = [fit_table(path_of(name), FitOptions(target="target", model=model, random_state=0)) for model in MODELS]
-    return (
-        name,
-        *(fit.certificate_.bound for fit in fits),
-        rival_bound(name, 0),
-        fits[0].observations["majority_error"],
     )
 
 
@@ -132,7 +119,6 @@ def main():
 
 def accuracy_section():
     rows, remark = adult_runs(range(1 if harness.quick() else 5))
-    names = ["german-credit"] if harness.quick() else ["german-credit", "segment", "spambase", "satimage"]
     bounds, rivals, seconds = zip(*rows, strict=True)
     ratios = np.divide(bounds, rivals)
     harness.section(
@@ -146,8 +132,6 @@ def accuracy_section():
         ],
         f"The mean bound is {statistics.mean(bounds) / statistics.mean(rivals):.3f} times the rival's; by seed, from "
         f"{min(ratios):.3f} to {max(ratios):.3f}{': a tie' * bool(min(ratios) < 1 < max(ratios))}. {remark}",
-        "Other tables, with one seed, by `--model`:",
-        harness.table(["Table", *MODELS, "Rival", "Majority class"], map(other_table, names)),
     )
 
 

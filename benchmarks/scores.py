@@ -219,7 +219,8 @@ def main():
         {MOST_UNTOUCHED:,} that neither saw, weighted to the same share of positives. Thinned, the small sets have
         about ten positives, so single runs are noisy.""",
         [],
-        "Our margin (observed minus certified) over the rival's, in the runs where both certify more than 0:",
+        "Our margin (observed minus certified) over the rival's, in the runs where both certify more than 0. Each set "
+        "counts once, however few such runs it has, so the mean can lie outside the range by seed:",
         harness.comparisons(margins),
         "Our score on untouched rows minus the rival's, in points:",
         harness.comparisons(untouched),
