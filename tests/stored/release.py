@@ -140,7 +140,7 @@ def calls():
         "default compare": partial(rc.compare, scores=scores(), baseline="a"),
         "default compare graded": partial(rc.compare, scores=scores(True), baseline="a", by=label("topic")),
         "default macro": partial(selected, macro=label("topic")),
-        "default race": partial(KINDS["race"], None),
+        "default race": partial(KINDS["race"], None, random_state=0),
         "certify one": partial(certified, 1),
         "occam tried": partial(selected, method="occam", inequality="binomial", candidates_tried=50),
         "occam prior": partial(selected, method="occam", inequality="binomial", prior=[0.7, 0.1, 0.2]),
