@@ -133,7 +133,7 @@ class Certifier:
         figures = [(score.figure(measurement(x).loss), score.bound(x, call)) if x else (np.nan,) * 2 for x in limits]
         observed, bounds = np.array(figures).T
         merits = bounds
-        if self.criteria.ranking is not score:  # the limit gives every model about the same bound
+        if self.criteria.headline_is_limited:  # the limit gives every model about the same bound
             observed, merits = (self._observed(each, deployed) for each in (score, self.criteria.ranking))
         if pick is None:  # NaN sorts last
             pick = int(np.lexsort((observed, merits))[0])
@@ -168,7 +168,7 @@ class Certifier:
         if best.threshold:
             own = replace(own, evidence={**own.evidence, "threshold": best.model.threshold})
         single = score.finding(own, decision.single)
-        if self.criteria.ranking is not score:
+        if self.criteria.headline_is_limited:
             single = replace(single, shown=replace(single.measured, loss=decision.observed[decision.pick]))
         if best.threshold and (price := measurement(decision.single).divergence + best.log_prior) > 0:
             single = replace(single, evidence={**single.evidence, "threshold_nats": price})
@@ -250,7 +250,7 @@ class Certifier:
     def _limit(self, scored: ScoredModel, part: Part) -> Limit | None:
         divergence, left_out = 0.0 - scored.log_prior, None
         if scored.threshold and (limit := self.criteria.limit):
-            if part is self.headline and self.criteria.ranking is not part.score:  # it is the limited rate
+            if part is self.headline and self.criteria.headline_is_limited:
                 return Limit(scored.threshold.limits[0], limit.event, thresholds.limit_rule(grouped=self.grouped))
             units = scored.rows if self.data.groups is None else self.data.groups[scored.rows]
             left_out, price = limit.price(scored.threshold, part.score, units, grouped=self.grouped)

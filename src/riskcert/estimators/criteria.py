@@ -101,9 +101,14 @@ class Criteria:
         return "scores" if self.limit else self.score.needs
 
     @property
+    def headline_is_limited(self) -> bool:
+        """Whether the headline is the very rate that the threshold limits."""
+        return self.limit is not None and self.scoring == FIXED_SCORES.get(self.limit.option, "")
+
+    @property
     def ranking(self) -> Score:
-        """What tells models apart: the headline or, if that is the very rate that is limited, the other error."""
-        if self.limit is None or self.scoring != FIXED_SCORES.get(self.limit.option, ""):
+        """What tells models apart: the headline or, if that is limited, the other error."""
+        if self.limit is None or not self.headline_is_limited:
             return self.score
         return class_rate(self.limit.negative if self.scoring == "recall" else self.positive_class, self.positive_class)
 

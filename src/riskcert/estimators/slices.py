@@ -72,7 +72,7 @@ def further_claims(
         if not (shown or criteria.first_release or data.groups is not None):
             companions.append(precision)
     lists = [[part(each) for each in companions], [part(each) for each in criteria.others]]
-    if not (limit and limit.each_slice and criteria.ranking is not score):  # or the limits state it already
+    if not (limit and limit.each_slice and criteria.headline_is_limited):  # or the limits state it already
         lists += [[part(score, *each) for each in cut.items()] for cut in cuts]
     if not criteria.first_release:
         rates = each_class(limit.score if limit and limit.each_slice else None, score)

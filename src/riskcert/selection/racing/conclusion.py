@@ -14,6 +14,7 @@ from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.data.seeds import stream
 from riskcert.data.split import Split
+from riskcert.data.sums import is_binary
 from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
 from riskcert.selection import claims, paired
@@ -80,7 +81,7 @@ class Race:
         column = len(table.names) - 1 - int(np.argmin(table.sums[::-1]))
         losses, log_mass = table.rows(np.arange(table.n), [column])[:, 0], schedule.log_mass[self.compared]
         # The rule may depend on the pick's own results, by a stated assumption, but not on who else stayed in.
-        binary = not table.grouped and ranked_binary and _is_binary(losses)
+        binary = not table.grouped and ranked_binary and is_binary(losses)
 
         candidates = ScoredCandidates(table, ListedPrior(None, table.names, len(setup.names)))
         pick = named_pick(candidates, call.default_rule(binary=True) if binary else "localised_bet", column)
@@ -125,7 +126,7 @@ class Race:
             losses, _ = self.metric.losses(values, lambda row, at: self.call_name(candidates[at], examples[row]))
             digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
             if start < schedule.cut:
-                ranked_binary &= _is_binary(losses)
+                ranked_binary &= is_binary(losses)
             else:
                 certifying.append((candidates.tolist(), values))
             if self._groups is None:
@@ -141,10 +142,6 @@ class Race:
 
     def call_name(self, candidate: int, example: int) -> str:
         return f"The result of {self.setup.names[candidate]} on example {example}"
-
-
-def _is_binary(losses: Floats) -> bool:
-    return bool(np.isin(losses, (0, 1)).all())
 
 
 def replay(certificate: Certificate, header: Mapping[str, Any], results: Results) -> tuple[Certificate, ...]:
