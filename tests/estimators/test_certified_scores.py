@@ -295,6 +295,8 @@ def test_choosing_among_ten_costs_a_tenth_of_the_failure_probability_in_every_cl
         ({"min_precision": 0.6}, 300, 0.3),
         ({"min_precision": 0.1}, 3000, 0.02),
         ({"max_false_positive_rate": 0.2}, 300, 0.3),
+        ({"scoring": "recall", "max_miss_rate": 0.2}, 300, 0.3),
+        ({"scoring": "precision", "min_precision": 0.6}, 600, 0.3),
     ],
 )
 def test_every_claim_about_a_threshold_is_covered(options, n, rate, step):

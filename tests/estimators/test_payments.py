@@ -84,3 +84,13 @@ def test_a_score_at_a_threshold_pays_for_the_row_that_set_it(scoring, limit):
     rows = np.delete(np.arange(400), np.abs(X[:, result.best] - result.threshold).argmin())
     delta = 0.05 / (10 if "min_precision" in limit else 3) / 3 / 400
     assert result.certificate.bound == alone(Column(result.best, result.threshold), scoring, delta, rows)
+
+
+@pytest.mark.parametrize(
+    "options", [{"scoring": "recall", "max_miss_rate": 0.2}, {"scoring": "precision", "min_precision": 0.5}], ids=str
+)
+def test_a_limited_headline_pays_for_the_models(options):
+    among = rc.certify([Column(place) for place in range(3)], X, y, **options)
+    lone, unpaid = (rc.certify(Column(among.best), X, y, confidence_level=1 - d, **options) for d in (0.05 / 3, 0.05))
+    assert among.threshold == lone.threshold != unpaid.threshold
+    assert among.certificate.bound == pytest.approx(lone.certificate.bound)
