@@ -11,7 +11,7 @@ import riskcert
 SOURCE = Path(riskcert.__file__).parent
 LAYERS = [
     {"errors"},
-    {"checks", "progress"},
+    {"checks", "progress", "questions"},
     {"bounds"},
     {"certificate"},
     {"store"},

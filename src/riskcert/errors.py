@@ -1,30 +1,35 @@
 """The one error that bad input raises, and how its messages name an option."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_IN_COMMAND = ContextVar("in_command", default=False)
+_COMMAND: ContextVar[Sequence[str] | None] = ContextVar("command", default=None)
 
 
 @contextmanager
-def as_command() -> Iterator[None]:
-    """Within the block, messages are for someone at the command line."""
-    token = _IN_COMMAND.set(True)
+def as_command(words: Sequence[str]) -> Iterator[None]:
+    """Within the block, messages are for someone who typed these words after "riskcert"."""
+    token = _COMMAND.set(words)
     try:
         yield
     finally:
-        _IN_COMMAND.reset(token)
+        _COMMAND.reset(token)
+
+
+def command_typed() -> Sequence[str] | None:
+    """The words of the running command; None if the call comes from Python."""
+    return _COMMAND.get()
 
 
 def in_python(remedy: str) -> str:
     """Advice that a command cannot follow, and so is not given there."""
-    return "" if _IN_COMMAND.get() else remedy
+    return remedy if command_typed() is None else ""
 
 
 def spelled(name: str, value: object = None) -> str:
     """An option as the user would write it: `min_precision=0.8` in Python, and `--min-precision 0.8` in a command."""
-    if not _IN_COMMAND.get():
+    if command_typed() is None:
         return name if value is None else f"{name}={value!r}"
     flag = f"--{name.replace('_', '-')}"
     return flag if value is None or value is True else f"{flag} {value}"
@@ -32,6 +37,20 @@ def spelled(name: str, value: object = None) -> str:
 
 class InputError(ValueError):
     """Input that riskcert cannot use. The message names the place, the rule and the remedy."""
+
+
+class GapError(InputError):
+    """A result is missing. The place is kept apart, since the advice depends on how many others are."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__(place)
+        self.place = place
+
+    def __str__(self) -> str:
+        return (
+            f"{self.place} Leaving it out would flatter the candidate: fill it in, or count gaps as the worst value "
+            "with --missing worst (missing='worst')."
+        )
 
 
 class MisreadError(InputError):

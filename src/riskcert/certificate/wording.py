@@ -114,8 +114,8 @@ def sample_assumptions(*, grouped: bool) -> tuple[str, ...]:
     return (INDEPENDENT_GROUPS, PER_GROUP) if grouped else (INDEPENDENT_EXAMPLES,)
 
 
-def new_units(*, grouped: bool) -> str:
-    return f"new {'groups' if grouped else 'examples'} like these"
+def new_units(*, grouped: bool, like: str = "these") -> str:
+    return f"new {'groups' if grouped else 'examples'} like {like}"
 
 
 def candidates_assumption(tried: int) -> str:

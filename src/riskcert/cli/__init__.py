@@ -31,12 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
                 sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
             )
     try:
-        with warnings.catch_warnings(), on_stop_signals(_stop), as_command():
+        with warnings.catch_warnings(), on_stop_signals(_stop), as_command(tokens):
             warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
             status = _app(tokens)(tokens, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except InputError as error:
-        _complain("error", error)
+        with as_command(tokens):
+            _complain("error", error)
         return 2
     except CycloptsError as error:
         reason = str(error)

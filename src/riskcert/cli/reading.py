@@ -24,11 +24,19 @@ class Columns:
         The task to use, where there are several. Given more than once, it pools them.
     pool_tasks
         Pool all the tasks.
+    where
+        Read only some rows: `type=match` those with that value, `human` those with any value in that column.
+    repeats
+        What an example's repeated results count as: mean, `pass@K` (any of K tries passes) or `pass^K` (all do).
     id_column
         The column that names the example. Repeat it if that takes several.
     candidate_column
         The column that names the candidate, in a long table. Repeat it if that takes several. For logs, `task` makes
         the tasks the candidates.
+    candidates
+        A candidate: a column, a name in a column, a file, a folder of runs or a sheet. Repeat it for each.
+    match_by_order
+        Match the candidates' rows by their order, where they have no ids.
     label_column
         The column of true classes. The others are then predictions.
     ignore
@@ -51,8 +59,12 @@ class Columns:
     metric: Annotated[str | None, MOST_USED] = None
     task: Names = None
     pool_tasks: Flag = False
+    where: Names = None
+    repeats: str | None = None
     id_column: Names = None
     candidate_column: Names = None
+    candidates: Names = None
+    match_by_order: Flag = False
     label_column: str | None = None
     ignore: Names = None
     groups: Annotated[str | None, MOST_USED] = None
@@ -80,6 +92,8 @@ class DataFormat:
         The line that names the columns, counting from 1; 0 if there is none.
     sheet
         The sheet of a workbook.
+    records
+        The path to the list of records in a JSON file, such as `run.cases`.
     """
 
     delimiter: str | None = None
@@ -87,6 +101,7 @@ class DataFormat:
     encoding: str | None = None
     header_row: int | None = None
     sheet: str | None = None
+    records: str | None = None
 
     def options(self) -> ReadOptions:
         return ReadOptions(**asdict(self))

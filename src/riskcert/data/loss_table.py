@@ -93,6 +93,7 @@ class LossTable(Sums):
     grouped : whether the unit is a group of rows. Its mean is a graded loss.
     notes : what the user should know about the reading, such as which columns were left out.
     assumptions : what the reading adds to a certificate's assumptions.
+    like : what the examples to come must be like, as in "new examples like these".
     evidence : what a certificate records: for files, their hashes and how they were read.
     summary : the table itself, as in ``summary.n``.
     """
@@ -104,6 +105,7 @@ class LossTable(Sums):
     grouped: bool = False
     notes: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+    like: str = "these"
     evidence: Mapping[str, Any] = field(default_factory=dict)
     units: Units | None = None
     read_other: Callable[[str | None, Metric], "LossTable"] | None = None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from riskcert.certificate.scale import Scale
 from riskcert.certificate.wording import UNNAMED_RATE
 from riskcert.checks import Floats, number
-from riskcert.errors import InputError, spelled
+from riskcert.errors import GapError, InputError, spelled
 
 # Names a cell for an error message, from its row and column in a block.
 Locate = Callable[[int, int], str]
@@ -95,10 +95,7 @@ class Metric:
         if refused.any():
             row, column = map(int, np.unravel_index(np.argmax(refused), refused.shape))
             if gaps[row, column]:
-                raise InputError(
-                    f"{locate(row, column)} has no value. Leaving it out would flatter the candidate: fill it in, or "
-                    "count gaps as the worst value with --missing worst (missing='worst')."
-                )
+                raise GapError(f"{locate(row, column)} has no value.")
             raise OutOfRangeError(
                 f"{locate(row, column)} is {values[row, column]}, outside the range {low:g} to {high:g}."
             )

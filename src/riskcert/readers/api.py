@@ -23,12 +23,16 @@ def read(
     layout: Layout = "auto",
     id_column: str | Sequence[str] = (),
     candidate_column: str | Sequence[str] = (),
+    candidates: str | Sequence[str] = (),
     label_column: str | None = None,
     numeric_predictions: bool = False,
     ignore: str | Sequence[str] = (),
     metric: str | None = None,
     task: str | Sequence[str] = (),
     pool_tasks: bool = False,
+    where: str | Sequence[str] = (),
+    repeats: str | None = None,
+    match_by_order: bool = False,
     groups: str | None = None,
     by: str | None = None,
     n_examples: int | None = None,
@@ -38,6 +42,7 @@ def read(
     encoding: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
+    records: str | None = None,
     scheduler: str | None = None,
     progress: bool = True,
 ) -> LossTable:
@@ -59,6 +64,9 @@ def read(
     id_column, candidate_column : str or sequence of str
         The columns that name the example and, in a long table, the candidate. In logs, a field that identifies the
         question; and "task", which makes the tasks the candidates.
+    candidates : str or sequence of str
+        States the candidates: columns, names in a column, files, folders of runs, or sheets. Name all that were
+        compared, since the guarantee must pay for each.
     label_column : str, optional
         The true classes. The other columns are then predictions.
     numeric_predictions : bool
@@ -71,6 +79,14 @@ def read(
         The task to use, where there are several. Naming more than one pools them.
     pool_tasks : bool
         Pools all the tasks.
+    where : str or sequence of str
+        Reads only some rows: "type=match" those with that value, and "human" those with any value in that column. The
+        claim is then about such rows.
+    repeats : {"mean", "pass@K", "pass^K"}, optional
+        What an example's repeated results count as: their mean; whether any of K tries passes; or whether all K do.
+        Without it they are averaged, unless a log states another rule.
+    match_by_order : bool
+        Matches the candidates' rows by their order, where they have no ids.
     groups : str, optional
         Makes the group the unit: a column, or a regular expression whose first bracket finds the group in the id.
     by : str, optional
@@ -85,6 +101,8 @@ def read(
         The number of the line that names the columns, counting from 1; 0 if there is none.
     sheet : str, optional
         The sheet of a workbook.
+    records : str, optional
+        For a JSON file: the path to its list of records, such as "results" or "run.cases".
     scheduler : str, optional
         The address of a Dask scheduler whose workers see the Parquet files at the same paths.
     progress : bool

@@ -40,6 +40,9 @@ class Roles:
     if_repeated : what to ask if ids repeat, which would show that the tables are no such parts after all.
     metric, judged : the name of what the values measure, if it is known; and whether a model gave them as a judge.
     numeric : whether predictions may be numbers that are no classes.
+    repeats : the option of that name: what an example's repeated results count as.
+    trial : the column that numbers an example's repeats, if one does. Otherwise they are in the order of the rows.
+    by_order : whether a row's position among its candidate's rows is its id.
     """
 
     values: list[str]
@@ -64,6 +67,9 @@ class Roles:
     metric: str | None = None
     judged: bool = False
     numeric: bool = False
+    repeats: str | None = None
+    trial: str | None = None
+    by_order: bool = False
 
     def key_columns(self, table: Table) -> list[str]:
         named = [*self.ids, *self.candidates, self.label, self.groups, self.by, self.pooled, *self.keep, *self.single]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from riskcert.data.metric import Metric
-from riskcert.errors import InputError
+from riskcert.errors import GapError, InputError
 from riskcert.readers.columns import Roles
 from riskcert.readers.rows import Rows, checked_rows, shown_id
 from riskcert.readers.units import Totals, as_frame, number_keys, totals_of
@@ -143,10 +143,9 @@ def _pivoted(
             _refuse_two_spellings("example", part["id"], r"\s", counts.reshape(-1, width))
         if absent.any() and not scoring.missing:
             row, column = divmod(int(np.argmax(absent)), width)
-            raise InputError(
+            raise GapError(
                 f"The candidate {shown(names[column])} has no result for the example {shown_id(part['id'][row])}, "
-                "which others have. Leaving it out would flatter the candidate: add it, or count gaps as the worst "
-                "value with --missing worst (missing='worst')."
+                "which others have."
             )
         totals.gaps += int(absent.sum() + sums["gap"].sum()) if scoring.missing else 0
         totals.repeats |= {int(counts.min(where=~absent, initial=counts.max())), int(counts.max())}

@@ -47,7 +47,7 @@ def finding_for(
         assumptions.append(ONE_SEED)
     if table.gaps:
         assumptions.append(gaps_assumption(table))
-    population = wording.new_units(grouped=table.grouped)
+    population = wording.new_units(grouped=table.grouped, like=table.like)
     if settings.macro is not None:
         strata = f"the {len(table.slice_codes):,} values of {settings.macro}"
         assumptions.append(f"The mean gives equal weight to {strata} that were seen, and says nothing about others.")

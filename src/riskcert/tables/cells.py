@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.data.metric import Locate, Metric
-from riskcert.errors import InputError
+from riskcert.errors import GapError, InputError
 
 PADDING = " \t\r\n\0\u00a0\u2007\u202f\u200b\u3000\ufeff"
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "wahr": 1, "falsch": 0, "vrai": 1, "faux": 0}
@@ -114,10 +114,7 @@ def value_of(text: str, scoring: Metric, decimal: str | None) -> float:
         return (TRUTHS | VERDICTS)[word]
     if is_gap(text) or is_failure(text):
         if word and not scoring.missing:
-            raise InputError(
-                "so it has no value. Leaving it out would flatter the candidate: fill it in, or count such gaps as "
-                "the worst value with --missing worst (missing='worst')."
-            )
+            raise GapError("so it has no value.")
         return math.nan
     if decimal is None and is_value(text):
         raise InputError("where the comma may mark decimals or thousands. Say which with --decimal , or --decimal .")
@@ -165,7 +162,7 @@ def _stacked_values(
             return float(value_of(text, scoring, decimal))
         except InputError as error:
             column, row = divmod(int((texts == text).arg_true()[0]), height)
-            raise InputError(f"{locate(row, column)} is {shown(text)}, {error}") from None
+            raise type(error)(f"{locate(row, column)} is {shown(text)}, {error.args[0]}") from None
 
     return numbers_of(texts, decimal, meaning).to_numpy()
 

@@ -1,5 +1,6 @@
 """What a user can say about how results are laid out."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
@@ -8,10 +9,10 @@ from riskcert import checks
 from riskcert.errors import InputError
 
 Layout = Literal["auto", "wide", "transposed", "long", "means"]
-DIALECT = ("encoding", "delimiter", "decimal", "header_row", "sheet", "summary_rows")
+DIALECT = ("encoding", "delimiter", "decimal", "header_row", "sheet", "records", "summary_rows")
 SUMMARY_ROWS = 11  # the most that may close a table
-_LISTS = ("id_column", "candidate_column", "ignore", "task")
-_WORDS = ("label_column", "metric", "groups", "by", "delimiter", "encoding", "sheet", "scheduler")
+_LISTS = ("id_column", "candidate_column", "candidates", "ignore", "task", "where")
+_WORDS = ("label_column", "metric", "groups", "by", "delimiter", "encoding", "sheet", "records", "scheduler")
 
 
 class OptionNeeded(InputError):
@@ -32,12 +33,16 @@ class ReadOptions:
     layout: Layout = "auto"
     id_column: tuple[str, ...] = ()
     candidate_column: tuple[str, ...] = ()
+    candidates: tuple[str, ...] = ()
     label_column: str | None = None
     numeric_predictions: bool = False
     ignore: tuple[str, ...] = ()
     metric: str | None = None
     task: tuple[str, ...] = ()
     pool_tasks: bool = False
+    where: tuple[str, ...] = ()
+    repeats: str | None = None
+    match_by_order: bool = False
     groups: str | None = None
     by: str | None = None
     n_examples: int | None = None
@@ -47,6 +52,7 @@ class ReadOptions:
     encoding: str | None = None
     header_row: int | None = None
     sheet: str | None = None
+    records: str | None = None
     scheduler: str | None = None
     summary_rows: int | None = None  # closing rows such as "Mean", as a certificate recorded them
 
@@ -62,7 +68,7 @@ class ReadOptions:
             object.__setattr__(self, name, tuple(dict.fromkeys(value)))
         for name in _WORDS:
             require(name, isinstance(getattr(self, name), str | None), "text")
-        for name in ("pool_tasks", "binary", "numeric_predictions"):
+        for name in ("pool_tasks", "binary", "numeric_predictions", "match_by_order"):
             object.__setattr__(self, name, checks.flag(name, getattr(self, name)))
         for name, least, most in (
             ("n_examples", 1, 10**15),
@@ -71,6 +77,8 @@ class ReadOptions:
         ):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checks.whole(name, value, least, most))
+        is_rule = isinstance(self.repeats, str) and re.fullmatch(r"mean|pass[@^][1-9][0-9]{0,5}", self.repeats)
+        require("repeats", self.repeats is None or bool(is_rule), "'mean', or 'pass@K' or 'pass^K' as in 'pass@3'")
         checks.one_of("layout", self.layout, get_args(Layout))
         checks.one_of("decimal", self.decimal, (None, ".", ","))
         if self.delimiter is not None:

@@ -1,0 +1,83 @@
+"""A question to the user: what was seen, and a whole command for each way to answer it."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from riskcert.errors import InputError, command_typed
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One reading of an input.
+
+    Attributes
+    ----------
+    meaning : when this reading is the right one, as in "If the rows are repeats".
+    options : what to add to the call, under the names of `riskcert.read`. A list adds to the names already given, any
+        other value replaces the one given, and None takes the option away.
+    """
+
+    meaning: str
+    options: Mapping[str, Any]
+
+
+class Question(InputError):
+    """Input that can be read in several ways, or only with an option."""
+
+    def __init__(self, seen: str, answers: Sequence[Answer] = ()) -> None:
+        super().__init__(seen, answers)
+        self.seen, self.answers = seen, tuple(answers)
+
+    def __str__(self) -> str:
+        return self.seen + "".join(f"\n{answer.meaning}:\n  {_call(answer.options)}" for answer in self.answers)
+
+
+def _call(options: Mapping[str, Any]) -> str:
+    """The user's own command with the options added; or, in Python, the arguments to add."""
+    typed = command_typed()
+    if typed is None:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        return f"riskcert.read(..., {arguments})  # {shlex.join(_words(options))}"
+    # What follows "--" is taken for files, so the options must go before it.
+    end = typed.index("--") if "--" in typed else len(typed)
+    kept = list(typed[:end])
+    for name, value in options.items():
+        if not isinstance(value, list):
+            kept = _without(kept, name)
+    words = ["riskcert", *kept, *_words(options), *typed[end:]]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _words(options: Mapping[str, Any]) -> list[str]:
+    words: list[str] = []
+    for name, value in options.items():
+        if value is True:
+            words.append(_flag(name))
+        elif isinstance(value, tuple):
+            words += [_flag(name), *(f"{number:g}" for number in value)]
+        elif value is not None:
+            for each in value if isinstance(value, list) else [value]:
+                text = str(each)
+                words += [f"{_flag(name)}={text}"] if text.startswith("-") else [_flag(name), text]
+    return words
+
+
+def _without(words: Sequence[str], name: str) -> list[str]:
+    """The command without an option and its value."""
+    flag = _flag(name)
+    values_taken = 2 if name == "value_range" else 1
+    kept, skipped_until = [], 0
+    for position, word in enumerate(words):
+        if word == flag:
+            skipped_until = position + 1 + values_taken
+        elif position >= skipped_until and not word.startswith(f"{flag}="):
+            kept.append(word)
+    return kept
