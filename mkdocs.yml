@@ -39,6 +39,7 @@ nav:
       - selecting.md
       - reading.md
       - logs.md
+      - repeats.md
       - compare.md
       - decisions.md
       - race.md

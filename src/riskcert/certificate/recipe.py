@@ -40,7 +40,7 @@ FIRST_RELEASE = Recipe(
     paired=False,
     localise=False,
 )
-CURRENT = replace(FIRST_RELEASE, wording=2, graded_rule="occam_bentkus", paired=True, single_share=0.95, localise=True)
+CURRENT = replace(FIRST_RELEASE, wording=3, graded_rule="occam_bentkus", paired=True, single_share=0.95, localise=True)
 
 
 def recorded(evidence: Mapping[str, Any]) -> Recipe:

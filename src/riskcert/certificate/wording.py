@@ -16,6 +16,7 @@ UNTUNED_CANDIDATES = "No candidate was built or tuned on these examples."
 PER_GROUP = "The unit is the group: the guarantee is about new groups, per group, weighted equally; not per row."
 POOLED = "The tasks are pooled: the guarantee is about their mixture in these proportions, not about any one of them."
 JUDGED = "A model gave the scores: the guarantee is about that judge's score, not about whether the judge is right."
+FIXED_REPEATS = "How often an example was repeated did not depend on its results."
 FIXED_PRIOR = "The prior was fixed without looking at these examples."
 SEPARATE_PILOT = "The pilot table shares no example with this one."
 # What a score of 0 or 1 is called when its source does not name it.
@@ -27,6 +28,9 @@ REWORDED: dict[int, dict[str, str]] = {
     1: {
         UNNAMED_RATE: "accuracy",
         JUDGED: "",
+    },
+    2: {
+        FIXED_REPEATS: "",
     },
 }
 

@@ -94,6 +94,7 @@ class LossTable(Sums):
     notes : what the user should know about the reading, such as which columns were left out.
     assumptions : what the reading adds to a certificate's assumptions.
     like : what the examples to come must be like, as in "new examples like these".
+    pass_rule : such as "pass@3", if that is what an example's repeats count as.
     evidence : what a certificate records: for files, their hashes and how they were read.
     summary : the table itself, as in ``summary.n``.
     """
@@ -106,6 +107,7 @@ class LossTable(Sums):
     notes: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     like: str = "these"
+    pass_rule: str | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
     units: Units | None = None
     read_other: Callable[[str | None, Metric], "LossTable"] | None = None
@@ -211,12 +213,15 @@ class LossTable(Sums):
         return chosen[np.argsort(priorities(chosen))]
 
     def other(self, column: str | None, scoring: Metric) -> "LossTable":
-        """The same candidates and units by another column or metric of the source; by the same one, if None."""
+        """The same candidates and units by another column or metric of the source; by the same one, if None.
+
+        Under pass@K, another metric is still that of a single try.
+        """
         if column is None and replace(scoring, name=self.metric) == self.scoring:
             return self
         if self.read_other is None:
             raise InputError(ONLY_MEANS)
-        table = self.read_other(column, scoring)
+        table = self.read_other(column, replace(scoring, per_try=column is not None))
         if table.n != self.n or list(table.names) != list(self.names):
             raise InputError(
                 _CHANGED
@@ -230,6 +235,10 @@ class LossTable(Sums):
         return f"{len(self.names):,} candidates ({', '.join(map(repr, self.names[:5]))}) on {self.n:,} examples"
 
     def named(self, metric: str | None) -> "LossTable":
+        """With the name of what the values measure. A rule such as pass@3 is always part of that name."""
+        if self.pass_rule is not None and self.pass_rule not in (metric or ""):
+            rate = self.pass_rule if self.scoring.higher_is_better else f"the failure rate under {self.pass_rule}"
+            metric = rate if metric is None else f"{rate} ({metric})"
         return replace(self, scoring=replace(self.scoring, name=metric))
 
     @cached_property

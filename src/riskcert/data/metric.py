@@ -40,6 +40,7 @@ class Metric:
     missing : "worst" counts a gap as the worst value; None refuses gaps.
     name : what the values measure, if that is known.
     threshold : makes the loss 1 where a value is strictly worse than this, and 0 elsewhere. The range is then unused.
+    per_try : whether it is about a single try, as a limit on cost is, even if the results are read as pass@K.
     """
 
     higher_is_better: bool
@@ -47,6 +48,7 @@ class Metric:
     missing: Literal["worst"] | None = None
     name: str | None = None
     threshold: float | None = None
+    per_try: bool = False
 
     def __post_init__(self) -> None:
         try:

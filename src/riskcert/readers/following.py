@@ -40,7 +40,7 @@ def results_from_tables(
 
 def _one_table(parts: Sequence[Table], roles: Roles, scoring: Metric, spread: Spread) -> LossTable:
     if roles.candidates:
-        totals, names = long_totals(lambda: spread(partial(entries, roles=roles, scoring=scoring), parts), scoring)
+        totals, names = long_totals(lambda: spread(partial(entries, roles=roles, scoring=scoring), parts), roles, scoring)
         check_repeats(parts, roles, spread, totals.repeated)
     else:
         try:
@@ -66,7 +66,7 @@ def _joined(tables: Sequence[Table], found: Sequence[Roles], options: ReadOption
             raise table.empty()  # passing over it would lose a candidate
         return chain(first, pieces)
 
-    totals, names = long_totals(lambda: chain.from_iterable(map(entries_of, tables, found)), scoring)
+    totals, names = long_totals(lambda: chain.from_iterable(map(entries_of, tables, found)), found[0], scoring)
     for table, roles in zip(tables, found, strict=True):
         check_repeats([table], roles, in_turn, totals.repeated)
     shared = replace(found[0], unused=list(dict.fromkeys(name for roles in found for name in roles.unused)))

@@ -24,6 +24,7 @@ def find_roles(survey: Survey) -> Roles:
     roles.candidates = survey.given(options.candidate_column, "--candidate-column")
     roles.label = next(iter(survey.given([options.label_column], "--label-column")), None)
     roles.numeric = options.numeric_predictions
+    roles.repeats = options.repeats
     roles.groups = column_or_pattern(table, options.groups, "--groups")
     roles.by = column_or_pattern(table, options.by, "--by")
     survey.take(n for n in (roles.groups, roles.by) if n in survey.data and not names.ID.fullmatch(survey.words[n]))

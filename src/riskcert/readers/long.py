@@ -1,16 +1,20 @@
-"""Results that come as (example, candidate, value), matched by id and never by order."""
+"""Results that come as (example, candidate, value), matched by id, or by their order if the user asks."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from riskcert.checks import Floats, Indices
 from riskcert.data.metric import Metric
-from riskcert.errors import GapError, InputError
+from riskcert.errors import GapError, InputError, spelled
 from riskcert.readers.columns import Roles
+from riskcert.readers.repeats import PassRule, Schedule
 from riskcert.readers.rows import Rows, checked_rows, shown_id
 from riskcert.readers.units import Totals, as_frame, number_keys, totals_of
 from riskcert.tables import buckets, limits
@@ -22,6 +26,10 @@ _DECORATION = r"\x1b\[[\d;]*m|</?\w+>|&nbsp;|[\s_*`'\"-]|\.$"  # colours, HTML, 
 _Piece = tuple[pl.DataFrame, pl.DataFrame]  # examples and cells
 
 
+class UnsharedIds(InputError):
+    """Some candidate has no id in common with any other, so the ids name something else than the example."""
+
+
 @dataclass(frozen=True)
 class Entries:
     """A piece of a table, as single results.
@@ -29,7 +37,8 @@ class Entries:
     Attributes
     ----------
     examples : an id, and perhaps a group, a slice and a true class.
-    cells : `example` and `candidate`, as positions in `examples` and `names`; `loss`; perhaps `gap` and `predicted`.
+    cells : `example` and `candidate`, as positions in `examples` and `names`; `loss`; and perhaps `gap`, `trial`
+        and `predicted`.
     """
 
     examples: pl.DataFrame
@@ -47,15 +56,36 @@ def cells_of(rows: Rows, scoring: Metric, example: Any, candidate: Any) -> pl.Da
     }
     if scoring.missing:
         found["gap"] = False if gaps is None else gaps
+    if rows.trials is not None:
+        found["trial"] = rows.trials[:, None]
     return pl.DataFrame(
         [pl.Series(name, np.broadcast_to(each, losses.shape).ravel("F")) for name, each in found.items()]
     )
 
 
+def _positions(rows: Rows, before: Counter[Any]) -> pl.Series:
+    """As an id, each row's position among those of its candidate and trial. `before` counts the earlier pieces'."""
+    height = len(rows.values)
+    owners = pl.DataFrame(
+        {
+            "name": pl.Series(rows.names).gather(rows.candidate) if rows.names else [""] * height,
+            "trial": pl.Series(rows.trials, nan_to_null=True),
+        }
+    )
+    positions = np.empty(height, np.int64)
+    for owner, own in owners.with_row_index().partition_by("name", "trial", as_dict=True).items():
+        positions[own["index"].to_numpy()] = before[owner] + 1 + np.arange(own.height)
+        before[owner] += own.height
+    return pl.Series("id", positions).cast(pl.String)
+
+
 def entries(table: Table, roles: Roles, scoring: Metric, names: Sequence[str] = ()) -> Iterator[Entries]:
     """A long table's rows; or a wide table's cells, with `names` for its candidates."""
+    before = Counter[Any]()
     for rows in checked_rows(table, roles, roles.values, scoring):
-        example = rows.example if roles.candidates else np.arange(len(rows.values))
+        if roles.by_order and not roles.ids:
+            rows = replace(rows, keys=pl.DataFrame([_positions(rows, before), *rows.keys]))
+        example = np.arange(len(rows.values)) if isinstance(rows.example, range) else rows.example
         candidate = rows.candidate[:, None] if roles.candidates else np.arange(len(names))
         examples, cells = rows.keys, cells_of(rows, scoring, example[:, None], candidate)
         if rows.classes:
@@ -64,14 +94,13 @@ def entries(table: Table, roles: Roles, scoring: Metric, names: Sequence[str] = 
         yield Entries(examples, rows.names or names, cells)
 
 
-def _renumbered(found: Iterable[Entries], numbers: dict[str, int], labelled: bool) -> Iterator[_Piece]:
+def _renumbered(found: Iterable[Entries], numbers: dict[str, int], unwanted: Sequence[str]) -> Iterator[_Piece]:
     """The examples with their order, and the cells with candidates by their `numbers` in the whole table."""
     top = 0
     for piece in found:
         own = np.array([numbers.setdefault(name, len(numbers)) for name in piece.names], np.uint32)
         if len(numbers) > limits.CANDIDATES:
             raise InputError(f"There are over {limits.CANDIDATES:,} candidates, the limit. Check their column.")
-        unwanted = () if labelled else ("truth", "predicted")
         examples, cells = ([c for c in frame if c.name not in unwanted] for frame in (piece.examples, piece.cells))
         examples.append(pl.Series("row", np.arange(top, top := top + piece.examples.height)))
         cells[1] = pl.Series("candidate", own[cells[1].to_numpy()])
@@ -113,58 +142,153 @@ def _by_example(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
         yield pl.concat(examples for examples, _ in held), pl.concat(moved)
 
 
-def _pivoted(
-    examples: pl.DataFrame, cells: pl.DataFrame, names: Sequence[str], totals: Totals, scoring: Metric
-) -> Iterator[pl.DataFrame]:
-    """A row for each example, with each candidate's mean loss."""
+class _Coverage:
+    """Which examples each candidate has. Only the whole table shows whether one that is absent is a mere gap."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.examples = np.zeros(len(names), np.int64)
+        self.shares_some = np.zeros(len(names), bool)
+        self.first_gap: str | None = None
+
+    def add(self, ids: pl.Series, counts: NDArray[np.uint32]) -> None:
+        """`counts` has the number of results for each of those ids, in a column for each candidate."""
+        if counts.all():
+            self.examples += len(counts)
+            self.shares_some[:] = True
+            return
+        _refuse_two_spellings("candidate", self.names, _DECORATION, counts.T)
+        _refuse_two_spellings("example", ids, r"\s", counts)
+        present = counts > 0
+        self.examples += present.sum(axis=0)
+        self.shares_some |= present[present.sum(axis=1) > 1].any(axis=0)
+        row, column = divmod(int(np.argmin(present)), len(self.names))
+        self.first_gap = self.first_gap or (
+            f"The candidate {shown(self.names[column])} has no result for the example {shown_id(ids[row])}, which "
+            "others have."
+        )
+
+    def check(self, roles: Roles, scoring: Metric, totals: Totals) -> None:
+        if roles.by_order and not roles.ids:
+            self._check_equal_rows(totals)
+        if not self.shares_some.all():
+            alone = shown(self.names[int(np.argmin(self.shares_some))])
+            raise UnsharedIds(
+                f"The candidate {alone} has no id in common with any other, so that id is not the example. Name the "
+                f"column that says which example a row is about with {spelled('id_column')}."
+            )
+        if self.first_gap and not scoring.missing:
+            raise GapError(self.first_gap)
+
+    def _check_equal_rows(self, totals: Totals) -> None:
+        remedy = f"Matching by order needs every row. Add ids, and name them with {spelled('id_column')}."
+        longest, shortest = int(self.examples.argmax()), int(self.examples.argmin())
+        if longest != shortest:
+            raise InputError(
+                f"{shown(self.names[longest])} has {self.examples[longest]:,} rows, and {shown(self.names[shortest])} "
+                f"has {self.examples[shortest]:,}. {remedy}"
+            )
+        uneven = ~totals.schedule.is_even if totals.schedule else totals.tally.uneven()
+        if uneven.any():
+            raise InputError(f"The runs of {shown(self.names[int(uneven.argmax())])} differ in length. {remedy}")
+
+
+def _distinct_examples(examples: pl.DataFrame, roles: Roles) -> tuple[Indices, pl.DataFrame]:
+    """As `number_keys`, but an example must also have one true label."""
     codes, keys = number_keys(examples, "id")
     if "truth" in keys.columns and (strays := keys["truth"].gather(codes) != examples["truth"]).any():
-        name = shown_id(examples["id"].filter(strays)[0])
-        raise InputError(f"The example {name} has several true labels. Give it one.")
-    width, height = len(names), max(CHUNK_CELLS // len(names), 1)
-    for top in range(0, keys.height, height):
-        part, starts = keys.slice(top, height), (codes - top) * width
-        counts = np.zeros(part.height * width, np.uint32)
-        sums = {name: np.zeros(len(counts)) for name in ("loss", "gap") if name in cells.columns}
-        predicted = pl.Series("predicted", dtype=pl.String).clear(len(counts) * ("predicted" in cells.columns))
-        for rows in cells.iter_slices(2**17):
-            places = starts[rows["example"].to_numpy()] + rows["candidate"].to_numpy()
-            if keys.height > height:
-                inside = (places >= 0) & (places < len(counts))
-                rows, places = rows.filter(inside), places[inside]
-            np.add.at(counts, places, np.uint32(1))
-            for name, total in sums.items():
-                np.add.at(total, places, rows[name].cast(pl.Float64).to_numpy())
-            if len(predicted):
-                predicted.scatter(places, rows["predicted"])
-        absent = counts == 0
-        if absent.any():
-            _refuse_two_spellings("candidate", names, _DECORATION, counts.reshape(-1, width).T)
-            _refuse_two_spellings("example", part["id"], r"\s", counts.reshape(-1, width))
-        if absent.any() and not scoring.missing:
-            row, column = divmod(int(np.argmax(absent)), width)
-            raise GapError(
-                f"The candidate {shown(names[column])} has no result for the example {shown_id(part['id'][row])}, "
-                "which others have."
+        name = examples["id"].filter(strays)[0]
+        if roles.by_order and not roles.ids:
+            raise InputError(
+                f"The candidates' rows number {name} have different true labels, so the rows are not in the same "
+                f"order. Add ids, and name them with {spelled('id_column')}."
             )
-        totals.gaps += int(absent.sum() + sums["gap"].sum()) if scoring.missing else 0
-        totals.repeats |= {int(counts.min(where=~absent, initial=counts.max())), int(counts.max())}
-        for total in sums.values():
-            if totals.repeated:
-                total /= np.maximum(counts, 1)
-            total[absent] = 1
-        means = [total.reshape(-1, width) for total in sums.values()]
-        part = part.with_columns(predicted.reshape((-1, width))) if len(predicted) else part
-        yield as_frame(part, np.hstack(means) if scoring.missing else means[0])
+        raise InputError(f"The example {shown_id(name)} has several true labels. Give it one.")
+    return codes, keys
 
 
-def long_totals(found: Callable[[], Iterable[Entries]], scoring: Metric) -> tuple[Totals, list[str]]:
+def _summed(cells: pl.DataFrame, rows: Indices, height: int, width: int) -> tuple[Any, list[Floats], pl.Series]:
+    """Matrices of the numbers of results, and of the sums of losses and of any gaps; and any predictions.
+
+    `rows` has each example's row in them. An example whose row lies outside is passed over.
+    """
+    counts = np.zeros(height * width, np.uint32)
+    sums = {name: np.zeros(len(counts)) for name in ("loss", "gap") if name in cells.columns}
+    predicted = pl.Series("predicted", dtype=pl.String).clear(len(counts) if "predicted" in cells.columns else 0)
+    starts = rows * width
+    takes_all = rows.min() >= 0 and rows.max() < height
+    for some in cells.iter_slices(2**17):
+        places = starts[some["example"].to_numpy()] + some["candidate"].to_numpy()
+        if not takes_all:
+            inside = (places >= 0) & (places < len(counts))
+            some, places = some.filter(inside), places[inside]
+        np.add.at(counts, places, np.uint32(1))
+        for name, total in sums.items():
+            np.add.at(total, places, some[name].cast(pl.Float64).to_numpy())
+        if len(predicted):
+            predicted.scatter(places, some["predicted"])
+    return counts.reshape(-1, width), [total.reshape(-1, width) for total in sums.values()], predicted
+
+
+def _pivoted(
+    keys: pl.DataFrame, codes: Indices, cells: pl.DataFrame, totals: Totals, coverage: _Coverage
+) -> Iterator[pl.DataFrame]:
+    """A row for each example, with each candidate's mean loss. An absent result is the worst, and a gap."""
+    width = len(coverage.names)
+    height = max(CHUNK_CELLS // width, 1)
+    if "gap" in cells.columns:
+        totals.gaps += int(np.count_nonzero(cells["gap"].to_numpy()))
+    for top in range(0, keys.height, height):
+        part = keys.slice(top, height)
+        counts, means, predicted = _summed(cells, codes - top, part.height, width)
+        coverage.add(part["id"], counts)
+        absent = counts == 0
+        most = int(counts.max())
+        totals.gaps += int(np.count_nonzero(absent))
+        totals.repeats |= {int(counts.min(where=~absent, initial=most)), most}
+        if most > 1:
+            means = [total / np.maximum(counts, 1) for total in means]
+        totals.tally.add(counts, means[0])
+        for each in means:
+            each[absent] = 1
+        if len(predicted):
+            part = part.with_columns(predicted.reshape((-1, width)))
+        yield as_frame(part, np.hstack(means) if len(means) > 1 else means[0])
+
+
+def _as_trials(cells: pl.DataFrame, codes: Indices) -> pl.DataFrame:
+    return cells.with_columns(pl.col("trial").fill_nan(None), unit=codes[cells["example"].to_numpy()])
+
+
+def long_totals(found: Callable[[], Iterable[Entries]], roles: Roles, scoring: Metric) -> tuple[Totals, list[str]]:
     """The totals and the candidates, in the order of their first appearance. `found` gives the entries afresh."""
     numbers: dict[str, int] = {}
 
-    def examples(totals: Totals, labelled: bool) -> Iterator[pl.DataFrame]:
-        # The first piece comes only once all the input is read, so every candidate is known by then.
-        for piece in _by_example(_renumbered(found(), numbers, labelled)):
-            yield from _pivoted(*piece, list(numbers), totals, scoring)
+    def pieces(labelled: bool) -> Iterator[tuple[Indices, pl.DataFrame, pl.DataFrame]]:
+        # Without ids, the true labels are all that can show rows to be in different orders.
+        unwanted = [] if labelled else ["predicted"] if roles.by_order else ["predicted", "truth"]
+        for examples, cells in _by_example(_renumbered(found(), numbers, unwanted)):
+            yield *_distinct_examples(examples, roles), cells
 
-    return totals_of(examples, scoring, ordered=False), list(numbers)
+    schedule = None
+    if rule := PassRule.of(roles.repeats, scoring):
+        schedule = Schedule.of((_as_trials(cells, codes) for codes, _, cells in pieces(labelled=False)), rule)
+
+    def examples(totals: Totals, labelled: bool) -> Iterator[pl.DataFrame]:
+        coverage = None
+        totals.schedule = schedule
+        for codes, keys, cells in pieces(labelled):
+            # The first piece comes only once all the input is read, so every candidate is known by then.
+            coverage = coverage or _Coverage(list(numbers))
+            if schedule and schedule.most.max() > 1:
+                totals.repeats.add(int(schedule.most.max()))
+                cells = schedule.outcomes(_as_trials(cells, codes), coverage.names)
+            elif schedule and "gap" not in cells.columns:
+                cells = cells.with_columns(gap=False)
+            yield from _pivoted(keys, codes, cells, totals, coverage)
+        if coverage:
+            coverage.check(roles, scoring, totals)
+
+    # A trial that was not run is a gap, whether or not the user allows others.
+    with_gaps = replace(scoring, missing="worst") if schedule else scoring
+    return totals_of(examples, with_gaps, ordered=False), list(numbers)

@@ -10,8 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.data.metric import Locate, Metric
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.readers.columns import Roles
+from riskcert.readers.repeats import PassRule
 from riskcert.tables import cells
 from riskcert.tables.buckets import through_disk
 from riskcert.tables.cells import labels_of, listed, shown
@@ -37,6 +38,7 @@ class Rows:
     names, candidate : in a long table, the candidates, and each row's position among them.
     values : a matrix with NaN for gaps; or, if the caller takes them, perhaps a frame of flags.
     classes : for predictions, the true classes and then each column's.
+    trials : each row's number among its example's repeats, or NaN; None if the order does not matter.
     """
 
     table: Table
@@ -48,6 +50,7 @@ class Rows:
     candidate: Any
     values: Any = None
     classes: Sequence[pl.Series] = ()
+    trials: NDArray[np.float64] | None = None
 
     def locate(self, row: int, column: int) -> str:
         about = [shown_id(self.keys["id"][int(self.example[row])])] if "id" in self.keys.columns else []
@@ -90,8 +93,10 @@ def joined(parts: Sequence[pl.Series], mark: str) -> pl.Series:
 
 
 def chosen(table: Table, chunk: Chunk, roles: Roles) -> Chunk:
+    """The rows with a wanted value in each column that chooses rows; with any value, where none is named."""
     for name, wanted in roles.keep.items():
-        chunk = chunk.filter(required(table, chunk, name).is_in(wanted))
+        labels = labels_of(chunk.frame[name])
+        chunk = chunk.filter(labels.is_in(wanted).fill_null(False) if wanted else labels.is_not_null())
     for name, (first, remedy) in roles.single.items():
         labels = labels_of(chunk.frame[name]).fill_null("")
         if (labels != first).any():
@@ -174,7 +179,8 @@ def _refuse_totals(
                 if not np.isin(values[row], scoring.value_range).all():
                     raise InputError(
                         f"{table.place(chunk.rows[row])} is called {shown(chunk.frame[name][row])}, like a summary of "
-                        "other rows. Delete it; or, if it is an example, give it another id."
+                        "other rows, so the rows of this table are not all examples. Give a table with one result for "
+                        "every example that was run; or, if this row is an example, give it another id."
                     )
 
 
@@ -184,6 +190,28 @@ def _refuse_blanks(table: Table, chunk: Chunk, values: NDArray[Any]) -> None:
             f"{table.place(chunk.rows[np.argmax(blank)])} has no value. Without ids, an empty row may be an example "
             "that failed: count it as the worst value with --missing worst, or delete it if it is only a spacer."
         )
+
+
+def _refuse_grades(rows: Rows, rule: PassRule, scoring: Metric) -> None:
+    low, high = scoring.value_range
+    graded = (rows.values > low) & (rows.values < high)
+    if graded.any():
+        row, column = map(int, np.unravel_index(np.argmax(graded), graded.shape))
+        raise InputError(
+            f"{rows.locate(row, column)} is {rows.values[row, column]:g}, but {rule} needs trials that pass or fail: "
+            f"{low:g} or {high:g}. Turn the grades into those, or average them with {spelled('repeats', 'mean')}."
+        )
+
+
+def _trial_numbers(table: Table, chunk: Chunk, name: str | None) -> NDArray[np.float64]:
+    """Numbers, also from names such as "run 10". Rows without one are taken in the table's order."""
+    if name is None:
+        return np.full(chunk.frame.height, np.nan)
+    column = chunk.frame[name]
+    numbers = cells.numbers_of(column.to_physical() if column.dtype.is_temporal() else column, table.decimal)
+    if numbers.has_nulls():
+        numbers = numbers.fill_null(cells.as_text(column).str.extract(r"^\D*([0-9]+)\D*$").cast(pl.Float64))
+    return numbers.to_numpy()
 
 
 def _as_flags(frame: pl.DataFrame) -> pl.DataFrame | None:
@@ -217,7 +245,10 @@ def checked_rows(
     named = roles.key_columns(table)
     numeric = set() if roles.label else set(columns) - set(named)
     about = {*roles.ids, roles.groups, roles.by, roles.pooled, roles.label}
-    wanted = list(dict.fromkeys([*named, *columns]))
+    rule = PassRule.of(roles.repeats, scoring)
+    order_matters = rule is not None or roles.by_order
+    trial = [roles.trial] if roles.trial and order_matters else []
+    wanted = list(dict.fromkeys([*named, *trial, *columns]))
     chunks = table.chunks(wanted, numeric, blanks=not roles.ids and not roles.candidates)
     is_parquet = table.how.get("format") == "parquet"
     if is_parquet and isinstance(table, ColumnarTable) and len(columns) > 8 * table.stripe_width:
@@ -236,6 +267,8 @@ def checked_rows(
                 firsts, example = _distinct(chunk, [name for name in named if name in about])
         keys = _keys(table, firsts, roles)
         rows = Rows(table, chunk.rows, columns, keys, example, names, candidate)
+        if order_matters:
+            rows = replace(rows, trials=_trial_numbers(table, chunk, roles.trial))
         ones = _as_flags(chunk.frame[list(columns)]) if flags and len(chunk.rows) > _TALL and not roles.label else None
         if ones is not None:
             yield replace(rows, values=ones)
@@ -248,4 +281,7 @@ def checked_rows(
         if not (roles.ids or scoring.missing or isinstance(table, ColumnarTable)):
             _refuse_blanks(table, chunk, values)
         _refuse_totals(table, chunk, firsts, roles, values, scoring)
-        yield replace(rows, values=values, classes=classes)
+        rows = replace(rows, values=values, classes=classes)
+        if rule and not scoring.per_try:
+            _refuse_grades(rows, rule, scoring)
+        yield rows

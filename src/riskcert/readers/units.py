@@ -20,6 +20,7 @@ from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.sums import Sums, is_binary
 from riskcert.errors import InputError
 from riskcert.readers.kept import Kept
+from riskcert.readers.repeats import RepeatTally, Schedule
 from riskcert.readers.rows import shown_id
 from riskcert.tables import table
 from riskcert.tables.buckets import MEMORY, buckets, emptying
@@ -30,7 +31,14 @@ KEYS = ("id", "group", "slice")
 
 @dataclass
 class Totals:
-    """What a pass over the rows found. `repeats` holds the fewest and the most rows behind a result."""
+    """What a pass over the rows found.
+
+    Attributes
+    ----------
+    repeats : holds the fewest and the most rows behind a result.
+    tally : how the results go with their numbers of repeats.
+    schedule : which trials were used, under pass@K or pass^K.
+    """
 
     sums: Sums | None = None
     units: Units | None = None
@@ -38,6 +46,8 @@ class Totals:
     gaps: int = 0
     repeats: set[int] = field(default_factory=set)
     slice_codes: dict[str, int] = field(default_factory=dict)
+    tally: RepeatTally = field(default_factory=RepeatTally)
+    schedule: Schedule | None = None
 
     @property
     def repeated(self) -> bool:
@@ -87,13 +97,12 @@ def collapse(frame: pl.DataFrame, key: str) -> pl.DataFrame:
     return as_frame(firsts.drop("losses", "count"), losses, counts.astype(np.int64)).select(frame.columns)
 
 
-def averaged(frames: Iterable[pl.DataFrame], key: str, sizes: set[int]) -> Iterator[pl.DataFrame]:
-    """Frames with one row for each key, holding its mean losses. The least and greatest counts go into `sizes`."""
+def averaged(frames: Iterable[pl.DataFrame], key: str) -> Iterator[tuple[pl.DataFrame, Indices]]:
+    """Frames with one row for each key, holding its mean losses; and how many rows each of those stands for."""
     for bucket in buckets((collapse(frame, key) for frame in frames), key):
         unit = collapse(bucket, key)
         counts = unit["count"].to_numpy()
-        sizes.update((counts.min(), counts.max()))
-        yield as_frame(unit.drop("losses", "count"), unit["losses"].to_numpy() / counts[:, None])
+        yield as_frame(unit.drop("losses", "count"), unit["losses"].to_numpy() / counts[:, None]), counts
 
 
 def _in_source_order(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Floats]]:
@@ -136,7 +145,8 @@ def blocks_of(examples: Examples, totals: Totals, scoring: Metric, ordered: bool
         return
     frames, key = chain([first], frames), "group" if "group" in first.columns else "id"
     if key == "group":
-        frames = averaged((frame.drop("id", "truth", "predicted", strict=False) for frame in frames), key, set())
+        members = (frame.drop("id", "truth", "predicted", strict=False) for frame in frames)
+        frames = (frame for frame, _ in averaged(members, key))
     if not labelled:
         frames = (frame.drop(key, "truth", "predicted", strict=False) for frame in frames)
     units = ((f, f["losses"].to_numpy()) for f in frames) if ordered and key == "id" else _in_source_order(frames)

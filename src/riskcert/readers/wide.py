@@ -14,7 +14,9 @@ from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.sums import Sums, sums_of
 from riskcert.readers.columns import Roles
 from riskcert.readers.kept import Kept
+from riskcert.readers.long import entries, long_totals
 from riskcert.readers.questions import about_copies
+from riskcert.readers.repeats import PassRule, too_few_trials
 from riskcert.readers.rows import Rows, checked_rows
 from riskcert.readers.units import Totals, as_frame, averaged, blocks_of, collapse, numbered, totals_of
 from riskcert.tables.buckets import buckets
@@ -169,8 +171,23 @@ def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spr
                 totals.gaps += gaps
                 yield frame
 
-        return averaged(numbered(frames()), "id", totals.repeats) if merged else numbered(frames())
+        if not merged:
+            yield from numbered(frames())
+            return
+        for frame, counts in averaged(numbered(frames()), "id"):
+            totals.repeats |= {int(counts.min()), int(counts.max())}
+            totals.tally.add(counts[:, None], frame["losses"].to_numpy()[:, : len(roles.values)])
+            yield frame
 
+    rule = PassRule.of(roles.repeats, scoring)
+    if rule and roles.ids:
+        # A pass rule looks at single trials in their order, which is how a long table is read.
+        work = partial(entries, roles=roles, scoring=scoring, names=roles.values)
+        of_trials, _ = long_totals(lambda: spread(work, parts), roles, scoring)
+        check_repeats(parts, roles, spread, of_trials.repeated)
+        return of_trials
+    if rule and rule.k > 1:
+        raise too_few_trials(rule, 1)
     if roles.groups is None and roles.by is None:
         kept = Kept(len(roles.values)) if spread is in_turn else None
         totals = _if_distinct(spread(partial(_sums, roles=roles, scoring=scoring, kept=kept), parts))

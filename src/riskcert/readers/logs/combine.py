@@ -67,7 +67,7 @@ def _table(examples: Examples, metric: str, scoring: Metric, pooled: bool, notes
     table.place = lambda row: "The logs"  # type: ignore[method-assign]
     roles = Roles([table.columns[-1]], ["(id)"], ["(candidate)"], pooled="(task)" if pooled else None)
     roles.groups, roles.by = (None if frame[name].has_nulls() else name for name in ("(group)", "(slice)"))
-    totals, names = long_totals(lambda: entries(table, roles, scoring), scoring)
+    totals, names = long_totals(lambda: entries(table, roles, scoring), roles, scoring)
     return results_from_totals(totals, names, roles, scoring, notes)
 
 
