@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
+from riskcert.questions import Answer
 from riskcert.readers.logs.run import ADDRESS, Findings, Run, digest, grouped, text
 from riskcert.tables.cells import listed, shown
 
@@ -39,7 +40,7 @@ def _progress(run: Run) -> tuple[str, bool, int, str]:
 
 
 def standing(runs: list[Run], findings: Findings) -> list[Run]:
-    """Without copies, and without attempts that broke off and were retried."""
+    """Without copies, attempts that broke off and were retried, and the shards of a merged log."""
     copies = grouped(runs, lambda run: run.key or run)
     # Of two copies, one may have been marked void since.
     distinct = [min(each, key=lambda run: (run.finished, run.sources[0].stem)) for each in copies]
@@ -51,8 +52,15 @@ def standing(runs: list[Run], findings: Findings) -> list[Run]:
         replaced += [run for run in attempts if run is not last and (not run.finished or _errors(run))]
     if replaced:
         findings.notes.append(f"Not used, since a retry replaced them: {listed(run.file for run in replaced)}.")
-        findings.misread.append("A run that broke off and its retry were taken for two candidates.")
-    return [run for run in distinct if run not in replaced]
+    return _without_shards([run for run in distinct if run not in replaced], findings)
+
+
+def _without_shards(runs: list[Run], findings: Findings) -> list[Run]:
+    merged = {(run.model, run.task, name) for run in runs for name in run.shards}
+    shards = [run for run in runs if (run.model, run.task, PurePosixPath(run.sources[0].recorded).name) in merged]
+    if shards:
+        findings.notes.append(f"Not used, since a merged log holds their samples: {listed(r.file for r in shards)}.")
+    return [run for run in runs if run not in shards]
 
 
 def _tells_apart(label: Label, tasks: Sequence[list[Run]]) -> bool:
@@ -96,22 +104,6 @@ def _label(tasks: Sequence[list[Run]]) -> Label | None:
     return next((each for each in [by(shared), *(by(shared, p) for p in places)] if _tells_apart(each, tasks)), None)
 
 
-def _as_first_released(runs: list[Run], findings: Findings) -> None:
-    """That release numbered a model's runs on each task in file order. Its names stand if they mixed no candidates."""
-    times = Counter((run.model, run.task) for run in runs)
-    several = {model for (model, _), count in times.items() if count > 1}
-    so_far: Counter[tuple[str, str]] = Counter()
-    names = {}
-    for run in runs:
-        so_far[run.model, run.task] += 1
-        names[run] = f"{run.model} (run {so_far[run.model, run.task]})" if run.model in several else run.model
-    if any(len({run.candidate for run in alike}) > 1 for alike in grouped(runs, names.__getitem__)):
-        findings.misread.append("Runs were paired across tasks by file order, which mixed different settings.")
-        return
-    for run in runs:
-        run.candidate = names[run]
-
-
 def name_candidates(runs: list[Run], by_task: bool, findings: Findings) -> None:
     """Give each run its candidate. With `by_task`, each task is a candidate, or one for each model."""
     one_model = len({run.model for run in runs}) == 1
@@ -119,8 +111,8 @@ def name_candidates(runs: list[Run], by_task: bool, findings: Findings) -> None:
         first = own[0]
         name = first.model if not by_task else first.task if one_model else f"{first.model} / {first.task}"
         label = _label(grouped(own, lambda run: run.task))
-        if label is None and not findings.first_release:
-            findings.problems.append(
+        if label is None:
+            findings.add_problem(
                 f"{shown(name)} has several runs on a task, and neither their settings nor their folders show which "
                 "belong together across the tasks. Put each candidate's logs in a folder of its own."
             )
@@ -128,5 +120,21 @@ def name_candidates(runs: list[Run], by_task: bool, findings: Findings) -> None:
             run.candidate = f"{name} ({label(run)})" if label and label(run) else name
         if len(names := dict.fromkeys(run.candidate for run in own)) > 1:
             findings.notes.append(f"The runs of {shown(name)} are {len(names):,} candidates, named by what differs.")
-    if findings.first_release:
-        _as_first_released(runs, findings)
+
+
+def chosen_candidates(runs: list[Run], wanted: Sequence[str], findings: Findings) -> list[Run]:
+    """The runs of the candidates that --candidates names, or all."""
+    names = list(dict.fromkeys(run.candidate for run in runs))
+    if unknown := [name for name in wanted if name not in names]:
+        findings.add_problem(
+            f"--candidates names {shown(unknown[0])}, but the logs have {listed(names, 30)}.",
+            [Answer("To use them all", {"candidates": None})],
+        )
+    if unknown or not wanted:
+        return runs
+    if others := [name for name in names if name not in wanted]:
+        findings.notes.append(
+            f"Not used, since --candidates leaves them out: {listed(others)}. If they were compared too, count them "
+            "in --candidates-tried."
+        )
+    return [run for run in runs if run.candidate in wanted]

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from riskcert.readers.logs.run import Run, Sample, text
+from riskcert.readers.logs.run import Figure, Run, Sample, is_figure, text
 from riskcert.tables.sources import Source
 
 TOOL = "EvalPlus"
@@ -46,4 +46,8 @@ def read(source: Source, results: dict[str, Any]) -> Run:
             samples.append(Sample(text(id), scores, question=question))
         absent += [] if statuses else [text(id)]
     model = re.sub(r"[._]?eval_results$", "", source.stem) or source.path.parent.name
-    return Run(TOOL, [source], model, samples[0].id.partition("/")[0], samples, id_name="task_id", absent=absent)
+    run = Run(TOOL, [source], model, samples[0].id.partition("/")[0], samples, id_name="task_id", absent=absent)
+    for metric, figures in (results.get("pass_at_k") or {}).items():
+        if is_figure(figures.get("pass@1")):
+            run.reported[metric] = [Figure(figures["pass@1"])]
+    return run

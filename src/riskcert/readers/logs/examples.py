@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import chain, takewhile
 
+from riskcert.questions import Answer
 from riskcert.readers.logs.run import UNNAMED, Findings, Run, Sample, grouped
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
@@ -23,12 +24,20 @@ class Example:
     group: str | None = None
     slice: str | None = None
 
+    @property
+    def has_several_ids(self) -> bool:
+        """Whether some candidate was asked it under more than one id or task."""
+        if len(self.seen) == 1:
+            return False
+        places = {(run.candidate, run.task, id) for run, id, _ in self.seen}
+        return len(places) > len({candidate for candidate, _, _ in places})
+
 
 # For each run, the example of each of its ids.
 Examples = dict[Run, dict[str, Example]]
 
 
-def _questions(run: Run, first_release: bool) -> dict[str, Hashable]:
+def _questions(run: Run) -> dict[str, Hashable]:
     """The question of each id that has one. Samples that differ in what their digests cannot cover are numbered."""
     samples = {sample.id: sample for sample in run.samples if sample.question is not None}
     variants: dict[str | None, dict[Hashable, int]] = {}
@@ -36,22 +45,27 @@ def _questions(run: Run, first_release: bool) -> dict[str, Hashable]:
     for id in sorted(samples):
         sample = samples[id]
         known = variants.setdefault(sample.question, {})
-        # A stored certificate is not called wrong for keeping apart what may well be different.
-        variant = sample.variant, sample.context if first_release else None
-        questions[id] = sample.question, known.setdefault(variant, len(known))
+        questions[id] = sample.question, known.setdefault(sample.variant, len(known))
     return questions
 
 
-def _doubt(run: Run, questions: dict[str, Hashable]) -> str | None:
-    """A few samples that differ only in their metadata are taken for repeats, which is safe. Many may not be."""
+def _ask_if_in_doubt(run: Run, questions: dict[str, Hashable], findings: Findings) -> None:
+    """A few samples that differ only in their context are taken for repeats, which is safe. Many may not be."""
     if (distinct := len(set(questions.values()))) == len(questions):
-        return None
+        return
     contexts = {sample.id: sample.context for sample in run.samples}
-    if len({(question, contexts[id]) for id, question in questions.items()}) - distinct <= len(questions) / 10:
-        return None
-    return (
-        f"Samples of the task {shown(run.task)} have the same input and target, but other metadata. If they are "
-        f"different questions, say --id-column {run.id_name}; if they repeat one, --id-column input."
+    apart = len({(question, contexts[id]) for id, question in questions.items()})
+    if apart - distinct <= len(run.ids) / 10:
+        return
+    of_task = f" of the task {shown(run.task)}" if run.task else ""
+    findings.add_problem(
+        f"{len(questions):,} samples{of_task} count as {distinct:,} by their inputs, but they differ in metadata or "
+        "system prompts, or have variables that the log hides. If they are different questions, say --id-column "
+        f"{run.id_name}; if they repeat one, --id-column {run.question_name}.",
+        [
+            Answer("If they are different questions", {"id_column": [run.id_name]}),
+            Answer("If they are repeats", {"id_column": [run.question_name]}),
+        ],
     )
 
 
@@ -66,7 +80,7 @@ def _stated_questions(
         for sample in run.samples:
             fields = {"id": sample.id} | sample.fields | {run.id_name: sample.id}
             if lacking := [name for name in columns if name not in fields]:
-                findings.problems.append(
+                findings.add_problem(
                     f"--id-column names {shown(lacking[0])}, but a sample of {run.file} has only {listed(fields, 20)}."
                 )
                 return found
@@ -79,7 +93,7 @@ def _stated_questions(
     return found
 
 
-def _conflict(questions: dict[Run, dict[str, Hashable]], ids_stated: bool) -> str | None:
+def _conflict(questions: dict[Run, dict[str, Hashable]], ids_stated: bool) -> tuple[str, list[Answer]] | None:
     """Runs may number the same questions differently. They may not ask different ones under one id.
 
     If the user states that ids mean questions, only a question that stands under another id contradicts that.
@@ -101,15 +115,16 @@ def _conflict(questions: dict[Run, dict[str, Hashable]], ids_stated: bool) -> st
     if not (moved if ids_stated else clashes):
         return None
     id, other, run = (moved or clashes)[0]
-    problem = f"The id {shown(id)} is one question in {other.file} and another in {run.file}."
+    problem = f"Different questions share an id: {shown(id)} is one question in {other.file} and another in {run.file}."
     if matched and ids_stated:
-        return f"{problem} Leave out --id-column, so that questions are matched by their content."
+        by_content = Answer("To match them by content", {"id_column": None})
+        return f"{problem} Leave out --id-column, so that questions are matched by their content.", [by_content]
+    problem += " Run every candidate on the same version of the data, and give any shuffle a seed."
     answers = {each: {sample.id: sample.answer for sample in each.samples} for each in questions}
-    reworded = not moved and all(answers[one][id] == answers[two][id] for id, one, two in clashes)
-    return f"{problem} Run every candidate on the same version of the data, and give any shuffle a seed." + reworded * (
-        " Only if the questions are the same, and differ just in wording or in how an image was logged, say "
-        f"--id-column {run.id_name}."
-    )
+    if moved or any(answers[one][id] != answers[two][id] for id, one, two in clashes):
+        return problem, []
+    meaning = "Only if the questions are the same, and differ just in wording or in how an image was logged"
+    return problem, [Answer(meaning, {"id_column": [run.id_name]})]
 
 
 def _without_template(wordings: dict[Hashable, str]) -> dict[Hashable, str]:
@@ -120,7 +135,7 @@ def _without_template(wordings: dict[Hashable, str]) -> dict[Hashable, str]:
     return {key: " ".join(each[start : len(each) - end]) for key, each in zip(wordings, words, strict=True)}
 
 
-def _only_prompts_differ(runs: Sequence[Run], first_release: bool) -> bool:
+def _only_prompts_differ(runs: Sequence[Run]) -> bool:
     """Whether each id has one target, and one text inside each run's prompt."""
     cores: dict[Hashable, set[str]] = {}
     answers: dict[str, set[str]] = {}
@@ -132,8 +147,6 @@ def _only_prompts_differ(runs: Sequence[Run], first_release: bool) -> bool:
     if any(len(each) > 1 or "" in each for each in answers.values()):
         return False
     alike = all(len(each) == 1 for each in cores.values())
-    if first_release:  # a stored certificate has the benefit of the doubt
-        return alike or len(set[str]().union(*answers.values())) > 1
     return alike and sum(len(min(each).split()) >= _TELLING_WORDS for each in cores.values()) >= len(cores) / 2
 
 
@@ -187,35 +200,38 @@ def _name_the_unnamed(runs: Sequence[Run]) -> None:
         run.absent = [names.get(id, id) for id in run.absent]
 
 
+def _keys(runs: Sequence[Run], options: ReadOptions, findings: Findings) -> dict[Run, dict[str, Hashable]]:
+    """For runs that must agree on their ids: a key for each id, which is equal where the question is."""
+    _name_the_unnamed(runs)
+    questions = {run: _questions(run) for run in runs}
+    # Other fields than the id may well mean a question, however the runs number theirs.
+    by_id = all(name in ("id", runs[0].id_name) for name in options.id_column)
+    conflict = _conflict(questions, ids_stated=bool(options.id_column)) if by_id else None
+    if conflict and not _conflict(questions, ids_stated=True) and _only_prompts_differ(runs):
+        findings.notes.append("The runs put the same questions in different prompts, so they were matched by id.")
+        first = {id: question for run in reversed(runs) for id, question in questions[run].items()}
+        questions = dict.fromkeys(runs, first)
+    elif conflict:
+        findings.add_problem(*conflict)
+        questions = {run: {} for run in runs}
+    elif options.id_column:
+        questions = _stated_questions(runs, options.id_column, findings)
+    else:
+        for run in runs:
+            _ask_if_in_doubt(run, questions[run], findings)
+    usual = {id: question for each in questions.values() for id, question in each.items()}
+    if any(usual[id] != question for each in questions.values() for id, question in each.items()):
+        findings.notes.append("The runs number their questions differently, so they were matched by content.")
+    task = runs[0].task
+    return {run: {id: questions[run].get(id) or usual.get(id) or (task, id, None) for id in run.ids} for run in runs}
+
+
 def find_examples(runs: Sequence[Run], options: ReadOptions, by_task: bool, findings: Findings) -> Examples:
     """With `by_task` the tasks are candidates, so they must agree on their ids as the runs of one task must."""
     tasks = [list(runs)] if by_task else grouped(runs, lambda run: run.task)
     keys: dict[Run, dict[str, Hashable]] = {}
     for own in tasks:
-        _name_the_unnamed(own)
-        questions = {run: _questions(run, findings.first_release) for run in own}
-        # Other fields than the id may well mean a question, however the runs number theirs.
-        by_id = all(name in ("id", own[0].id_name) for name in options.id_column)
-        conflict = _conflict(questions, ids_stated=bool(options.id_column)) if by_id else None
-        if conflict and not _conflict(questions, ids_stated=True) and _only_prompts_differ(own, findings.first_release):
-            findings.notes.append("The runs put the same questions in different prompts, so they were matched by id.")
-            first = {id: question for run in reversed(own) for id, question in questions[run].items()}
-            questions = dict.fromkeys(own, first)
-        elif conflict:
-            findings.problems.append(conflict)
-            findings.misread.append("Different questions were taken for one, since they share an id.")
-            questions = {run: {} for run in own}
-        elif options.id_column:
-            questions = _stated_questions(own, options.id_column, findings)
-        else:
-            findings.problems += filter(None, (_doubt(run, questions[run]) for run in own))
-        usual = {id: question for each in questions.values() for id, question in each.items()}
-        if any(usual[id] != question for each in questions.values() for id, question in each.items()):
-            findings.notes.append("The runs number their questions differently, so they were matched by content.")
-            findings.misread.append("Samples were paired by id, although the runs number their questions differently.")
-        for run in own:
-            keys[run] = {id: questions[run].get(id) or usual.get(id) or (own[0].task, id, None) for id in run.ids}
-
+        keys |= _keys(own, options, findings)
     same = _reworded(tasks, keys) if len(tasks) > 1 else {}
     examples: dict[Hashable, Example] = {}
     found: Examples = {run: {} for run in runs}
@@ -227,18 +243,12 @@ def find_examples(runs: Sequence[Run], options: ReadOptions, by_task: bool, find
             example = examples[key] = Example(run.task, id)
         found[run][id] = example
         example.seen.append((run, id, sample))
-    repeated = sum(
-        len({(run.candidate, run.task, id) for run, id, _ in each.seen})
-        > len({run.candidate for run, _, _ in each.seen})
-        for each in examples.values()
-        if len(each.seen) > 1
-    )
+    repeated = sum(example.has_several_ids for example in examples.values())
     if repeated:
         findings.notes.append(
             f"{repeated:,} of the {len(examples):,} questions stand under several ids or tasks. Each counts once."
             + " If the tasks are prompts to choose from, say --candidate-column task." * share_questions(runs)
         )
-        findings.misread.append("A question that stands under several ids or tasks was counted several times.")
     return found
 
 

@@ -36,11 +36,12 @@ class Files:
     tabular: bool = True
 
 
-def _add(files: Files, source: Source, options: ReadOptions, first_release: bool) -> list[Source]:
+def _add(files: Files, source: Source, options: ReadOptions) -> list[Source]:
     """Add one file. A summary stands for other files, which are returned."""
     form, runs, tabular = format_of(source, options), None, False
+    with_fields = bool(options.id_column) or options.groups is not None or options.by is not None
     if form == "zip" and inspect_ai.is_archive(archive := Archive(source)):
-        runs = [inspect_ai.read_archive(source, archive)]
+        runs = [inspect_ai.read_archive(source, archive, with_fields)]
     elif form == "csv" and may_be_log(source, options):
         runs, tabular = promptfoo.read_csv(source, Text(source, options.encoding), options.delimiter), True
     elif form == "json":
@@ -49,12 +50,11 @@ def _add(files: Files, source: Source, options: ReadOptions, first_release: bool
         if lm_eval.is_summary(first):
             return lm_eval.samples_beside(source, first)
         if lm_eval.is_sample(first):
-            with_fields = bool(options.id_column) or options.groups is not None or options.by is not None
-            runs = [lm_eval.read(source, chain([(line, first)], rest), first_release, with_fields)]
+            runs = [lm_eval.read(source, chain([(line, first)], rest), with_fields)]
         elif promptfoo.is_result(first):
             runs, tabular = promptfoo.read_lines(source, chain([(line, first)], rest)), True
         elif summary := promptfoo.summary_of(first):
-            runs = promptfoo.read(source, summary)
+            runs = promptfoo.read(source, first, summary)
         elif inspect_ai.is_log(first):
             runs = [inspect_ai.read(source, first, first.get("samples") or [])]
         elif swebench.is_report(first):
@@ -77,7 +77,7 @@ def _add(files: Files, source: Source, options: ReadOptions, first_release: bool
     return []
 
 
-def sort_files(sources: Sequence[Source], options: ReadOptions, first_release: bool) -> Files:
+def sort_files(sources: Sequence[Source], options: ReadOptions) -> Files:
     files, waiting, seen = Files(), list(sources)[::-1], set()
     while waiting:
         source = waiting.pop()
@@ -85,7 +85,7 @@ def sort_files(sources: Sequence[Source], options: ReadOptions, first_release: b
             continue
         seen.add(path)
         try:
-            waiting += _add(files, source, options, first_release)[::-1]
+            waiting += _add(files, source, options)[::-1]
         except InputError:
             raise
         except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, csv.Error) as error:

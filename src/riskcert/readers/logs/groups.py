@@ -24,7 +24,7 @@ def _labels(examples: Sequence[Example], given: str, option: str, findings: Find
         parts = dict(zip(ids, part_of_id(pl.Series(ids, dtype=pl.String), given, option), strict=True))
         return [sorted({parts[id] for _, id, _ in each.seen}) for each in examples]
     if not matches:
-        findings.problems.append(
+        findings.add_problem(
             f"{option} names {shown(given)}, but the samples have {listed(names, 20)}. For a part of the id, give a "
             "pattern such as '^(.*?)__'."
         )
@@ -66,7 +66,7 @@ def label_examples(found: Examples, options: ReadOptions, findings: Findings) ->
 
     def complete(labels: list[list[str]], what: str) -> bool:
         if lacking := next((each for each, own in zip(examples, labels, strict=True) if not own), None):
-            findings.problems.append(f"The sample {shown(lacking.id)} has no {what}. Give it one, or run it again.")
+            findings.add_problem(f"The sample {shown(lacking.id)} has no {what}. Give it one, or run it again.")
         return lacking is None
 
     if options.by is not None:
@@ -89,6 +89,5 @@ def label_examples(found: Examples, options: ReadOptions, findings: Findings) ->
         if len(set(groups)) == len(examples):
             return
         findings.notes.append(f"The log declares that its samples are clustered by {what}, so the cluster is the unit.")
-        findings.misread.append("Samples that the log declares to be clustered were counted as independent.")
     for example, group in zip(examples, groups, strict=True):
         example.group = group

@@ -4,10 +4,24 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from riskcert.errors import InputError
-from riskcert.readers.logs.run import Run, Sample, check_due, digest, leaves, names_a_judge, scalars, text, unnamed
+from riskcert.readers.logs.run import (
+    Figure,
+    Part,
+    Run,
+    Sample,
+    check_due,
+    digest,
+    is_figure,
+    leaves,
+    names_a_judge,
+    scalars,
+    text,
+    unnamed,
+)
 from riskcert.tables import json_text, limits
 from riskcert.tables.archives import Archive
 from riskcert.tables.json_table import cell_text
@@ -22,6 +36,12 @@ _LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_
 _SHORTENED = re.compile(r'\(content truncated\)|"\((Image|Audio|Video|Data|Document)\)"')
 _WORDING = 5000  # characters, as many as a summary is sure to hold
 _REMOVED = "<base64-data-removed>"  # an image, in a log written with --no-log-images
+_GRADER_FAILED = ("grader_failed", "scoring_failed")  # reasons for a score
+_NO_GRADE = "Grade not found in model output"  # starts the explanation, in older releases of an "incorrect"
+_MEANS = ("accuracy", "mean")
+_SPREAD = re.compile(r"stderr|std|(^|_)(var|ci)($|_|\d)")  # metrics that are no score
+# Signs, in a whole sample's bytes, of an edited score or a cached answer. A summary shows neither.
+_EDITED_OR_CACHED = (re.compile(rb'"history":\s*\[\s*\{'), re.compile(rb'"cache":\s*"read"'))
 
 
 def is_log(value: Any) -> bool:
@@ -43,6 +63,13 @@ def _asked(record: dict[str, Any]) -> list[Any]:
                 value = (record.get("attachments") or {}).get(value.removeprefix("attachment://"), value)
             parts.append(value)
     return parts
+
+
+def _system_prompts(record: dict[str, Any]) -> list[Any]:
+    messages = record.get("input")
+    if not isinstance(messages, list):
+        return []
+    return [message.get("content") for message in messages if message.get("role") == "system"]
 
 
 def _answers(record: dict[str, Any]) -> list[Any]:
@@ -68,12 +95,41 @@ def _cluster_field(header: dict[str, Any]) -> str | None:
     return next(declared([header["eval"].get("metrics"), *(scorer.get("metrics") for scorer in scorers)]), None)
 
 
+def _values(scorer: str, score: dict[str, Any]) -> dict[str, str | None]:
+    """One metric, or one for each key of a dictionary."""
+    value = score["value"]
+    parts = {f"{scorer}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {scorer: value}
+    return {text(name): _GRADES.get(text(each), cell_text(each)) for name, each in parts.items()}
+
+
+def _grader_failed(score: dict[str, Any]) -> bool:
+    return score.get("reason") in _GRADER_FAILED or text(score.get("explanation")).startswith(_NO_GRADE)
+
+
+def _was_edited(score: dict[str, Any]) -> bool:
+    """A history begins with the scorer's own value, unless the score itself was added by an edit."""
+    history = score.get("history") or []
+    if len(history) == 1:
+        return bool(history[0].get("provenance")) or "UNCHANGED" in history[0].values()
+    return bool(history) and history[0].get("value") != score["value"]
+
+
+def _is_cached(record: dict[str, Any]) -> bool:
+    return any(event.get("event") == "model" and event.get("cache") == "read" for event in record.get("events") or [])
+
+
 def _sample(record: dict[str, Any], cluster_field: str | None) -> Sample:
     scores: dict[str, str | None] = {}
+    ungraded: set[str] = set()
+    edited: set[str] = set()
     for scorer, score in (record.get("scores") or {}).items():
-        value = score["value"]
-        parts = {f"{scorer}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {scorer: value}
-        scores |= {text(name): _GRADES.get(text(each), cell_text(each)) for name, each in parts.items()}
+        values = _values(scorer, score)
+        scores |= values
+        if _was_edited(score):
+            edited.update(values)
+        elif _grader_failed(score):
+            ungraded.update(values)
+    surroundings = [record.get(key) for key in ("files", "setup", "sandbox")]
     id, metadata, asked, answers = text(record["id"]), record.get("metadata") or {}, _asked(record), _answers(record)
     question = _question(asked, answers)
     return Sample(
@@ -85,9 +141,13 @@ def _sample(record: dict[str, Any], cluster_field: str | None) -> Sample:
         wording=" ".join(part for part in asked if isinstance(part, str))[:_WORDING],
         answer=digest(answers),
         variant=id if _REMOVED in asked else None,
-        context=digest([metadata, *(record.get(key) for key in ("files", "setup", "sandbox"))]),
+        context=digest([metadata, _system_prompts(record), *surroundings]),
         cluster=None if metadata.get(cluster_field) is None else digest(metadata[cluster_field]),
         usage={name: cell_text(record[name]) for name in ("total_time", "working_time") if name in record},
+        trial=int(record.get("epoch", 1)),
+        cached=_is_cached(record),
+        ungraded=frozenset(ungraded),
+        edited=frozenset(edited),
     )
 
 
@@ -141,17 +201,62 @@ def _absent(header: dict[str, Any], present: set[tuple[str, int]], name: str) ->
     if not due and not dataset.get("sample_ids") and not config.get("sample_id"):
         limit, size = config.get("limit"), int(dataset.get("samples") or 0)
         due = len(range(size)[slice(*map(int, limit)) if isinstance(limit, list) else slice(int(limit or size))])
+    due = max(due, int((header["eval"].get("shards") or {}).get("sample_count") or 0))
     check_due(name, len(present), max(due, len(ids)) * epochs)
     ids += unnamed(len(ids), due)
     return [id for id in ids for epoch in range(1, epochs + 1) if (id, epoch) not in present]
 
 
-def _reported(header: dict[str, Any]) -> Iterator[tuple[str, float]]:
+def _added(spec: dict[str, Any], ids: set[str]) -> int:
+    """The header is written before the run, so a sample beyond its data set was made while results came in."""
+    dataset = spec.get("dataset") or {}
+    if dataset.get("sample_ids") is not None:
+        return len(ids - set(map(text, dataset["sample_ids"])))
+    return max(len(ids) - int(dataset.get("samples") or len(ids)), 0)
+
+
+def _part(spec: dict[str, Any], due: int) -> Part | None:
+    dataset, config = spec.get("dataset") or {}, spec.get("config") or {}
+    size, limit = int(dataset.get("samples") or 0), config.get("limit")
+    if due >= size:
+        return None
+    if not limit or config.get("sample_id"):
+        return Part(None, size)
+    if dataset.get("shuffled") or config.get("sample_shuffle"):
+        return None
+    return Part(int(limit[0]) if isinstance(limit, list) else 0, size)
+
+
+def _figures(metrics: dict[str, Any], reducer: str) -> list[Figure]:
+    """The figures that sum up a scorer: its means, or else whatever other score it states for all the samples."""
+    figures = {}
+    for name, metric in metrics.items():
+        options = metric.get("params") or metric.get("options") or {}
+        is_of_one_group = "group_key" in options and metric.get("name", name) != options.get("all_label", "all")
+        if is_figure(metric["value"]) and not is_of_one_group and not _SPREAD.search(name):
+            macro = text(options["group_key"]) if options.get("all") == "groups" else None
+            figures[name] = Figure(metric["value"], reducer, macro)
+    return [figures[name] for name in _MEANS if name in figures] or list(figures.values())
+
+
+def _reducers(header: dict[str, Any]) -> list[str]:
+    declared = (header["eval"].get("config") or {}).get("epochs_reducer") or []
+    used = [score.get("reducer") for score in (header.get("results") or {}).get("scores") or []]
+    return list(dict.fromkeys(text(name) for name in [*declared, *used] if name)) or ["mean"]
+
+
+def _reported(header: dict[str, Any], headline_reducer: str) -> dict[str, list[Figure]]:
+    reported: dict[str, list[Figure]] = {}
     for score in (header.get("results") or {}).get("scores") or []:
         name = score["name"] if score.get("scorer") in (None, score["name"]) else f"{score['scorer']}.{score['name']}"
-        for metric in {"accuracy", "mean"} & (score.get("metrics") or {}).keys():
-            if isinstance(mean := score["metrics"][metric]["value"], int | float):
-                yield name, mean
+        figures = _figures(score.get("metrics") or {}, text(score.get("reducer")) or headline_reducer)
+        reported.setdefault(name, []).extend(figures)
+    return reported
+
+
+def _skipped(header: dict[str, Any]) -> int:
+    stopping = (header.get("results") or {}).get("early_stopping") or {}
+    return len(stopping.get("early_stops") or [])
 
 
 def read(source: Source, header: dict[str, Any], records: Iterable[dict[str, Any]]) -> Run:
@@ -172,16 +277,19 @@ def read(source: Source, header: dict[str, Any], records: Iterable[dict[str, Any
     run.finished = status == "success" and not void and bool(run.metrics)
     run.absent = _absent(header, set(samples), source.name)
     run.judged = _judged(header, run.metrics, judges)
+    run.epochs = int((spec.get("config") or {}).get("epochs") or 1)
+    run.plans_repeats = True
+    run.reducers = _reducers(header)
+    run.reported = _reported(header, run.reducers[0])
+    run.skipped = _skipped(header)
+    run.added = _added(spec, {sample.id for sample in run.samples})
+    run.part = _part(spec, len(run.ids))
+    run.shards = [text(shard["log"]) for shard in (spec.get("shards") or {}).get("ledger") or []]
+    run.invalidated = void
     if void:
         run.notes.append(f"{source.name} marks some samples as invalidated. They count as errored.")
-        run.misread.append("Samples that the log marks as invalidated were counted.")
     if status != "success":
         run.notes.append(f"{source.name}: the run's status is {status!r}, not 'success'.")
-    reducers = (spec.get("config") or {}).get("epochs_reducer") or ["mean"]
-    if reducers != ["mean"]:
-        run.notes.append(f"{source.name}: epochs are averaged here, although the run reduced them by {reducers}.")
-    else:
-        run.reported = dict(_reported(header))
     return run
 
 
@@ -193,34 +301,47 @@ def _lacks_question(summary: dict[str, Any]) -> bool:
     return (has_choices and not summary.get("choices")) or _SHORTENED.search(written) is not None
 
 
-def read_archive(source: Source, archive: Archive) -> Run:
-    def documents(names: list[str]) -> Iterator[Any]:
-        if sum(archive.members[name].file_size for name in names) > limits.EXPANSION * source.size:
-            archive.check_size(names)
-        return (json_text.document(data, f"{source.name}: {name!r}") for name, data in archive.read(names))
+def _contents(archive: Archive, names: list[str]) -> Iterator[tuple[str, bytes]]:
+    if sum(archive.members[name].file_size for name in names) > limits.EXPANSION * archive.source.size:
+        archive.check_size(names)
+    return archive.read(names)
 
-    header = next(documents([next(name for name in _HEADERS if name in archive.members)]))
-    whole = [name for name in archive.members if name.startswith("samples/") and name.endswith(".json")]
+
+def _too_thin(summaries: dict[str, dict[str, Any]]) -> set[str]:
+    """The samples whose summary lacks the full question, or what may tell it from another's."""
+    questions = {summary["id"]: _question(_asked(summary), _answers(summary)) for summary in summaries.values()}
+    times = Counter[str | None](filter(None, questions.values()))
+    return {name for name, each in summaries.items() if _lacks_question(each) or times[questions[each["id"]]] > 1}
+
+
+def read_archive(source: Source, archive: Archive, with_fields: bool) -> Run:
+    """`with_fields` says that options name some of the metadata, which a summary shortens and respaces."""
+
+    def parsed(name: str, content: bytes) -> Any:
+        return json_text.document(content, f"{source.name}: {name!r}")
+
+    header_name = next(name for name in _HEADERS if name in archive.members)
+    header = parsed(*next(_contents(archive, [header_name])))
     if "summaries.json" not in archive.members:
-        return read(source, header, documents(whole))
+        names = [name for name in archive.members if name.startswith("samples/") and name.endswith(".json")]
+        return read(source, header, (parsed(*member) for member in _contents(archive, names)))
 
-    # Transcripts can run to gigabytes, so a sample is opened only for what its summary may leave out: that it is void,
-    # its full question, or how it differs from another. The first also shows whether a scorer calls a model.
     summaries = {
         f"samples/{summary['id']}_epoch_{summary.get('epoch', 1)}.json": summary
-        for summary in next(documents(["summaries.json"]))
+        for summary in parsed(*next(_contents(archive, ["summaries.json"])))
     }
-    questions = {summary["id"]: _question(_asked(summary), _answers(summary)) for summary in summaries.values()}
-    times = Counter(questions.values())
-    every = header.get("invalidated") or _cluster_field(header)  # a summary shortens metadata too
-    wanted = [
-        name
-        for position, (name, summary) in enumerate(summaries.items())
-        if position == 0
-        or every
-        or _lacks_question(summary)
-        or (questions[summary["id"]] and times[questions[summary["id"]]] > 1)
-    ]
-    wanted = [name for name in wanted if name in archive.members]
-    opened, names = documents(wanted), set(wanted)
-    return read(source, header, (next(opened) if name in names else each for name, each in summaries.items()))
+    # Transcripts can run to gigabytes, so a sample is parsed only for what its summary leaves out. The first also shows
+    # whether a scorer calls a model.
+    if with_fields or header.get("invalidated") or _cluster_field(header):
+        wanted = set(summaries)
+    else:
+        wanted = _too_thin(summaries) | set(islice(summaries, 1))
+
+    def records() -> Iterator[dict[str, Any]]:
+        contents = _contents(archive, [name for name in summaries if name in archive.members])
+        for name, summary in summaries.items():
+            content = next(contents)[1] if name in archive.members else b""
+            is_needed = name in wanted or any(sign.search(content) for sign in _EDITED_OR_CACHED)
+            yield parsed(name, content) if content and is_needed else summary
+
+    return read(source, header, records())

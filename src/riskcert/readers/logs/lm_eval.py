@@ -14,13 +14,17 @@ from riskcert.errors import InputError
 from riskcert.readers.logs.run import (
     ADDRESS,
     PLAIN,
+    Figure,
+    Part,
     Run,
     Sample,
     check_due,
     digest,
     in_order,
+    is_figure,
     leaves,
     names_a_judge,
+    number,
     scalars,
     text,
 )
@@ -76,11 +80,11 @@ def samples_beside(source: Source, summary: dict[str, Any]) -> list[Source]:
     return [_beside(source, name) for name in names]
 
 
-def _summary_beside(source: Source, first_release: bool) -> tuple[str, list[Source], dict[str, Any]]:
+def _summary_beside(source: Source) -> tuple[str, list[Source], dict[str, Any]]:
     """The task, the files and the summary. It is results_STAMP.json, unless --output_path gave it a name."""
     named = _NAME.fullmatch(source.stem)
-    pattern = f"{'results' if first_release else '*'}_{named[2]}.json" if named else "*.json"
-    for path in sorted(source.path.parent.glob(pattern)) if named or not first_release else []:
+    pattern = f"*_{named[2]}.json" if named else "*.json"
+    for path in sorted(source.path.parent.glob(pattern)):
         if path == source.path:
             continue
         beside = _beside(source, path.name)
@@ -96,7 +100,7 @@ def _arguments(given: Any) -> dict[str, Any]:
     )
 
 
-def _model(summary: dict[str, Any], source: Source) -> str:
+def model_name(summary: dict[str, Any], source: Source) -> str:
     arguments = _arguments(summary.get("config", {}).get("model_args"))
     folder = source.path.parent.name.replace("__", "/") if _NAME.fullmatch(source.stem) else source.stem
     return text(next(filter(None, [summary.get("model_name"), *map(arguments.get, _MODEL_NAMES)]), folder))
@@ -146,11 +150,7 @@ def _sample(record: dict[str, Any], with_fields: bool) -> Sample:
 
 
 def _mean(samples: list[Sample], metric: str) -> float:
-    values = [sample.value(metric) for sample in samples]
-    try:
-        return math.fsum(float({"True": "1", "False": "0"}.get(value, value)) for value in values) / len(values)
-    except (ValueError, ArithmeticError):
-        return math.nan
+    return sum(number(sample.value(metric)) for sample in samples) / len(samples)
 
 
 def _agree(filters: dict[str, list[Sample]], reported: dict[str, Any]) -> bool:
@@ -178,7 +178,7 @@ def _unlabelled(samples: list[Sample], reported: dict[str, Any]) -> dict[str, li
     if len(rounds) == 1:
         return {names[0] if names else "none": samples}
     if len(names) < len(rounds):
-        names = [f"filter {number + 1}" for number in rounds]
+        names = [f"filter {position + 1}" for position in rounds]
     # A summary that was saved again may have its keys in another order.
     orders = [dict(zip(order, rounds.values(), strict=False)) for order in islice(permutations(names), 24)]
     return next((order for order in orders if _agree(order, reported)), orders[0])
@@ -205,10 +205,59 @@ def _tasks_in(group: str, members: dict[str, list[str]]) -> Iterator[str]:
         yield from _tasks_in(member, others) if others.get(member) else [text(member)]
 
 
-def read(source: Source, records: Iterable[tuple[int, Any]], first_release: bool, with_fields: bool) -> Run:
+def _due(summary: dict[str, Any], task: str, filters: dict[str, list[Sample]], samples_hash: str) -> int:
+    """How many documents the run was to have."""
+    ids = {sample.id for samples in filters.values() for sample in samples}
+    numbered = max(map(int, ids)) + 1 if all(map(str.isdecimal, ids)) else 0
+    stated = summary.get("n-samples", {}).get(task, {}).get("effective")
+    due = numbered if stated is None else int(stated)  # documents are numbered from 0, so holes show in any case
+    # With --samples, some releases state the whole task's size. The summary's hash or means show that nothing is lost.
+    task_hash = summary.get("task_hashes", {}).get(task)
+    if task_hash:
+        is_whole = samples_hash == task_hash
+    else:
+        is_whole = numbered > len(ids) and _agree(filters, summary.get("results", {}).get(task, {}))
+    return min(due, len(ids)) if is_whole else due
+
+
+def _part(summary: dict[str, Any], task: str, ids: set[str]) -> Part | None:
+    """The harness never shuffles: --limit takes the first documents, and --samples those that it lists."""
+    size = summary.get("n-samples", {}).get(task, {}).get("original")
+    limit = summary.get("config", {}).get("limit")
+    if size is not None and len(ids) >= size:
+        return None
+    # Older summaries state only the limit. One below 1 is a share of the task, and one not reached has cut nothing off.
+    if size is None and not (is_figure(limit) and 0 < limit <= len(ids)):
+        return None
+    are_first = all(str(position) in ids for position in range(len(ids)))
+    return Part(0 if are_first else None, size)
+
+
+def _describe_metrics(run: Run, summary: dict[str, Any], suffix: str) -> None:
+    """Add what the summary says of each metric. `suffix` is the filter's name, where the run's metrics leave it out."""
+    results = summary.get("results", {})
+    listed = {
+        each.get("metric"): each for each in summary.get("configs", {}).get(run.task, {}).get("metric_list") or []
+    }
+    for metric in run.metrics:
+        bare = metric.partition(",")[0]
+        if is_figure(mean := results.get(run.task, {}).get(metric + suffix)):
+            run.reported[metric] = [Figure(mean)]
+        for group in run.task_groups:
+            figures = summary.get("groups", {}).get(group, {}) | results.get(group, {})
+            if is_figure(figures.get(metric + suffix)):
+                run.group_figures[group, metric] = figures[metric + suffix]
+        if isinstance(higher := summary.get("higher_is_better", {}).get(run.task, {}).get(bare), bool):
+            run.higher_is_better[metric] = higher
+        if listed.get(bare, {}).get("aggregation") not in (None, "mean", "nanmean"):
+            run.refused[metric] = "the harness does not aggregate it as a mean"
+        if names_a_judge(metric):
+            run.judged.add(metric)
+
+
+def read(source: Source, records: Iterable[tuple[int, Any]], with_fields: bool) -> Run:
     """Without `with_fields`, samples lack the fields that options can name, which saves time and memory."""
-    task, sources, summary = _summary_beside(source, first_release)
-    reported = summary.get("results", {}).get(task, {})
+    task, sources, summary = _summary_beside(source)
     filters: dict[str, list[Sample]] = {}
     hashes = hashlib.sha256()
     for line, record in records:
@@ -216,43 +265,21 @@ def read(source: Source, records: Iterable[tuple[int, Any]], first_release: bool
             raise InputError(f"{source.name}, line {line} is not a sample of {TOOL}: it needs a doc_id and responses.")
         filters.setdefault(text(record.get("filter")), []).append(_sample(record, with_fields))
         hashes.update(f"{record.get('doc_hash')}{record.get('prompt_hash')}{record.get('target_hash')}".encode())
-    misread = []
     if "" in filters:
-        filters |= _unlabelled(filters.pop(""), reported)
-        misread += ["The results of several filters were averaged."] * (len(filters) > 1)
+        filters |= _unlabelled(filters.pop(""), summary.get("results", {}).get(task, {}))
+    due = _due(summary, task, filters, hashes.hexdigest())
 
-    ids = {sample.id for samples in filters.values() for sample in samples}
-    numbered = max(map(int, ids)) + 1 if all(map(str.isdecimal, ids)) else 0
-    stated = summary.get("n-samples", {}).get(task, {}).get("effective")
-    due = numbered if stated is None else int(stated)  # documents are numbered from 0, so holes show in any case
-    # With --samples, some releases state the whole task's size. The summary's hash or means show that nothing is lost.
-    task_hash = summary.get("task_hashes", {}).get(task)
-    whole = hashes.hexdigest() == task_hash if task_hash else numbered > len(ids) and _agree(filters, reported)
-    if whole and due > len(ids):
-        due = len(ids)
-        misread.append("Documents that --samples left out were counted as gaps.")
+    run = Run(TOOL, sources, model_name(summary, source), task, _merged(filters), id_name="doc_id", plans_repeats=True)
+    ids = run.ids
     check_due(source.name, len(ids), due)
-
-    named = _NAME.fullmatch(source.stem)
-    run = Run(TOOL, sources, _model(summary, source), task, _merged(filters), id_name="doc_id", misread=misread)
-    run.key, run.batch = ((run.model, task, named[2]), named[2]) if named else (None, "")
+    if named := _NAME.fullmatch(source.stem):
+        run.key, run.batch = (run.model, task, named[2]), named[2]
     run.settings = _settings(summary, task)
     run.absent = [str(i) for i in range(due) if str(i) not in ids][: max(due - len(ids), 0)]
-    if stated is None:
+    run.part = _part(summary, task, run.ids)
+    if summary.get("n-samples", {}).get(task, {}).get("effective") is None:
         run.notes.append(f"{source.name} has no results file beside it that says how many samples were due.")
     members = summary.get("group_subtasks") or {}
     run.task_groups = {text(group): list(_tasks_in(group, members)) for group in members if members[group]}
-
-    only = "" if len(filters) > 1 else f",{next(iter(filters))}"
-    listed = {each.get("metric"): each for each in summary.get("configs", {}).get(task, {}).get("metric_list") or []}
-    for metric in run.metrics:
-        bare = metric.partition(",")[0]
-        if isinstance(mean := reported.get(metric + only), int | float):
-            run.reported[metric] = mean
-        if isinstance(higher := summary.get("higher_is_better", {}).get(task, {}).get(bare), bool):
-            run.higher_is_better[metric] = higher
-        if listed.get(bare, {}).get("aggregation") not in (None, "mean", "nanmean"):
-            run.refused[metric] = "the harness does not aggregate it as a mean"
-        if names_a_judge(metric):
-            run.judged.add(metric)
+    _describe_metrics(run, summary, "" if len(filters) > 1 else f",{next(iter(filters))}")
     return run

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from riskcert.errors import InputError
-from riskcert.readers.logs.run import Run, Sample, scalars, text
+from riskcert.readers.logs.run import Figure, Part, Run, Sample, digest, is_figure, scalars, text
 from riskcert.tables import limits
 from riskcert.tables.cells import shown, tidy
 from riskcert.tables.json_table import cell_text
@@ -24,6 +24,10 @@ _BY_MODEL = re.compile(
     r"(not-)?(.*-rubric|model-graded-.*|(answer|conversation)-relevance|context-.*|factuality|g-eval|pi|select-best"
     r"|classifier|moderation|trajectory:goal-success|promptfoo:redteam:.*)"
 )
+# How releases that did not yet set `graderError` begin the reason for a grade that the judge never gave.
+_GRADER_FAILED = re.compile(r"API (call )?error|Could not extract JSON from|llm-rubric produced malformed response")
+_REDACTED = "[REDACTED]"  # stands for a value that looked like a secret, as an encoded image can
+_HISTORY = re.compile(r"\b_conversation\b")  # in a prompt that shows the model the tests before this one
 _HEADING = re.compile(r"\[(.*?)\] (.*)", re.DOTALL)  # [provider] prompt
 _CELL = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \((-?\d+\.\d\d)((?:, .*?: -?\d+\.\d\d)*)\))?")
 _STATUS_COLUMNS = ["status", "score", "named scores"]
@@ -40,10 +44,13 @@ def is_result(value: Any) -> bool:
     return isinstance(value, dict) and {"promptIdx", "testIdx", "success"} <= value.keys()
 
 
-def _example(test: dict[str, Any], position: Any) -> str:
+def _variables(test: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in (test.get("vars") or {}).items() if not _ADDED.match(name)}
+
+
+def _example(test: dict[str, Any], position: int) -> str:
     """A test is known by its variables, since --repeat gives every repeat a number of its own."""
-    variables = {name: value for name, value in (test.get("vars") or {}).items() if not _ADDED.match(name)}
-    content = variables or {key: test[key] for key in ("description", "assert") if test.get(key)}
+    content = _variables(test) or {key: test[key] for key in ("description", "assert") if test.get(key)}
     return tidy(text(json.dumps(content, sort_keys=True, ensure_ascii=False))) if content else f"test {position}"
 
 
@@ -66,25 +73,102 @@ def _assertions(result: dict[str, Any]) -> Iterator[Any]:
     yield from (each.get("assertion") for each in [grading, *(grading.get("componentResults") or [])] if each)
 
 
-def _sample(result: dict[str, Any], test: dict[str, Any], position: Any) -> Sample:
+def _ungraded(grading: Any) -> Iterator[str]:
+    """The metrics that rest on a grade which the judge failed to give. promptfoo scores that as a failed assertion."""
+    if not isinstance(grading, dict):
+        return
+    assertion = grading.get("assertion") or {}
+    inner = [metric for component in grading.get("componentResults") or [] for metric in _ungraded(component)]
+    is_marked = (grading.get("metadata") or {}).get("graderError")
+    may_be_judge = not assertion or _BY_MODEL.fullmatch(text(assertion.get("type")))
+    if inner or is_marked or (may_be_judge and _GRADER_FAILED.match(text(grading.get("reason")))):
+        yield from ("pass", "score", *inner)
+        if assertion.get("metric"):
+            yield _score_name(text(assertion["metric"]))
+
+
+def _was_rated_by_hand(result: dict[str, Any]) -> bool:
+    """A rating given in promptfoo's viewer overrides the assertions, and is kept as one of the type "human"."""
+    return any(isinstance(each, dict) and each.get("type") == "human" for each in _assertions(result))
+
+
+def _is_cached(result: dict[str, Any]) -> bool:
+    response = result.get("response") or {}
+    tokens = response.get("tokenUsage") or result.get("tokenUsage") or {}
+    return bool(response.get("cached") or (tokens.get("cached") and tokens["cached"] == tokens.get("total")))
+
+
+def _sample(result: dict[str, Any], test: dict[str, Any], position: int) -> Sample:
     passed: Any = result.get("success", result.get("pass"))
     scores = {"pass": {True: "pass", False: "fail"}.get(passed)}
     if "score" in result:
         scores["score"] = cell_text(result["score"])
     scores |= {_score_name(name): cell_text(value) for name, value in (result.get("namedScores") or {}).items()}
     # A failed assertion fills `error` too, but only after there was an output to grade.
-    ungraded = not result.get("gradingResult") and (result.get("response") or {}).get("output") is None
-    errored = result.get("failureReason") == _PROVIDER_ERROR or (bool(result.get("error")) and ungraded)
-    fields = scalars(test.get("vars")) | scalars(test.get("metadata"))
-    return Sample(_example(test, position), scores, fields, errored, usage=_usage(result))
+    has_no_output = not result.get("gradingResult") and (result.get("response") or {}).get("output") is None
+    errored = result.get("failureReason") == _PROVIDER_ERROR or (bool(result.get("error")) and has_no_output)
+    ungraded = frozenset(_ungraded(result.get("gradingResult")))
+    if any("{{" in metric for metric in ungraded):  # a template, which could stand for any named score
+        ungraded = frozenset(scores)
+    edited = frozenset(("pass", "score") if _was_rated_by_hand(result) else ())
+    id = _example(test, position)
+    metadata = (result.get("metadata") or {}) | (test.get("metadata") or {})
+    return Sample(
+        id,
+        scores,
+        {"vars": id} | scalars(test.get("vars")) | scalars(test.get("metadata")),
+        errored,
+        question=id if _REDACTED in id or not _variables(test) else None,
+        cluster=text(metadata.get("conversationId")) or None,
+        usage={name: cell_text(result[name]) for name in ("latencyMs", "cost") if name in result},
+        trial=position,
+        cached=_is_cached(result),
+        ungraded=ungraded - edited,
+        edited=edited,
+    )
 
 
-def _usage(result: dict[str, Any]) -> dict[str, str | None]:
-    """An answer from the cache took no time and cost nothing, which says nothing of a new one: it is a gap."""
-    response = result.get("response") or {}
-    tokens = response.get("tokenUsage") or {}
-    cached = response.get("cached") or (tokens.get("cached") and tokens["cached"] == tokens.get("total"))
-    return {name: None if cached else cell_text(result[name]) for name in ("latencyMs", "cost") if name in result}
+def _number_hidden_tests(samples: list[Sample], repeat: int) -> None:
+    """Tests that look alike, since their variables are hidden, get ids of their own. The user says if they differ."""
+    hidden = [sample for sample in samples if sample.question is not None]
+    positions: dict[str, set[int]] = {}
+    for sample in hidden:
+        positions.setdefault(sample.id, set()).add(sample.trial)
+    # The repeats of a test follow one another.
+    numbers = {(id, at): rank // repeat + 1 for id, each in positions.items() for rank, at in enumerate(sorted(each))}
+    for sample in hidden:
+        if len(positions[sample.id]) > repeat:
+            sample.id = sample.context = f"{sample.id} #{numbers[sample.id, sample.trial]}"
+
+
+def _mark_conversations(runs: list[Run], shows_history: bool) -> None:
+    """A turn depends on those before it, so a conversation is a cluster. Those with the same turns are repeats."""
+    samples = [sample for run in runs for sample in run.samples]
+    if shows_history:
+        for sample in samples:
+            sample.cluster = sample.cluster or "(no conversationId)"
+    turns: dict[str, set[str]] = {}
+    for sample in samples:
+        if sample.cluster:
+            turns.setdefault(sample.cluster, set()).add(sample.id)
+    if not turns:
+        return
+    conversations = {name: digest(sorted(ids)) for name, ids in turns.items()}
+    distinct = {conversations[name]: ids for name, ids in turns.items()}
+    times = Counter(id for ids in distinct.values() for id in ids)
+    for sample in samples:
+        conversation = conversations.get(sample.cluster or "")
+        # A turn such as "Go on" asks something else in each conversation.
+        if conversation and times[sample.id] > 1:
+            sample.id = f"{sample.id} in conversation {conversation[:8]}"
+        sample.cluster = conversation or sample.id
+    for run in runs:
+        run.clustered_by = "conversationId"
+
+
+def _reported(totals: dict[str, Any], tests: int) -> dict[str, list[Figure]]:
+    sums: dict[str, Any] = {"pass": totals.get("testPassCount"), "score": totals.get("score")}
+    return {metric: [Figure(total / tests)] for metric, total in sums.items() if tests and is_figure(total)}
 
 
 def _name(prompt: dict[str, Any], provider: Any) -> str:
@@ -114,14 +198,21 @@ def _from_results(results: list[dict[str, Any]]) -> Iterator[Sample]:
 
 
 def _runs(
-    source: Source, prompts: list[dict[str, Any]], found: Iterable[tuple[int, Sample]], results: list[Any]
+    source: Source,
+    prompts: list[dict[str, Any]],
+    found: Iterable[tuple[int, Sample]],
+    results: list[Any],
+    repeat: int = 1,
 ) -> list[Run]:
     names = [_name(prompt, prompt.get("provider")) for prompt in prompts]
     short = [name if len(name) <= 80 else name[:77] + "..." for name in names]
     names = [name if short.count(name) == 1 else f"{name} #{j + 1}" for j, name in enumerate(short)]
-    runs = {j: Run(TOOL, [source], name, "", []) for j, name in enumerate(names)}
+    runs = {j: Run(TOOL, [source], name, "", [], question_name="vars") for j, name in enumerate(names)}
     for column, sample in found:
         runs[column].samples.append(sample)
+    _number_hidden_tests([sample for run in runs.values() for sample in run.samples], repeat)
+    templates = [text(prompt.get(key)) for prompt in prompts for key in ("raw", "label", "display")]
+    _mark_conversations(list(runs.values()), any(map(_HISTORY.search, templates)))
     judged = {metric for result in results for metric in _judged(list(_assertions(result)))}
     counts = [Counter(sample.id for sample in run.samples) for run in runs.values()]
     due: Counter[str] = Counter()
@@ -136,25 +227,35 @@ def _runs(
         tests = sum(totals.get(key) or 0 for key in ("testPassCount", "testFailCount", "testErrorCount"))
         if tests > due.total():
             raise InputError(f"{source.name} counts {tests:,} tests but holds {due.total():,}. Export all of them.")
-        if tests:
-            run.reported = {"pass": totals.get("testPassCount", 0) / tests, "score": totals.get("score", 0) / tests}
+        run.reported = _reported(totals, tests)
     return list(runs.values())
 
 
-def read(source: Source, summary: dict[str, Any]) -> list[Run]:
+def _of_summary(source: Source, summary: dict[str, Any], repeat: int) -> list[Run]:
     version, results = summary["version"], summary["results"]
     if version == 3:
         found = zip((r["promptIdx"] for r in results), _from_results(results), strict=True)
-        return _runs(source, summary["prompts"], found, results)
+        return _runs(source, summary["prompts"], found, results, repeat)
     if version == 2:
         outputs = [output for row in summary["table"]["body"] for output in row["outputs"] if output]
         tests = [{"testCase": row.get("test")} for row in summary["table"]["body"]]
-        return _runs(source, summary["table"]["head"]["prompts"], _from_table(summary), [*results, *outputs, *tests])
+        prompts = summary["table"]["head"]["prompts"]
+        return _runs(source, prompts, _from_table(summary), [*results, *outputs, *tests], repeat)
     if version == 1:
         labels = list(dict.fromkeys(r["prompt"]["display"] for r in results))
-        samples = [(labels.index(r["prompt"]["display"]), _sample(r, r, "")) for r in results]
+        samples = [(labels.index(r["prompt"]["display"]), _sample(r, r, 0)) for r in results]
         return _runs(source, [{"display": label} for label in labels], samples, results)
     raise InputError(f"{source.name} is in promptfoo's format {version!r}; 1 to 3 are known. Export it as a table.")
+
+
+def read(source: Source, document: dict[str, Any], summary: dict[str, Any]) -> list[Run]:
+    options = ((document.get("config") or {}).get("evaluateOptions") or {}) | (document.get("runtimeOptions") or {})
+    runs = _of_summary(source, summary, int(options.get("repeat") or 1))
+    if options.get("filterRange"):
+        start = int(text(options["filterRange"]).partition(":")[0] or 0)
+        for run in runs:
+            run.part = Part(start, None)
+    return runs
 
 
 def read_lines(source: Source, records: Iterable[tuple[int, Any]]) -> list[Run]:
@@ -195,15 +296,20 @@ def _exported(header: list[str], row: list[str], column: int, place: str) -> dic
     """A prompt's cells in one row, as the JSON formats would have them; None if it was not run."""
     if [name.lower() for name in header[column + 1 : column + 4]] == _STATUS_COLUMNS:
         status, score, named = row[column + 1].upper(), row[column + 2], json.loads(row[column + 3] or "{}")
+        after = zip(header[column:], row[column:], strict=True)
+        reason = next((cell for name, cell in after if name.lower() == "grader reason"), "")
     elif cell := _CELL.match(row[column]):
         status, score, named = cell[1], cell[2], dict(re.findall(r", (.*?): (-?\d+\.\d\d)", cell[3] or ""))
+        reason = row[column].partition("Fail Reason: ")[2] or row[column][cell.end() :].strip()
     else:
-        status, score, named = row[column], None, {}
+        status, score, named, reason = row[column], None, {}, ""
     if status not in ("PASS", "FAIL", "ERROR", ""):
         raise InputError(
             f"{place} has {shown(status)} in place of PASS, FAIL or ERROR. Give the file as it was written."
         )
-    result = {"pass": status == "PASS", "error": status == "ERROR", "namedScores": named}
+    # An export does not say which scores the judge was to give, so its failure voids them all.
+    errored = status == "ERROR" or (status == "FAIL" and _GRADER_FAILED.match(reason) is not None)
+    result = {"pass": status == "PASS", "error": errored, "namedScores": named}
     return result | ({"score": score} if score else {}) if status else None
 
 

@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+import math
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from riskcert.errors import InputError
+from riskcert.questions import Answer, Question
 from riskcert.tables import json_table, limits
+from riskcert.tables.cells import TRUTHS, VERDICTS
 from riskcert.tables.column_names import JUDGE, plain
 from riskcert.tables.json_table import cell_text
 from riskcert.tables.sources import Source
@@ -36,6 +39,10 @@ class Sample:
     context : a digest of what came with the question, and may or may not make it another one.
     cluster : the sample's cluster, if the log declares clusters.
     usage : time and cost. They are metrics only when asked for by name.
+    trial : orders the attempts at one example as they were planned, whenever each one ended.
+    cached : whether an answer came from a cache. Its time and cost then say nothing of a new answer, and are gaps.
+    ungraded : the metrics whose grader failed. They are gaps, whatever score the tool put in their place.
+    edited : the metrics whose score was changed after the run.
     """
 
     id: str
@@ -49,10 +56,47 @@ class Sample:
     context: str | None = None
     cluster: str | None = None
     usage: dict[str, str | None] = field(default_factory=dict)
+    trial: int = 0
+    cached: bool = False
+    ungraded: frozenset[str] = frozenset()
+    edited: frozenset[str] = frozenset()
 
     def value(self, metric: str) -> str:
-        value = self.scores.get(metric, self.usage.get(metric))
-        return ERRORED if self.errored else ABSENT if value is None or value.lower() == "nan" else value
+        if self.errored or metric in self.ungraded:
+            return ERRORED
+        value = self.scores.get(metric)
+        if value is None and not self.cached:
+            value = self.usage.get(metric)
+        return ABSENT if value is None or value.lower() == "nan" else value
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A score that the tool itself states.
+
+    Attributes
+    ----------
+    reducer : how the tool made one value of a sample's epochs.
+    macro : the field over whose values the tool took an unweighted mean, if it did.
+    """
+
+    value: float
+    reducer: str = "mean"
+    macro: str | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """Says that a run took only a part of its data set, and that the tool did not draw that part at random.
+
+    Attributes
+    ----------
+    start : the position, from 0, at which a stretch of rows begins; None if the samples were picked one by one.
+    size : of the whole data set, if the log states it.
+    """
+
+    start: int | None
+    size: int | None
 
 
 @dataclass(eq=False)
@@ -68,15 +112,21 @@ class Run:
     task_id : equal for a run and its retries.
     finished, started : whether the run came to a sound end, and when it began.
     batch : equal for the tasks that one command ran.
-    id_name : what the tool calls a sample's id.
+    id_name, question_name : what --id-column calls a sample's id, and what was asked.
     clustered_by : the field by which the log says that samples are clustered.
     task_groups : the tasks in each group of tasks.
     absent : the ids of attempts that the log says were due, but does not hold.
-    reported : the tool's own mean of each metric.
+    reported : the tool's own figures for each metric.
+    group_figures : the tool's own figure for each group of tasks and metric.
+    epochs, reducers : how often each sample was due, and how the tool reduced the results; the first is its headline.
+    plans_repeats : whether the tool fixes beforehand how often each sample is run.
+    skipped : how many of the absent attempts the tool left out on seeing earlier results.
+    added : how many samples were added while the run went on.
+    invalidated : whether the log marks some samples as void.
+    shards : the names of the logs that were merged into this one.
     higher_is_better : for each metric whose direction the log states.
     refused : metrics that are no mean of per-example values, with the reason.
     judged : metrics whose values a model gave.
-    misread : what the first release got wrong in this log.
     """
 
     tool: str
@@ -92,15 +142,24 @@ class Run:
     started: str = ""
     batch: str = ""
     id_name: str = "id"
+    question_name: str = "input"
     clustered_by: str | None = None
     task_groups: dict[str, list[str]] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
-    reported: dict[str, float] = field(default_factory=dict)
+    part: Part | None = None
+    reported: dict[str, list[Figure]] = field(default_factory=dict)
+    group_figures: dict[tuple[str, str], float] = field(default_factory=dict)
+    epochs: int = 1
+    reducers: list[str] = field(default_factory=lambda: ["mean"])
+    plans_repeats: bool = False
+    skipped: int = 0
+    added: int = 0
+    invalidated: bool = False
+    shards: list[str] = field(default_factory=list)
     higher_is_better: dict[str, bool] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
     judged: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-    misread: list[str] = field(default_factory=list)
 
     @property
     def file(self) -> str:
@@ -115,29 +174,47 @@ class Run:
         """Those of the samples that were due."""
         return {sample.id for sample in self.samples} | set(self.absent)
 
+    def attempts(self) -> dict[str, list[Sample]]:
+        """The samples of each id, in the order of their trials."""
+        found: dict[str, list[Sample]] = {sample.id: [] for sample in self.samples}
+        for sample in sorted(self.samples, key=lambda sample: sample.trial):
+            found[sample.id].append(sample)
+        return found
+
 
 @dataclass
 class Findings:
-    """What reading some logs brought up. Problems are collected, so that one refusal can name them all.
+    """What reading some logs brought up. Problems are collected, so that one refusal can name them all."""
 
-    Attributes
-    ----------
-    first_release : whether a certificate of the first release is being redone, under the names that it used.
-    misread : what that release got wrong in these logs.
-    """
-
-    first_release: bool = False
-    problems: list[str] = field(default_factory=list)
+    problems: dict[str, Sequence[Answer]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    misread: list[str] = field(default_factory=list)
+
+    def add_problem(self, seen: str, answers: Sequence[Answer] = ()) -> None:
+        self.problems.setdefault(seen, answers)
 
     def refuse_if_unsettled(self) -> None:
-        problems = list(dict.fromkeys(self.problems))
-        if len(problems) > 1:
-            lines = [f"{number}. {problem}" for number, problem in enumerate(problems, start=1)]
-            raise InputError("\n".join([f"{len(problems)} things need settling.", *lines]))
-        if problems:
-            raise InputError(problems[0])
+        """The answers on offer are the first problem's, since settling it may change the others."""
+        if not self.problems:
+            return
+        seen, answers = next(iter(self.problems.items()))
+        if len(self.problems) > 1:
+            lines = [f"{number}. {problem}" for number, problem in enumerate(self.problems, start=1)]
+            seen = "\n".join([f"{len(lines)} things need settling.", *lines])
+        raise Question(seen, answers) if answers else InputError(seen)
+
+
+@lru_cache(1024)
+def number(value: str | None) -> float:
+    """What a score counts as; NaN if it is a gap or no number."""
+    word = (value or "").lower()
+    try:
+        return float(TRUTHS.get(word, VERDICTS.get(word, word)))
+    except ValueError:
+        return math.nan
+
+
+def is_figure(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
 
 
 def text(value: Any) -> str:
