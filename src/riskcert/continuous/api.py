@@ -11,6 +11,7 @@ from riskcert.continuous.posterior import ParticlePosterior, Run
 from riskcert.continuous.prior_check import check_prior
 from riskcert.continuous.priors import GaussianPrior, Prior, UniformPrior
 from riskcert.continuous.user_loss import Function, UserLoss, columns_of, data_sha256
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.seeds import RandomState, stream
 from riskcert.data.split import Split
 
@@ -62,6 +63,7 @@ def certify_gibbs(
     n_particles, max_steps = whole("n_particles", n_particles, 1), whole("max_steps", max_steps, 0)
     least_beta = 0.0 if explore_to is None else positive("explore_to", explore_to)
     check_prior(prior)
+    refuse_other_order(*(data if isinstance(data, tuple) else [data]), groups=groups)
     columns = columns_of(data)
     split = Split.draw(len(columns[0]), prior_fraction=0, groups=groups, random_state=random_state)
     landscape = UserLoss(loss, gradient, columns, split)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from riskcert import priors
 from riskcert.certificate import Call, Certificate, Finding
 from riskcert.checks import Floats
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.entries import position_of
 from riskcert.data.loss_table import LossTable
 from riskcert.data.seeds import RandomState
@@ -183,6 +184,7 @@ def certify(
     names, listed = _named(models)
     classifying = _are_classifiers(listed, y, scoring, loss, error_scale)
     data = LabelledRows.checked(X, y, groups, classes=classifying)
+    refuse_other_order(X, y, by=by)
     limits = (max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice)
     given = (scoring, loss, costs, error_scale, per_class, plain_by(by, len(data)), positive_class, *limits)
     options, labels = dict(zip(OPTIONS, given, strict=True)), _classes(data.y, listed) if classifying else None

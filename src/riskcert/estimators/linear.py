@@ -14,6 +14,7 @@ from riskcert.certificate.wording import ERROR_RATE
 from riskcert.checks import Floats
 from riskcert.continuous.cloud import Cloud
 from riskcert.continuous.priors import GaussianPrior
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.seeds import RandomState
 from riskcert.errors import InputError
 from riskcert.estimators.base import as_input_errors, refuse_fit_options
@@ -85,6 +86,7 @@ class GibbsLinearClassifier(ParticleEstimator, ClassifierMixin, BaseEstimator):
         """Fit and certify. Rows that share a label in `groups` stay together, and the guarantee is then per group."""
         self._forget_certificates()
         refuse_fit_options(refused)
+        refuse_other_order(X, y, groups=groups)
         with as_input_errors():
             X, y = validate_data(self, X, y, dtype=np.float64)
             check_classification_targets(y)

@@ -12,6 +12,7 @@ from riskcert.certificate import Scale
 from riskcert.checks import Floats, positive, whole
 from riskcert.continuous.cloud import Cloud
 from riskcert.continuous.priors import GaussianPrior
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.seeds import RandomState
 from riskcert.errors import InputError
 from riskcert.estimators.base import as_input_errors, refuse_fit_options
@@ -94,6 +95,7 @@ class GibbsPolynomialRegressor(ParticleEstimator, RegressorMixin, BaseEstimator)
         """Fit and certify. Rows that share a label in `groups` stay together, and the guarantee is then per group."""
         self._forget_certificates()
         refuse_fit_options(refused)
+        refuse_other_order(X, y, groups=groups)
         with as_input_errors():
             X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
             y = y.astype(np.float64)

@@ -19,6 +19,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from riskcert.checks import Floats, Indices
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.groups import label_codes
 from riskcert.errors import InputError
 from riskcert.estimators.columns import as_frame
@@ -86,6 +87,7 @@ class LabelledRows:
             raise InputError(f"X has {n_rows:,} rows, but y has {len(targets):,}. Give one target for each row.")
         if not n_rows:
             raise InputError("Found 0 sample(s). Give a table with rows in it.")
+        refuse_other_order(X, y, groups=groups)
         return cls(sliceable(X), targets, None if groups is None else label_codes(groups, n_rows)[0])
 
     def __len__(self) -> int:

@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from riskcert.certificate import Call, Finding, Limit, Measurement
 from riskcert.certificate.wording import ERROR_RATE
 from riskcert.checks import Floats, Indices, one_of
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.seeds import RandomState, resolve_seed, sampling_generator
 from riskcert.data.split import Split
 from riskcert.estimators.base import CertifiedEstimator, as_input_errors, refuse_fit_options
@@ -87,6 +88,7 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         """
         self._forget_certificates()
         refuse_fit_options(refused)
+        refuse_other_order(X, y, groups=groups)
         X, y = checked_table(self, X, y, reset=True)
         self.classes_, codes = np.unique(y, return_inverse=True)
         split = training_split(len(y), self.prior_fraction, groups, resolve_seed(self.random_state))

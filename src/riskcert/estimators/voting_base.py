@@ -11,6 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from riskcert.certificate import Call, Finding
 from riskcert.checks import Floats, Indices, one_of
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.seeds import RandomState, resolve_seed, sampling_generator, stream
 from riskcert.data.split import Split
 from riskcert.errors import InputError
@@ -100,6 +101,7 @@ class VotingEstimator(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         """
         self._forget_certificates()
         refuse_fit_options(refused)
+        refuse_other_order(X, y, groups=groups)
         holdout = one_of("validation", self.validation, ("out_of_bag", "holdout")) == "holdout"
         call = Call(self.confidence_level)
         inequality = share_out(call, self.inequality, common_rows=holdout)

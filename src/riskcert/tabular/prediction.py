@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from riskcert.certificate.wording import PER_GROUP
+from riskcert.data.alignment import refuse_other_order
 from riskcert.errors import InputError, spelled
 from riskcert.estimators.columns import GAP_WORDS
 from riskcert.store.graph import parts
@@ -79,6 +80,7 @@ def labelled_rows(
     """
     if by is not None and getattr(model, "_options", {}).get("by") is None:
         raise InputError("The model was certified without slices. Leave out by.")
+    refuse_other_order(*(data if isinstance(data, tuple | list) else [data]), groups=groups, by=by)
     if isinstance(data, tuple | list):
         if len(data) != 2:
             raise InputError("data must be one table or file, or the pair (X, y) that fit got. Groups go in groups.")

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from riskcert import priors
 from riskcert.certificate import Call, Certificate, Finding, wording
 from riskcert.checks import Floats
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.entries import named, positions
 from riskcert.data.seeds import RandomState, sampling_generator
 from riskcert.data.split import Split
@@ -148,6 +149,7 @@ def _measured(
     predictions: Any, y: Any, groups: Any, inequality: str, prior: Any, prior_fraction: float, random_state: RandomState
 ) -> tuple[tuple[Any, ...], VoteBound, Callable[[Floats], list[Finding]]]:
     """The voters' names, the bound on the certifying rows, and what gives the findings of any weights."""
+    refuse_other_order(predictions, y, groups=groups)
     columns = columns_of(predictions)
     y, groups = _taken(columns, y, "y"), _taken(columns, groups, "groups")
     if not columns:

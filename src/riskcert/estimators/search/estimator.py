@@ -15,6 +15,7 @@ from sklearn.utils import Tags, get_tags
 
 from riskcert.certificate import Call, Finding
 from riskcert.checks import Indices, flag, number, one_of, whole
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.groups import label_codes
 from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.data.split import Split
@@ -202,6 +203,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         data = LabelledRows.checked(X, y, groups, classes=classifier)
         held, doubts = (None, []) if holdout is None else _checked_holdout(holdout, groups, data, classes=classifier)
         given, (scoring, scorer) = FitParams.checked(params, self.estimator, len(data)), self._scoring_and_scorer()
+        refuse_other_order(*((X, y) if holdout is None else holdout[:2]), by=self.by if by is None else by)
         slicing = plain_by(self.by if by is None else by, len(held or data))
         self._options = {name: getattr(self, name) for name in OPTIONS} | {"scoring": scoring, "by": slicing}
         self._labels = np.unique(data.y if held is None else np.concatenate([data.y, held.y])) if classifier else None

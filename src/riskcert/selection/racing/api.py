@@ -15,6 +15,7 @@ import numpy as np
 from riskcert.certificate import Call
 from riskcert.certificate.wording import printable
 from riskcert.checks import Floats, Indices, flag, number, positive, whole
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.entries import position_of, prices_of
 from riskcert.data.groups import label_codes
 from riskcert.data.seeds import RandomState, resolve_seed
@@ -115,6 +116,7 @@ def race(
         labels = entrants = _listed("candidates", candidates)
         keys = _keys(entrants)
         names = keys if max(len(str(key)) for key in keys) <= _LONGEST_NAME else range(len(keys))
+    refuse_other_order(examples, groups=groups)
     examples = _listed("examples", examples)
     codes = None if groups is None else _group_codes(groups, examples)
     prices = None if candidate_costs is None else prices_of(candidate_costs, keys)
