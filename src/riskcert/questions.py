@@ -48,7 +48,12 @@ def _call(options: Mapping[str, Any]) -> str:
     for name, value in options.items():
         if not isinstance(value, list):
             kept = _without(kept, name)
-    words = ["riskcert", *kept, *_words(options), *typed[end:]]
+    return command_line([*kept, *_words(options), *typed[end:]])
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    """The command with these arguments, quoted for the user's shell."""
+    words = ["riskcert", *arguments]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

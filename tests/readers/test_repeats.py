@@ -131,7 +131,7 @@ def test_rows_without_ids_are_single_trials(refusal):
 
 
 def test_a_limit_is_about_a_single_try():
-    frame = long_frame(a=[[0, 1]] * 200).with_columns(toxic=pl.Series([0.0, 0.25, 0.5, 0.25] * 100))
+    frame = long_frame(a=[[0, 1], [0, 0]] * 100).with_columns(toxic=pl.Series([0.0, 0.25, 0.5, 0.25] * 100))
     table = rc.read(frame, higher_is_better=True, metric="score", repeats="pass@2")
     limit = rc.select(table, require="toxic<=0.5").limits["toxic<=0.5"]
     assert limit.claim.observed == 0.25

@@ -52,7 +52,7 @@ def build(names, *, slices=(), scale=wording.ACCURACY, pick=None):
     ]
     for number, name in enumerate(slices):
         part = Measurement(10 + number, 0.25, np.log(size))
-        claim = {"population": f"examples of {name}", "evidence": {"slice": str(name)}}
+        claim = {"population": f"new examples like these in the slice {name}", "evidence": {"slice": str(name)}}
         certificates.append(certify(call, f"slice {name}", 0.25 / len(slices), *single, part, **claim))
     levels, where = np.unique(losses, return_inverse=True)
     each = np.array([bounds.pac_bayes_kl_anytime(empirical_loss=q, kl=np.log(size), n=N, delta=0.025) for q in levels])[

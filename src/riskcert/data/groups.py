@@ -1,5 +1,6 @@
 """Groups of rows as the independent unit."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,12 @@ from numpy.typing import NDArray
 
 from riskcert.checks import Indices
 from riskcert.errors import InputError
+
+Twins = tuple[str, str]  # two spellings that were read as one label
+
+
+class ClassesInDoubt(InputError):
+    """Two true labels may be one class or two."""
 
 
 def label_codes(labels: Any, n_rows: int, name: str = "groups") -> tuple[Indices, list[Any]]:
@@ -29,6 +36,34 @@ def label_codes(labels: Any, n_rows: int, name: str = "groups") -> tuple[Indices
         if label is None or str(label == label) != "True":
             raise InputError(f"{name} has no label in row {np.argmax(codes == code)}. Give every row one.")
     return codes, list(numbers)
+
+
+def folded(label: str) -> str:
+    """What is left of a label without its case and its spacing."""
+    return "".join(unicodedata.normalize("NFKC", label).lower().split())
+
+
+def merged_codes(labels: Any, n_rows: int, name: str = "groups") -> tuple[Indices, list[Any], Twins | None]:
+    """As `label_codes`, but labels that fold alike are one, named by the spelling that sorts first; and one pair."""
+    codes, distinct = label_codes(labels, n_rows, name)
+    alike: dict[Any, list[int]] = {}
+    for code, label in enumerate(distinct):
+        alike.setdefault(folded(label) if isinstance(label, str) else label, []).append(code)
+    if len(alike) == len(distinct):
+        return codes, distinct, None
+    merged = np.empty(len(distinct), np.intp)
+    for number, members in enumerate(alike.values()):
+        merged[members] = number
+    spellings = [sorted(distinct[code] for code in members) for members in alike.values()]
+    first, second, *_ = min(each for each in spellings if len(each) > 1)
+    return merged[codes], [each[0] for each in spellings], (first, second)
+
+
+def two_true_spellings(first: str, second: str) -> InputError:
+    return ClassesInDoubt(
+        f"The true labels hold both {first!r} and {second!r}, which may be one class or two. If they are one, spell "
+        "them alike. If they are two, make their names differ by more than case or spacing, or number the classes."
+    )
 
 
 def group_sums(values: NDArray[Any], codes: Indices) -> NDArray[np.float64]:

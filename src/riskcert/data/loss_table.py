@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate.scale import Scale
+from riskcert.certificate.wording import ONE_LABEL
 from riskcert.checks import Floats, Indices
-from riskcert.data.groups import group_means, label_codes, straddling
+from riskcert.data.groups import Twins, group_means, merged_codes, straddling
 from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.seeds import priorities
 from riskcert.data.sums import Sums, squares_of, sums_of
@@ -137,8 +138,8 @@ class LossTable(Sums):
             if column is not None:
                 raise InputError(f"A matrix holds one metric, so it has no {column!r}. Give a long table or logs.")
             table = _of_matrix(values, names, scoring, groups, by, counted)
-            about: dict[str, Any] = {"notes": tuple(notes), "assumptions": tuple(assumptions)}
-            return replace(table, evidence=evidence or {}, read_other=scored, **about)
+            table = replace(table, notes=(*notes, *table.notes), assumptions=(*assumptions, *table.assumptions))
+            return replace(table, evidence=evidence or {}, read_other=scored)
 
         return scored(None, scoring)
 
@@ -229,7 +230,7 @@ class LossTable(Sums):
                 else f"The metric {column!r} has {table._outline()}, and the first has {self._outline()}. "
                 "Give both for the same ones, in the same order."
             )
-        return table
+        return replace(table, like=self.like)
 
     def _outline(self) -> str:
         return f"{len(self.names):,} candidates ({', '.join(map(repr, self.names[:5]))}) on {self.n:,} examples"
@@ -240,6 +241,16 @@ class LossTable(Sums):
             rate = self.pass_rule if self.scoring.higher_is_better else f"the failure rate under {self.pass_rule}"
             metric = rate if metric is None else f"{rate} ({metric})"
         return replace(self, scoring=replace(self.scoring, name=metric))
+
+    def respelled(self, twins: Twins | None) -> "LossTable":
+        """With a note and an assumption, if two spellings were read as one label."""
+        if twins is None or ONE_LABEL in self.assumptions:
+            return self
+        note = (
+            f"Labels such as {twins[0]!r} and {twins[1]!r} were read as one. If they are two, make their names differ "
+            "by more than case or spacing."
+        )
+        return replace(self, notes=(*self.notes, note), assumptions=(*self.assumptions, ONE_LABEL))
 
     @cached_property
     def slices(self) -> Mapping[Any, Sums]:
@@ -269,7 +280,7 @@ def _of_matrix(
         best = scoring.value_range[scoring.higher_is_better] if scoring.threshold is None else scoring.threshold
         values = np.where(counted, values, np.float64(best))
     sums = sums_of(values, scoring, lambda row, column: f"Row {row}, column {names[column]!r}")
-    slices, labels = (None, []) if by is None else label_codes(by, len(values), "by")
+    slices, labels, twins = (None, [], None) if by is None else merged_codes(by, len(values), "by")
 
     def block(rows: Any) -> Block:
         losses, gaps = scoring.losses(values[rows], lambda row, column: f"A changed cell of {names[column]!r}")
@@ -278,7 +289,9 @@ def _of_matrix(
 
     take, marked = block, counted
     if groups is not None:
-        whole = _grouped(block(slice(None)), groups)
+        codes, group_labels, group_twins = merged_codes(groups, len(values))
+        twins = twins or group_twins
+        whole = _grouped(block(slice(None)), codes, group_labels)
         take, marked = whole.part, whole.counted
         sums = Sums(len(whole.losses), whole.losses.sum(axis=0), False, sums.gaps).with_squares(whole.losses, LOSSES)
     height = max(_BLOCK_CELLS // len(names), min(64, 16 * _BLOCK_CELLS // len(names)), 1)
@@ -294,11 +307,10 @@ def _of_matrix(
             lambda positions: take(positions).losses,
             squares=lambda columns: np.concatenate([squares_of(values[:, j, None], scoring) for j in columns]),
         ),
-    )
+    ).respelled(twins)
 
 
-def _grouped(rows: Block, groups: Any) -> Block:
-    codes, labels = label_codes(groups, len(rows.losses))
+def _grouped(rows: Block, codes: Indices, labels: Sequence[Any]) -> Block:
     slices = None
     if rows.slices is not None:
         slices = rows.slices[np.unique(codes, return_index=True)[1]]

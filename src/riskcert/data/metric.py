@@ -31,6 +31,10 @@ class OutOfRangeError(InputError):
         )
 
 
+class UnitsInDoubt(InputError):
+    """A threshold and the values that it is set against may be in different units, one of them in percent."""
+
+
 @dataclass(frozen=True)
 class Metric:
     """The direction and range are the user's statement, never inferred from the data.
@@ -40,6 +44,7 @@ class Metric:
     missing : "worst" counts a gap as the worst value; None refuses gaps.
     name : what the values measure, if that is known.
     threshold : makes the loss 1 where a value is strictly worse than this, and 0 elsewhere. The range is then unused.
+    threshold_written : "plain" or "percent", if no range says which units the threshold and the values share.
     per_try : whether it is about a single try, as a limit on cost is, even if the results are read as pass@K.
     """
 
@@ -48,6 +53,7 @@ class Metric:
     missing: Literal["worst"] | None = None
     name: str | None = None
     threshold: float | None = None
+    threshold_written: Literal["plain", "percent"] | None = None
     per_try: bool = False
 
     def __post_init__(self) -> None:
@@ -89,6 +95,9 @@ class Metric:
     def losses(self, values: NDArray[Any], locate: Locate) -> tuple[Floats, NDArray[np.bool_] | None]:
         """A block of values, with NaN for gaps, as checked losses; and the gaps, if any were counted as the worst."""
         low, high = self.value_range if self.threshold is None else (-math.inf, math.inf)
+        if self.threshold_written == "percent" and (large := np.abs(values) > 1).any():
+            row, column = map(int, np.unravel_index(np.argmax(large), large.shape))
+            raise UnitsInDoubt(f"{locate(row, column)} is {values[row, column]:g}, which is over 100% as a fraction.")
         valid = (values >= low) & (values <= high)
         if valid.all():
             return self.as_loss(values), None

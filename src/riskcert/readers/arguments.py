@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.checks import flag
+from riskcert.data.alignment import refuse_other_order
 from riskcert.data.entries import named, numbers
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
@@ -62,6 +63,7 @@ def table_from_data(
 
     `evidence` is that of a certificate which is being redone: a frame's columns then have the roles that it records.
     """
+    refuse_other_order(data, groups=groups, by=by)
     is_lazy = hasattr(data, "__dask_graph__")
     is_series = hasattr(data, "to_frame") and getattr(data, "ndim", None) == 1
     if is_series and (is_lazy or (hasattr(data, "iloc") and (data.index.nlevels > 1 or not data.index.is_unique))):
@@ -74,12 +76,18 @@ def table_from_data(
     return LossTable.of(_matrix(data), scoring=scoring, groups=groups, by=by)
 
 
-def with_metrics(table: LossTable, metrics: Any, *, groups: Any = None, by: Any = None) -> LossTable:
-    """The table, with further metrics that are given in memory: a table for each, by its name."""
+def with_metrics(table: LossTable, metrics: Any, data: Any, *, groups: Any = None, by: Any = None) -> LossTable:
+    """The table, with further metrics that are given in memory: a table for each, by its name.
+
+    `data` is what the table itself was made from.
+    """
     if metrics is None:
         return table
     if not isinstance(metrics, Mapping):
         raise InputError("metrics must give a table for each name, as in metrics={'toxic': table}.")
+    # The order of a metric's rows matters only where labels are matched with them by position.
+    if not (isinstance(groups, str | None) and isinstance(by, str | None)):
+        refuse_other_order(data, metrics=metrics)
 
     def read(column: str | None, scoring: Metric) -> LossTable:
         if column not in metrics:

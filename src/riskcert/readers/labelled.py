@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from riskcert.data.groups import label_codes
+from riskcert.data.groups import Twins, merged_codes
 from riskcert.data.loss_table import Block, LossTable, Units
 from riskcert.data.metric import Metric
 from riskcert.data.sums import Sums, sums_of
@@ -36,12 +36,22 @@ class _Labels:
     def __init__(self, groups: Any, by: Any, n_rows: Callable[[], int]) -> None:
         self.columns: dict[str, Any] = {}
         self.slices: dict[str, Any] | None = None
+        self.twins: Twins | None = None
         if not isinstance(groups, str | None):
-            self.columns[_GROUPS], groups = label_codes(groups, n_rows())[0], _GROUPS
+            self.columns[_GROUPS], _, self.twins = merged_codes(groups, n_rows())
+            groups = _GROUPS
         if not isinstance(by, str | None):
-            self.columns[_BY], names = label_codes(by, n_rows(), "by")
+            self.columns[_BY], names, twins = merged_codes(by, n_rows(), "by")
+            self.twins = self.twins or twins
             self.slices, by = {str(code): name for code, name in enumerate(names)}, _BY
         self.options = ReadOptions(groups=groups, by=by)
+
+    def applied(self, table: LossTable) -> LossTable:
+        """The table with its slices under the user's own labels. Of several spellings, it knows only one."""
+        if self.slices is not None:
+            codes = {label: table.slice_codes[text] for text, label in self.slices.items() if text in table.slice_codes}
+            table = replace(table, slice_codes=codes)
+        return table.respelled(self.twins)
 
 
 def _advised(work: Callable[[], Any]) -> Any:
@@ -99,11 +109,7 @@ def _results(
         if column is not None:
             raise InputError(f"A frame with a column for each candidate has no metric {column!r}.{_ADVICE}")
         totals = _advised(lambda: wide_totals(parts, roles, scoring, spread))
-        table = results_from_totals(totals, names, roles, scoring, notes)
-        if labels.slices is not None:
-            table = replace(
-                table, slice_codes={label: table.slice_codes[text] for text, label in labels.slices.items()}
-            )
+        table = labels.applied(results_from_totals(totals, names, roles, scoring, notes))
         return replace(table, read_other=scored, evidence=record)
 
     return scored(None, scoring)

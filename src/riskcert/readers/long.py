@@ -11,11 +11,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.checks import Floats, Indices
+from riskcert.data.groups import Twins
 from riskcert.data.metric import Metric
 from riskcert.errors import GapError, InputError, spelled
 from riskcert.readers.columns import Roles
 from riskcert.readers.repeats import PassRule, Schedule
 from riskcert.readers.rows import Rows, checked_rows, shown_id
+from riskcert.readers.spellings import disagree
 from riskcert.readers.units import Totals, as_frame, number_keys, totals_of
 from riskcert.tables import buckets, limits
 from riskcert.tables.cells import shown
@@ -39,11 +41,13 @@ class Entries:
     examples : an id, and perhaps a group, a slice and a true class.
     cells : `example` and `candidate`, as positions in `examples` and `names`; `loss`; and perhaps `gap`, `trial`
         and `predicted`.
+    twins : as for `Rows`.
     """
 
     examples: pl.DataFrame
     names: Sequence[str]
     cells: pl.DataFrame
+    twins: Twins | None = None
 
 
 def cells_of(rows: Rows, scoring: Metric, example: Any, candidate: Any) -> pl.DataFrame:
@@ -91,7 +95,7 @@ def entries(table: Table, roles: Roles, scoring: Metric, names: Sequence[str] = 
         if rows.classes:
             examples = examples.with_columns(rows.classes[0].gather(np.unique(example, return_index=True)[1]))
             cells = cells.with_columns(pl.concat(rows.classes[1:]))
-        yield Entries(examples, rows.names or names, cells)
+        yield Entries(examples, rows.names or names, cells, rows.twins)
 
 
 def _renumbered(found: Iterable[Entries], numbers: dict[str, int], unwanted: Sequence[str]) -> Iterator[_Piece]:
@@ -196,7 +200,7 @@ class _Coverage:
 def _distinct_examples(examples: pl.DataFrame, roles: Roles) -> tuple[Indices, pl.DataFrame]:
     """As `number_keys`, but an example must also have one true label."""
     codes, keys = number_keys(examples, "id")
-    if "truth" in keys.columns and (strays := keys["truth"].gather(codes) != examples["truth"]).any():
+    if "truth" in keys.columns and (strays := disagree(keys["truth"].gather(codes), examples["truth"])).any():
         name = examples["id"].filter(strays)[0]
         if roles.by_order and not roles.ids:
             raise InputError(
@@ -263,11 +267,18 @@ def _as_trials(cells: pl.DataFrame, codes: Indices) -> pl.DataFrame:
 def long_totals(found: Callable[[], Iterable[Entries]], roles: Roles, scoring: Metric) -> tuple[Totals, list[str]]:
     """The totals and the candidates, in the order of their first appearance. `found` gives the entries afresh."""
     numbers: dict[str, int] = {}
+    twins: Twins | None = None
+
+    def noted() -> Iterator[Entries]:
+        nonlocal twins
+        for piece in found():
+            twins = twins or piece.twins
+            yield piece
 
     def pieces(labelled: bool) -> Iterator[tuple[Indices, pl.DataFrame, pl.DataFrame]]:
         # Without ids, the true labels are all that can show rows to be in different orders.
         unwanted = [] if labelled else ["predicted"] if roles.by_order else ["predicted", "truth"]
-        for examples, cells in _by_example(_renumbered(found(), numbers, unwanted)):
+        for examples, cells in _by_example(_renumbered(noted(), numbers, unwanted)):
             yield *_distinct_examples(examples, roles), cells
 
     schedule = None
@@ -288,6 +299,7 @@ def long_totals(found: Callable[[], Iterable[Entries]], roles: Roles, scoring: M
             yield from _pivoted(keys, codes, cells, totals, coverage)
         if coverage:
             coverage.check(roles, scoring, totals)
+        totals.twins = totals.twins or twins
 
     # A trial that was not run is a gap, whether or not the user allows others.
     with_gaps = replace(scoring, missing="worst") if schedule else scoring

@@ -51,7 +51,7 @@ def results_from_totals(
         assumptions=(*(text for text, holds in applies.items() if holds), *repeat_assumptions),
         pass_rule=str(rule) if rule and not scoring.per_try else None,
     )
-    return table.named(scoring.name)
+    return table.named(scoring.name).respelled(totals.twins)
 
 
 def _no_rows(roles: Roles) -> InputError:

@@ -9,10 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from riskcert.data.metric import Locate, Metric
+from riskcert.data import groups
+from riskcert.data.groups import Twins
+from riskcert.data.metric import Metric, UnitsInDoubt
 from riskcert.errors import InputError, spelled
 from riskcert.readers.columns import Roles
 from riskcert.readers.repeats import PassRule
+from riskcert.readers.spellings import ClassMatcher, folded
 from riskcert.tables import cells
 from riskcert.tables.buckets import through_disk
 from riskcert.tables.cells import labels_of, listed, shown
@@ -33,12 +36,13 @@ class Rows:
     Attributes
     ----------
     numbers, columns : the rows and columns, as the user knows them.
-    keys : those of the columns id, group and slice that apply. A long table's piece lists each example only once.
+    keys : those of the columns id, task, group and slice that apply. A long table's piece lists an example once.
     example : each row's position in `keys`.
     names, candidate : in a long table, the candidates, and each row's position among them.
     values : a matrix with NaN for gaps; or, if the caller takes them, perhaps a frame of flags.
     classes : for predictions, the true classes and then each column's.
     trials : each row's number among its example's repeats, or NaN; None if the order does not matter.
+    twins : two spellings that were read as one, in choosing these rows or in scoring their predictions.
     """
 
     table: Table
@@ -51,6 +55,7 @@ class Rows:
     values: Any = None
     classes: Sequence[pl.Series] = ()
     trials: NDArray[np.float64] | None = None
+    twins: Twins | None = None
 
     def locate(self, row: int, column: int) -> str:
         about = [shown_id(self.keys["id"][int(self.example[row])])] if "id" in self.keys.columns else []
@@ -96,13 +101,29 @@ def chosen(table: Table, chunk: Chunk, roles: Roles) -> Chunk:
     """The rows with a wanted value in each column that chooses rows; with any value, where none is named."""
     for name, wanted in roles.keep.items():
         labels = labels_of(chunk.frame[name])
-        chunk = chunk.filter(labels.is_in(wanted).fill_null(False) if wanted else labels.is_not_null())
+        if not wanted:
+            is_wanted = labels.is_not_null()
+        elif name in roles.candidates:
+            is_wanted = labels.is_in(wanted)
+        else:
+            is_wanted = folded(labels).is_in(folded(pl.Series(wanted)).implode())
+        chunk = chunk.filter(is_wanted.fill_null(False))
     for name, (first, remedy) in roles.single.items():
         labels = labels_of(chunk.frame[name]).fill_null("")
         if (labels != first).any():
             found = dict.fromkeys([first, *labels.unique(maintain_order=True).head(1000)])
             raise OptionNeeded(f"{table.name} has several values in column {shown(name)}: {listed(found)}.", remedy)
     return chunk
+
+
+def _chosen_twins(chunk: Chunk, roles: Roles) -> Twins | None:
+    """A value that was asked for, and another spelling of it by which one of these rows was chosen."""
+    for name, wanted in roles.keep.items():
+        others = set(labels_of(chunk.frame[name]).unique()) - set(wanted) if wanted else ()
+        if others:
+            found = min(others)
+            return next((each for each in wanted if groups.folded(each) == groups.folded(found)), wanted[0]), found
+    return None
 
 
 def _keys(table: Table, chunk: Chunk, roles: Roles) -> pl.DataFrame:
@@ -117,7 +138,8 @@ def _keys(table: Table, chunk: Chunk, roles: Roles) -> pl.DataFrame:
         elif given is not None:
             keys[key] = part_of_id(keys["id"], given, option)
     if roles.pooled and roles.ids and roles.pooled not in roles.ids:
-        keys["id"] = required(table, chunk, roles.pooled) + JOINT + keys["id"]
+        keys["task"] = required(table, chunk, roles.pooled)
+        keys["id"] = folded(keys["task"]) + JOINT + keys["id"]
     return pl.DataFrame(keys)
 
 
@@ -139,18 +161,24 @@ def _classes(column: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Seri
 
 
 def _scored(
-    table: Table, chunk: Chunk, label: str, columns: Sequence[str], scoring: Metric, at: Locate, numeric: bool
+    rows: Rows, chunk: Chunk, label: str, scoring: Metric, numeric: bool, matcher: ClassMatcher
 ) -> tuple[NDArray[Any], list[pl.Series]]:
     """Predictions as the best value where they equal the label, and the worst where they do not; and the classes."""
-    truth, _ = _classes(required(table, chunk, label), table.decimal)
+    table, columns, at = rows.table, rows.columns, rows.locate
+    truth, true_numbers = _classes(required(table, chunk, label), table.decimal)
     if truth.has_nulls():
         raise InputError(f"{table.place(chunk.rows[truth.is_null().arg_true()[0]])} has no true label. Fill it in.")
     worst, best = scoring.value_range if scoring.higher_is_better else scoring.value_range[::-1]
     values = np.empty((len(truth), len(columns)), order="F")
-    classes, found = truth.unique().implode(), [truth.alias("truth")]
+    # Numbers have one spelling by now, and may be too many to remember.
+    in_words = true_numbers.has_nulls()
+    if in_words:
+        matcher.add_truth(truth)
+    classes = (folded(truth) if in_words else truth).unique().implode()
+    found = [truth.alias("truth")]
     for j, name in enumerate(columns):
         predicted, numbers = _classes(chunk.frame[name], table.decimal)
-        unknown = ~predicted.is_in(classes).fill_null(True)
+        unknown = ~(folded(predicted) if in_words else predicted).is_in(classes).fill_null(True)
         if not numeric and (fractional := unknown & (numbers != numbers.round()).fill_null(False)).any():
             row = fractional.arg_true()[0]
             raise InputError(
@@ -160,7 +188,7 @@ def _scored(
             )
         if gaps := [text for text in predicted.filter(unknown).unique() if cells.is_gap(text)]:
             predicted = predicted.set(predicted.is_in(gaps).fill_null(False), None)
-        right = (predicted == truth).cast(pl.Float64).to_numpy()
+        right = (matcher.agree(predicted, truth) if in_words else predicted == truth).cast(pl.Float64).to_numpy()
         values[:, j] = np.where(np.isnan(right), np.nan, np.where(right == 1, best, worst))
         found.append(predicted.alias("predicted"))
     return values, found
@@ -201,6 +229,13 @@ def _refuse_grades(rows: Rows, rule: PassRule, scoring: Metric) -> None:
             f"{rows.locate(row, column)} is {rows.values[row, column]:g}, but {rule} needs trials that pass or fail: "
             f"{low:g} or {high:g}. Turn the grades into those, or average them with {spelled('repeats', 'mean')}."
         )
+
+
+def _refuse_stored_fractions(rows: Rows, scoring: Metric) -> None:
+    """A workbook stores 27% as 0.27, so a limit of 5 on such cells would always be met."""
+    is_plain = scoring.threshold_written == "plain" or scoring.value_range != (0, 1)
+    if is_plain and (scoring.threshold or 0) >= 1 and not (rows.values > 1).any():
+        raise UnitsInDoubt(f"{rows.table.name} shows percentages, and stores them as fractions.")
 
 
 def _trial_numbers(table: Table, chunk: Chunk, name: str | None) -> NDArray[np.float64]:
@@ -253,6 +288,7 @@ def checked_rows(
     is_parquet = table.how.get("format") == "parquet"
     if is_parquet and isinstance(table, ColumnarTable) and len(columns) > 8 * table.stripe_width:
         chunks = _by_rows(table, wanted)
+    matcher = ClassMatcher()
     for whole in chunks:
         chunk = chosen(table, whole, roles)
         if not chunk.frame.height:
@@ -266,7 +302,7 @@ def checked_rows(
             if roles.ids:
                 firsts, example = _distinct(chunk, [name for name in named if name in about])
         keys = _keys(table, firsts, roles)
-        rows = Rows(table, chunk.rows, columns, keys, example, names, candidate)
+        rows = Rows(table, chunk.rows, columns, keys, example, names, candidate, twins=_chosen_twins(chunk, roles))
         if order_matters:
             rows = replace(rows, trials=_trial_numbers(table, chunk, roles.trial))
         ones = _as_flags(chunk.frame[list(columns)]) if flags and len(chunk.rows) > _TALL and not roles.label else None
@@ -275,13 +311,16 @@ def checked_rows(
             continue
         classes: list[pl.Series] = []
         if roles.label:
-            values, classes = _scored(table, chunk, roles.label, columns, scoring, rows.locate, roles.numeric)
+            values, classes = _scored(rows, chunk, roles.label, scoring, roles.numeric, matcher)
         else:
             values = cells.values_of(chunk.frame[list(columns)], scoring, table.decimal, rows.locate)
         if not (roles.ids or scoring.missing or isinstance(table, ColumnarTable)):
             _refuse_blanks(table, chunk, values)
         _refuse_totals(table, chunk, firsts, roles, values, scoring)
-        rows = replace(rows, values=values, classes=classes)
+        rows = replace(rows, values=values, classes=classes, twins=rows.twins or matcher.twins)
         if rule and not scoring.per_try:
             _refuse_grades(rows, rule, scoring)
+        if table.shows_percentages:
+            _refuse_stored_fractions(rows, scoring)
         yield rows
+    matcher.check()

@@ -1,7 +1,7 @@
 """From rows to independent units: repeats are averaged within an example, and examples within a group.
 
-Rows travel as frames with some of `KEYS`, perhaps `truth` and `predicted`, and these columns: `row`, where they first
-appear; `count`, how many they stand for; and `losses`, a vector that the gaps' shares follow if gaps are allowed.
+Rows travel as frames with some of `KEYS`, perhaps `task`, `truth` and `predicted`, and these columns: `row`, where they
+first appear; `count`, how many they stand for; and `losses`, a vector that the gaps' shares follow if gaps are allowed.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -14,14 +14,15 @@ import numpy as np
 import polars as pl
 
 from riskcert.checks import Floats, Indices
-from riskcert.data.groups import group_sums, straddling
+from riskcert.data.groups import Twins, group_sums, straddling
 from riskcert.data.loss_table import Block, Units
 from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.sums import Sums, is_binary
 from riskcert.errors import InputError
 from riskcert.readers.kept import Kept
 from riskcert.readers.repeats import RepeatTally, Schedule
-from riskcert.readers.rows import shown_id
+from riskcert.readers.rows import JOINT, shown_id
+from riskcert.readers.spellings import Spellings, disagree, folded
 from riskcert.tables import table
 from riskcert.tables.buckets import MEMORY, buckets, emptying
 from riskcert.tables.numbering import number_rows
@@ -36,8 +37,10 @@ class Totals:
     Attributes
     ----------
     repeats : holds the fewest and the most rows behind a result.
+    slice_names : for each slice's folded label, the spelling that sorts first.
     tally : how the results go with their numbers of repeats.
     schedule : which trials were used, under pass@K or pass^K.
+    twins : two spellings that were read as one label, if any were.
     """
 
     sums: Sums | None = None
@@ -46,8 +49,10 @@ class Totals:
     gaps: int = 0
     repeats: set[int] = field(default_factory=set)
     slice_codes: dict[str, int] = field(default_factory=dict)
+    slice_names: dict[str, str] = field(default_factory=dict)
     tally: RepeatTally = field(default_factory=RepeatTally)
     schedule: Schedule | None = None
+    twins: Twins | None = None
 
     @property
     def repeated(self) -> bool:
@@ -74,8 +79,8 @@ def number_keys(frame: pl.DataFrame, key: str) -> tuple[Indices, pl.DataFrame]:
     rows, codes = number_rows(frame[[key]])
     firsts = frame if len(rows) == frame.height else frame[rows]
     for wider in KEYS[KEYS.index(key) + 1 :]:
-        if wider in frame.columns and (strays := firsts[wider].gather(codes) != frame[wider]).any():
-            first = shown_id(frame[key].filter(strays)[0])
+        if wider in frame.columns and (strays := disagree(firsts[wider].gather(codes), frame[wider])).any():
+            first = shown_id(frame["id"].filter(strays)[0])
             if key == "group":
                 raise straddling(first)
             raise InputError(
@@ -132,23 +137,37 @@ def _in_source_order(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFr
             yield keys[chosen], np.frombuffer(data).reshape(-1, width)[places.searchsorted(chosen)]
 
 
+def _respelled(frames: Iterable[pl.DataFrame], totals: Totals) -> Iterator[pl.DataFrame]:
+    """The examples, counted, with their groups and slices folded. `id` becomes the unit's name, as it is written."""
+    seen = {name: Spellings() for name in ("task", "group", "slice")}
+    for frame in frames:
+        totals.examples += frame.height
+        for name in seen.keys() & frame.columns:
+            seen[name].add(frame[name])
+        if "group" in frame.columns:
+            frame = frame.with_columns(id=frame["group"], group=folded(frame["group"]))
+        elif "task" in frame.columns:
+            frame = frame.with_columns(id=pl.col("task") + JOINT + pl.col("id").str.splitn(JOINT, 2).struct[1])
+        if "slice" in frame.columns:
+            frame = frame.with_columns(slice=folded(frame["slice"]))
+        yield frame.drop("task", strict=False)
+    totals.twins = totals.twins or seen["slice"].twins() or seen["group"].twins() or seen["task"].twins()
+    totals.slice_names = {key: spellings[0] for key, spellings in seen["slice"].by_key().iter_rows()}
+
+
 def blocks_of(examples: Examples, totals: Totals, scoring: Metric, ordered: bool, labelled: bool) -> Iterator[Block]:
     """The units: examples, or their groups if they have any. `ordered` says that the examples come in source order."""
 
-    def counted() -> Iterator[pl.DataFrame]:
-        for frame in examples(totals, labelled):
-            totals.examples += frame.height
-            yield frame
-
-    frames = counted()
+    frames = _respelled(examples(totals, labelled), totals)
+    slice_codes: dict[str, int] = {}
     if (first := next(frames, None)) is None:
         return
     frames, key = chain([first], frames), "group" if "group" in first.columns else "id"
     if key == "group":
-        members = (frame.drop("id", "truth", "predicted", strict=False) for frame in frames)
+        members = (frame.drop("truth", "predicted", strict=False) for frame in frames)
         frames = (frame for frame, _ in averaged(members, key))
     if not labelled:
-        frames = (frame.drop(key, "truth", "predicted", strict=False) for frame in frames)
+        frames = (frame.drop("id", "group", "truth", "predicted", strict=False) for frame in frames)
     units = ((f, f["losses"].to_numpy()) for f in frames) if ordered and key == "id" else _in_source_order(frames)
     for keys, losses in units:
         about: dict[str, Any] = {}
@@ -157,12 +176,13 @@ def blocks_of(examples: Examples, totals: Totals, scoring: Metric, ordered: bool
             about["gaps"] = gaps if gaps.any() else None
         if "slice" in keys.columns:
             labels = keys["slice"].unique(maintain_order=True)
-            codes = [totals.slice_codes.setdefault(label, len(totals.slice_codes)) for label in labels]
+            codes = [slice_codes.setdefault(label, len(slice_codes)) for label in labels]
             about["slices"] = keys["slice"].replace_strict(labels, codes, return_dtype=pl.Int64).to_numpy()
-        for name, column in {"ids": key, "truth": "truth", "predicted": "predicted"}.items():
+        for name, column in {"ids": "id", "truth": "truth", "predicted": "predicted"}.items():
             if column in keys.columns:
                 about[name] = keys[column].to_numpy()
         yield Block(losses, **about)
+    totals.slice_codes = {name: slice_codes[key] for key, name in totals.slice_names.items()}
 
 
 def totals_of(examples: Examples, scoring: Metric, ordered: bool) -> Totals:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from riskcert.data.groups import Twins
 from riskcert.data.loss_table import Units
 from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.sums import Sums, sums_of
@@ -26,6 +27,7 @@ from riskcert.tables.table import ColumnarTable, Table, prefetched
 
 # Runs a generator function on each part of a table, here or on a cluster, and gives all that they yield, in order.
 Spread = Callable[[Callable[[Any], Iterable[Any]], Sequence[Any]], Iterable[Any]]
+_Summed = Sums | pl.Series | Twins | int
 
 
 def in_turn(work: Callable[[Any], Iterable[Any]], parts: Sequence[Any]) -> Iterable[Any]:
@@ -47,8 +49,8 @@ def _stripes(table: Table, roles: Roles, scoring: Metric) -> Iterator[tuple[int,
             yield left, rows
 
 
-def _sums(table: Table, roles: Roles, scoring: Metric, kept: Kept | None) -> Iterator[Sums | pl.Series | int]:
-    """The hashes of the ids, a piece at a time; then the sums, as if no id repeated."""
+def _sums(table: Table, roles: Roles, scoring: Metric, kept: Kept | None) -> Iterator[_Summed]:
+    """The hashes of the ids and any twin spellings, a piece at a time; then the sums, as if no id repeated."""
     yield _hash_sample()
     stripes: dict[int, Sums] = {}
     for left, rows in prefetched(_stripes(table, roles, scoring)):
@@ -66,6 +68,8 @@ def _sums(table: Table, roles: Roles, scoring: Metric, kept: Kept | None) -> Ite
             kept.add(rows.values, scoring, more.binary, left)
         if "id" in rows.keys.columns:
             yield rows.keys["id"].hash()
+        if rows.twins:
+            yield rows.twins
     if parts := list(stripes.values()):
         sums, squares = np.hstack([np.array([part.sums, part.squares]) for part in parts])
         yield Sums(parts[0].n, sums, all(part.binary for part in parts), sum(part.gaps for part in parts), squares)
@@ -76,7 +80,7 @@ def _has_twins(hashes: pl.Series) -> bool:
     return bool((ordered[1:] == ordered[:-1]).any())
 
 
-def _if_distinct(found: Iterable[Sums | pl.Series | int]) -> Totals | None:
+def _if_distinct(found: Iterable[_Summed]) -> Totals | None:
     """The totals; None if some id may repeat."""
     totals, repeats = Totals(), False
 
@@ -86,6 +90,8 @@ def _if_distinct(found: Iterable[Sums | pl.Series | int]) -> Totals | None:
             if isinstance(item, Sums):
                 totals.sums = item if totals.sums is None else totals.sums + item
                 totals.gaps += item.gaps
+            elif isinstance(item, tuple):
+                totals.twins = totals.twins or item
             elif isinstance(item, int):
                 repeats = item != _hash_sample()
             else:
@@ -99,8 +105,8 @@ def _if_distinct(found: Iterable[Sums | pl.Series | int]) -> Totals | None:
 
 def _losses(
     table: Table, roles: Roles, scoring: Metric, merged: bool, labelled: bool
-) -> Iterator[tuple[pl.DataFrame, int]]:
-    """Frames of rows, each with its number of gaps. With `merged`, those of one frame that share an id are one."""
+) -> Iterator[tuple[pl.DataFrame, int, Twins | None]]:
+    """Frames of rows, with their numbers of gaps and twins. With `merged`, a frame's rows that share an id are one."""
     for rows in prefetched(checked_rows(table, roles, roles.values, scoring)):
         losses, gaps = scoring.losses(rows.values, rows.locate)
         if scoring.missing:
@@ -109,7 +115,7 @@ def _losses(
         if labelled and rows.classes:
             truth, *predicted = (each.alias(str(j)) for j, each in enumerate(rows.classes))
             frame = frame.with_columns(truth=truth, predicted=pl.concat_arr(predicted))
-        yield collapse(frame, "id") if merged else frame, 0 if gaps is None else int(gaps.sum())
+        yield collapse(frame, "id") if merged else frame, 0 if gaps is None else int(gaps.sum()), rows.twins
 
 
 def _spare_hashes(table: Table, roles: Roles) -> Iterator[pl.DataFrame]:
@@ -167,7 +173,8 @@ def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spr
     def examples(totals: Totals, labelled: bool, merged: bool) -> Iterator[pl.DataFrame]:
         def frames() -> Iterator[pl.DataFrame]:
             work = partial(_losses, roles=roles, scoring=scoring, merged=merged, labelled=labelled)
-            for frame, gaps in spread(work, parts):
+            for frame, gaps, twins in spread(work, parts):
+                totals.twins = totals.twins or twins
                 totals.gaps += gaps
                 yield frame
 

@@ -12,7 +12,6 @@ from riskcert.certificate.rules import all_rules
 from riskcert.certificate.wording import (
     PER_GROUP,
     in_points,
-    new_units,
     observed_figure,
     printable,
     safe_figure,
@@ -56,7 +55,7 @@ def slice_heading(group: Sequence[Certificate]) -> tuple[str, list[str]]:
     claim = group[0].claim
     start = f"For {claim.subject} ({claim.covers}), {claim.scale.name} on"
     if all("slice" in certificate.evidence for certificate in group):
-        units = new_units(grouped=PER_GROUP in claim.assumptions)
+        units = claim.population.removesuffix(f" in the slice {group[0].evidence['slice']}")
         return f"{start} {units} in the slice:", [certificate.evidence["slice"] for certificate in group]
     return f"{start}:", [certificate.claim.population for certificate in group]
 

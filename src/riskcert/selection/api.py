@@ -140,7 +140,7 @@ def select(
         groups=groups,
         by=by,
     )
-    checked = with_metrics(checked, metrics, groups=groups, by=by)
+    checked = with_metrics(checked, metrics, losses if scores is None else scores, groups=groups, by=by)
     listed = ListedPrior(parse(prior, log_prior), checked.names, candidates_tried)
     return choose(checked, _seeded(settings, checked, random_state), listed, candidate_costs)
 

@@ -79,10 +79,10 @@ def paired_assumptions(finding: Finding, table: LossTable) -> list[str]:
     return [_GAPS_AGAINST if text == gaps_assumption(table) else text for text in finding.assumptions]
 
 
-def in_slice(finding: Finding, label: Any) -> Finding:
+def in_slice(finding: Finding, table: LossTable, label: Any) -> Finding:
     return replace(
         finding,
-        population=f"{wording.new_units(grouped=finding.grouped)} in the slice {label}",
+        population=f"{wording.new_units(grouped=finding.grouped, like=table.like)} in the slice {label}",
         assumptions=(*finding.assumptions, "The slices were defined before the results were seen."),
         evidence={**finding.evidence, "slice": str(label)},
     )

@@ -43,6 +43,8 @@ def compared(table: LossTable, settings: Settings, prior: ListedPrior, *, call: 
         scores = like.scale.value(np.clip(lead.mean(lead.scores), 0, 1))[order]
         counted = dict(zip(("challenger_score", "baseline_score"), scores, strict=True))
         counted |= zip(("wins", "losses"), lead.sums[4:].sum(axis=1).astype(int)[order], strict=True)
+        if table.gaps and call.recipe.wording >= 3:  # earlier certificates counted these among the losses and ties
+            counted["unknown"] = int(lead.unknown.sum())
         finding = paired.finding_for(step, about, table, baseline, settings.seed, reverse=reverse)
         return call.issue(replace(finding, evidence={**finding.evidence, "counted": counted}))
 
@@ -54,7 +56,7 @@ def compared(table: LossTable, settings: Settings, prior: ListedPrior, *, call: 
     upper = limit(whole[1], True, share * (1 - LOWER_SHARE), like)
     by_slice = {}
     for label, code in labels.items():
-        each, about = settings.comparison_share / len(labels), claims.in_slice(like, label)
+        each, about = settings.comparison_share / len(labels), claims.in_slice(like, table, label)
         by_slice[label] = [
             limit(lead.part(code), reverse, each * part, about, f" in the slice {label!r}")
             for lead, reverse, part in zip(both, (False, True), (1 - LOWER_SHARE, LOWER_SHARE), strict=True)
@@ -86,6 +88,7 @@ def compared(table: LossTable, settings: Settings, prior: ListedPrior, *, call: 
             if i not in (baseline, challenger)
         ],
         _notes=table.notes,
+        _like=table.like,
     )
 
 
@@ -96,8 +99,9 @@ def _flipped(table: LossTable, challenger: int, baseline: int) -> tuple[list[Any
     sizes, ids, top, has_ids = [np.empty(0)] * 2, [np.empty(0, object)] * 2, 0, False
     for block in table.blocks(labelled=True):
         lead, has_ids = paired.leads(block, [challenger], [baseline])[:, 0], block.ids is not None
+        lag = paired.leads(block, [baseline], [challenger])[:, 0]
         labels, top = top + np.arange(len(lead)) if block.ids is None else block.ids, top + len(lead)
-        for side, size in enumerate((lead, -lead)):
+        for side, size in enumerate((lead, lag)):
             moved = size > paired.NOISE
             so_far = np.concatenate([sizes[side], size[moved]])
             kept = np.argsort(-so_far.round(9), kind="stable")[:_MOST_IDS]

@@ -88,7 +88,7 @@ def on_slices(pick: Pick, finding: Finding, table: LossTable, call: Call, fracti
     for label, part in table.slices.items():
         call.share(event := f"the slice {label!r}", fraction / len(table.slices))
         measured = pick.on(part.n, part.sums, binary=part.binary, moments=moments.get(label))
-        found[label] = replace(in_slice(finding, label), limits=[Limit(measured, event, rule)])
+        found[label] = replace(in_slice(finding, table, label), limits=[Limit(measured, event, rule)])
     return found
 
 

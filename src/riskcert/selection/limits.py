@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from riskcert.certificate import Call, Certificate, Finding
 from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
-from riskcert.data.metric import OutOfRangeError
+from riskcert.data.metric import OutOfRangeError, UnitsInDoubt
 from riskcert.errors import InputError
 from riskcert.report import view
 from riskcert.report.verdict import Line, Name, Sentence, Sheet, Verdict
@@ -35,13 +35,18 @@ class Screen:
 
     def __init__(self, text: str, main: ScoredCandidates, settings: Settings, call: Call, fraction: float) -> None:
         self._wanted = wanted = Requirement.parse(text)
+        scoring = replace(wanted.scoring, missing=main.table.scoring.missing)
+        if call.recipe.wording < 3 and scoring.threshold_written == "plain" and (scoring.threshold or 0) < 1:
+            scoring = replace(scoring, threshold_written=None)  # earlier certificates rightly took it for a fraction
         try:
-            table = main.table.other(wanted.column, replace(wanted.scoring, missing=main.table.scoring.missing))
+            table = main.table.other(wanted.column, scoring)
         except OutOfRangeError as error:
             raise InputError(
                 f"For the limit {text!r}: {error.cause} State the range in the limit, as in "
                 f"'{wanted.column}[LOW,HIGH]', or limit a quantile, as in 'p95({wanted.column})'."
             ) from None
+        except UnitsInDoubt as error:
+            raise wanted.units_question(str(error)) from None
         except InputError as error:
             raise InputError(f"The limit {text!r} cannot be read from these results. {error}") from None
         self._candidates = ScoredCandidates(table, main.prior, macro=settings.macro is not None)

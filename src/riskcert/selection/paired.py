@@ -39,6 +39,7 @@ class Lead:
     Attributes
     ----------
     sums : those named in `_SUMS`, and then the numbers of units won and lost.
+    unknown : on how many units the gaps leave open which side did better.
     scores : the total loss of this side, and of the other, as the lead counts their gaps.
     each, slices : every unit's lead and slice, where a bound needs them.
     """
@@ -46,17 +47,22 @@ class Lead:
     sizes: Indices
     sums: Floats
     scores: Floats
+    unknown: Floats
     binary: bool
     each: Floats | None = None
     slices: Indices | None = None
 
     def part(self, code: int) -> "Lead":
         each = None if self.each is None else self.each[self.slices == code]
-        return Lead(self.sizes[[code]], self.sums[:, [code]], self.scores[:, [code]], self.binary, each)
+        return Lead(
+            self.sizes[[code]], self.sums[:, [code]], self.scores[:, [code]], self.unknown[[code]], self.binary, each
+        )
 
     def pooled(self) -> "Lead":
         sums, scores = (each.sum(axis=1, keepdims=True) for each in (self.sums, self.scores))
-        return Lead(self.sizes.sum(keepdims=True), sums, scores, self.binary, self.each)
+        return Lead(
+            self.sizes.sum(keepdims=True), sums, scores, self.unknown.sum(keepdims=True), self.binary, self.each
+        )
 
     def mean(self, totals: Floats) -> Any:
         """With equal weight on each slice."""
@@ -77,9 +83,14 @@ def measure(table: LossTable, challenger: int | Floats, baseline: int, *, revers
     first, second = ([baseline], columns) if reverse else (columns, [baseline])
     keep = single and not table.binary and table.n <= _MOST_KEPT
     totals, each, slices = np.zeros((8, max(table.slice_codes.values(), default=0) + 1)), [], []
+    unknown = np.zeros(totals.shape[1])
     for block in table.blocks():
         lead = leads(block, first, second)
         codes = np.zeros(len(lead), np.intp) if block.slices is None else block.slices
+        if block.gaps is not None:
+            at_best = -leads(block, second, first)
+            is_open = (lead <= NOISE) & (at_best >= -NOISE) & (at_best - lead > NOISE)
+            unknown += np.bincount(codes, is_open @ weights, len(unknown))
         gain, harm = np.maximum(lead, 0), np.maximum(-lead, 0)
         own = np.broadcast_to(block.losses[:, first], lead.shape)
         terms = (gain, harm, gain**2, harm**2, gain > NOISE, harm > NOISE, own)
@@ -89,7 +100,7 @@ def measure(table: LossTable, challenger: int | Floats, baseline: int, *, revers
             slices.append(codes)
     scores = np.stack([totals[6], totals[6] + totals[0] - totals[1]])
     kept = (np.concatenate(each), np.concatenate(slices)) if keep else (None, None)
-    return Lead(totals[7].astype(np.intp), totals[:6], scores, table.binary and single, *kept)
+    return Lead(totals[7].astype(np.intp), totals[:6], scores, unknown, table.binary and single, *kept)
 
 
 def limit_on(

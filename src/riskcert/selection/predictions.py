@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate import Call, Finding, Limit
+from riskcert.certificate import Call, Finding, Limit, wording
 from riskcert.data.entries import position_of
+from riskcert.data.groups import Twins, folded, merged_codes, two_true_spellings
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
@@ -32,7 +33,8 @@ class ChoiceByScore(Choice):
 
 
 def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, call: Call) -> Choice:
-    score, y, outputs, slices, classes, rate = _scored(table, settings)
+    score, y, outputs, slices, classes, rate, twins = _scored(table, settings)
+    table = table.respelled(twins)
     candidates, names, share = ScoredCandidates(table, prior), table.names, settings.comparison_share
     fraction = 1 / (1 + rate.shares) if rate else 1
     call.share(SINGLE_EVENT, fraction * (1 - share if table.slice_codes else 1))
@@ -75,6 +77,7 @@ def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, ca
         [],
         assumptions=(*prior.assumptions, *[claims.gaps_assumption(table)] * bool(table.gaps), *table.assumptions),
         n_candidates=prior.size,
+        population=wording.new_units(grouped=False, like=table.like),
         evidence=record,
     )
     evidence, said, limited = record | prior.evidence | claims.pick_evidence(pick, names), [], []
@@ -82,7 +85,8 @@ def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, ca
         value, allowed = thresholds[best].value, thresholds[best].limits[0]
         like = replace(like, subject=f"{like.subject} with its threshold", evidence=record | {"threshold": value})
         evidence |= {"threshold": value, "threshold_nats": prices[best] + masses[best]}
-        of_class = "" if rate.score.of_class is None else f"new examples of class {rate.score.of_class!r}"
+        examples = "new examples" if table.like == "these" else like.population
+        of_class = "" if rate.score.of_class is None else f"{examples} of class {rate.score.of_class!r}"
         about = replace(like, population=of_class or like.population, evidence={**like.evidence, "limit": rate.option})
         finding = rate.score.finding(about, Limit(allowed, rate.event, limit_rule(grouped=False)))
         limited.append(replace(finding, shown=replace(allowed, loss=rate.score.observed(y, outputs[:, best]))))
@@ -92,7 +96,7 @@ def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, ca
     for label, code in table.slice_codes.items():
         call.share(event := f"the slice {label!r}", fraction * share / len(table.slice_codes))
         if limit := measured(best, event, slices == code):
-            sliced[label] = call.issue(score.finding(claims.in_slice(like, label), limit))
+            sliced[label] = call.issue(score.finding(claims.in_slice(like, table, label), limit))
         else:
             said.append(f"The {score.scale.name} is undefined in the slice {label}, which has no certificate.")
     if not score.is_mean and (n := certificate.n_examples) < len(y):
@@ -126,8 +130,8 @@ def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, ca
 
 def _scored(
     table: LossTable, settings: Settings
-) -> tuple[scores.Score, NDArray[Any], NDArray[Any], Any, Any, RateLimit | None]:
-    """The score, the true values, a column of output for each candidate, each row's slice, the classes, any limit."""
+) -> tuple[scores.Score, NDArray[Any], NDArray[Any], Any, Any, RateLimit | None, Twins | None]:
+    """The score, the true values, each candidate's outputs, each row's slice, the classes, any limit, and any twins."""
     name, option = str(settings.scoring), settings.rate_limit
     asking = spelled(option) if option else spelled("scoring", name)
     blocks: list[Any] = list(table.blocks(labelled=True))
@@ -141,9 +145,12 @@ def _scored(
     gaps = np.equal(said, np.array(None))
     if name in scores.OF_NUMBERS:
         score = scores.clipped_error(name, settings.error_scale)
-        return score, _numbers(y, asking), _numbers(said, asking), slices, None, None
+        return score, _numbers(y, asking), _numbers(said, asking), slices, None, None, None
     classes, positive = sorted(set(y)), settings.positive_class
+    if true_twins := merged_codes(classes, len(classes))[2]:
+        raise two_true_spellings(*true_twins)
     numeric = option or name == "roc_auc"
+    twins = None if numeric else _respell(said, classes)
     if option or name in scores.OF_POSITIVE_CLASS:
         if len(classes) != 2 and (numeric or positive is None):
             raise InputError(
@@ -158,14 +165,25 @@ def _scored(
     else:
         said = np.where(gaps, np.where(y == positive, np.array(None), np.array(positive, object))[:, None], said)
     rate = RateLimit(option, getattr(settings, option), positive, *{*classes} - {positive}) if option else None
-    return scores.class_score(name, classes, positive), y, said, slices, np.array(classes), rate
+    return scores.class_score(name, classes, positive), y, said, slices, np.array(classes), rate, twins
+
+
+def _respell(said: NDArray[Any], classes: list[str]) -> Twins | None:
+    """Spell the predictions as the true classes are spelled, in place. It returns a pair that this made one."""
+    by_key, twins = {folded(label): label for label in classes}, None
+    for text in sorted(set(said.ravel().tolist()) - {None, *classes}):
+        if (label := by_key.get(folded(text))) is not None:
+            said[said == text] = label
+            twins = twins or (text, label)
+    return twins
 
 
 def _as_read(label: str | None, classes: list[str]) -> str | None:
-    """The readers spell 1.0 and TRUE as 1."""
+    """The class that the user means. The readers spell 1.0 and TRUE as 1."""
     if label is None or label in classes:
         return label
-    return {"true": "1", "false": "0"}.get(label.lower(), label.removesuffix(".0"))
+    known = {"true": "1", "false": "0"} | {folded(each): each for each in classes}
+    return known.get(folded(label), label.removesuffix(".0"))
 
 
 def _numbers(texts: NDArray[Any], asking: str) -> NDArray[np.float64]:

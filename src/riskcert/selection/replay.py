@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from riskcert import priors
-from riskcert.certificate import Call, Certificate, recipe
+from riskcert.certificate import Call, Certificate, recipe, wording
 from riskcert.certificate.json_form import headline
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
@@ -13,6 +13,7 @@ from riskcert.priors.listed import ListedPrior
 from riskcert.selection import limits, verdict
 from riskcert.selection.choose import choose
 from riskcert.selection.comparing import compared
+from riskcert.selection.requirement import Requirement
 from riskcert.selection.settings import Settings
 
 
@@ -38,8 +39,20 @@ def replay(evidence: Mapping[str, Any], table: LossTable) -> tuple[Certificate, 
     return choose(table, settings, prior, call=call, beta=beta).certificates
 
 
-def misreading(certificate: Certificate, table: LossTable) -> str | None:
-    """Why a comparison of the first release may no longer follow from its data."""
+def misread_limit(certificate: Certificate) -> str | None:
+    """Why an earlier release may have called a limit met that is not."""
+    if recipe.recorded(certificate.evidence).wording >= 3:
+        return None
+    for text in certificate.evidence["selection"]["settings"].get("require", ()):
+        if text.rstrip().endswith("%") and Requirement.parse(text).scoring.value_range != (0, 1):
+            return f"It read the percentage in the limit {text!r} as a fraction, and the cells as up to 100."
+    return None
+
+
+def misreading(certificate: Certificate, redone: Certificate, table: LossTable) -> str | None:
+    """Why a certificate of an earlier release may no longer follow from its data."""
+    if wording.ONE_LABEL in redone.claim.assumptions and wording.ONE_LABEL not in certificate.claim.assumptions:
+        return "It took labels that differ only in case or spacing for different ones."
     compares = "baseline" in certificate.evidence or "members" in certificate.evidence
     if not (compares and table.gaps) or recipe.recorded(certificate.evidence).paired:
         return None

@@ -1,7 +1,7 @@
 """The result of a comparison: a verdict that follows from its certificates alone, and the words for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from riskcert.certificate import Certificate, Scale, to_json, wording
@@ -25,9 +25,10 @@ class Gain:
     verdict : the first that applies of "better" (lower > 0), "no worse" (lower >= -tolerance), "worse" (upper < 0)
         and "undecided".
     lower, upper : limits on the gain on new examples.
-    observed : the gain on these. Here and below, gaps count as they do for `lower`.
+    observed : the gain on these. Here and in the two scores, gaps count as they do for `lower`.
     baseline_score, challenger_score : the two observed results.
-    wins, losses : on how many of the `n_examples` the challenger did better, and worse.
+    wins, losses : on how many of the `n_examples` the challenger did better, and worse, whatever the gaps hide.
+    unknown : on how many the gaps leave that open.
     """
 
     verdict: Word
@@ -39,13 +40,18 @@ class Gain:
     wins: int
     losses: int
     n_examples: int
+    unknown: int = field(default=0, kw_only=True)
 
 
 def gain_of(lower: Certificate, upper: Certificate, tolerance: float) -> Gain:
     low, high = lower.guarantee, upper.guarantee
     word: Word = "better" if low > 0 else "no worse" if low >= -tolerance else "worse" if high < 0 else "undecided"
     observed = lower.claim.scale.value(lower.claim.observed)
-    return Gain(word, low, high, observed, **lower.evidence["counted"], n_examples=lower.n_examples)
+    counted = dict(lower.evidence["counted"])
+    if "unknown" in counted:
+        # The upper limit counts every gap in the challenger's favour, so its losses are the certain ones.
+        counted["losses"] = upper.evidence["counted"]["losses"]
+    return Gain(word, low, high, observed, **counted, n_examples=lower.n_examples)
 
 
 def _pairs(certificates: Sequence[Certificate]) -> list[tuple[Certificate, Certificate]]:
@@ -115,6 +121,7 @@ class Comparison(Gain, Result):
     _has_ids: bool
     _others: Sequence[tuple[str, float]]
     _notes: tuple[str, ...]
+    _like: str = "these"
 
     __repr__ = Result.__repr__
 
@@ -174,14 +181,16 @@ class Comparison(Gain, Result):
             Name(self._scale.name),
             "" if self._scale.higher_is_better else " (a fall is a gain)",
             f" on new {unit}s",
+            *(() if self._like == "these" else (" like ", Name(self._like))),
             *((", averaged equally over the values of ", Name(macro), ",") if macro else ()),
             f" is between {_signed(view.bound_text(lower))} and {_signed(view.bound_text(upper))}",
             f", with {wording.confidence_figure(lower.confidence_level)} confidence.",
         )
-        ties = self.n_examples - self.wins - self.losses
+        ties = self.n_examples - self.wins - self.losses - self.unknown
         yield (
             f"Observed: {_signed(view.observed_text(lower))}. It wins {view.counted(self.wins, unit)}, loses "
             f"{self.losses:,} and ties {ties:,}.",
+            f" Missing results leave {self.unknown:,} unknown." if self.unknown else "",
         )
         if (size := lower.claim.n_candidates or 1) > 1:
             yield (f"It is the best observed of {size:,} challengers, and the limits allow for that choice.",)

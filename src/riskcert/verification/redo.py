@@ -11,14 +11,15 @@ from riskcert.certificate.json_form import headline
 from riskcert.certificate.record import freeze
 from riskcert.certificate.support import MALFORMED
 from riskcert.certificate.wording import statement
+from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import LossTable
-from riskcert.data.metric import Metric
+from riskcert.data.metric import Metric, UnitsInDoubt
 from riskcert.errors import InputError, MisreadError, OtherFilesError
 from riskcert.readers.arguments import table_from_data, table_from_means, with_metrics
 from riskcert.report.view import counted
 from riskcert.selection.racing import conclusion
 from riskcert.selection.racing.journal import read_journal
-from riskcert.selection.replay import misreading, outline, recorded_metric, replay
+from riskcert.selection.replay import misread_limit, misreading, outline, recorded_metric, replay
 
 _DAMAGED = "The certificates' record of the selection is damaged."
 _MISREAD = "The certificate rests on a misreading of its files. {} Select again from the same files."
@@ -40,6 +41,8 @@ def summary_problems(certificates: Sequence[Certificate], summary: Mapping[str, 
     optional = "improvement", "could_be_best", "slices", "meets_target", "unmet", "limits", "verdict", "passed"
     keys = summary.keys() & {*certified, *optional}
     wrong = sorted(key for key in keys if not same(summary[key], certified.get(key)))
+    if "unmet" in wrong and "selection" in certificates[0].evidence and (cause := misread_limit(certificates[0])):
+        return [_MISREAD.format(cause)]
     return [f"The file's {key!r} is not what its certificates say." for key in wrong]
 
 
@@ -99,7 +102,7 @@ def selection_problems(
     if lacks_prior:
         raise InputError("This certificate does not hold its prior, so it can be verified only without the data.")
     try:
-        results = with_metrics(_read(data, evidence, scoring, groups, by), metrics, groups=groups, by=by)
+        results = with_metrics(_read(data, evidence, scoring, groups, by), metrics, data, groups=groups, by=by)
     except MisreadError as error:
         yield _MISREAD.format(error)
         return
@@ -117,6 +120,9 @@ def selection_problems(
 def _replay_problems(certificates: Sequence[Certificate], results: LossTable) -> Iterator[str]:
     try:
         redone = replay(certificates[0].evidence, results)
+    except (ClassesInDoubt, UnitsInDoubt) as error:
+        yield _MISREAD.format(str(error).splitlines()[0])
+        return
     except MALFORMED as error:
         reason = f" {error}" if isinstance(error, InputError) else ""
         size = counted(len(results.names), "candidate")
@@ -133,7 +139,7 @@ def _mismatches(
         if (match := by_role.get(_role(stated))) is None:
             yield f"Certificate {number} is not one that the data gives with the recorded options."
         elif difference := _difference(stated, match):
-            if table is not None and (cause := misreading(stated, table)):
+            if table is not None and (cause := misreading(stated, match, table)):
                 yield _MISREAD.format(cause)
             yield f"Certificate {number} does not follow from the data, which gives {difference}"
 

@@ -1,0 +1,68 @@
+"""Labels that differ only in case or spacing, which are read as one."""
+
+import polars as pl
+
+from riskcert.data.groups import Twins, two_true_spellings
+
+
+def folded(labels: pl.Series) -> pl.Series:
+    """As `groups.folded`, for a column."""
+    distinct = labels.drop_nulls().unique()
+    keys = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", "")
+    return labels if keys.equals(distinct) else labels.replace(distinct, keys)
+
+
+def disagree(first: pl.Series, second: pl.Series) -> pl.Series:
+    """Where two columns hold different labels."""
+    differ = first != second
+    return folded(first) != folded(second) if differ.any() else differ
+
+
+class Spellings:
+    """The distinct labels of a column, gathered a piece at a time."""
+
+    def __init__(self) -> None:
+        self._pieces = [pl.Series("label", dtype=pl.String)]
+
+    def add(self, labels: pl.Series) -> None:
+        self._pieces.append(labels.unique().alias("label"))
+
+    def by_key(self) -> pl.DataFrame:
+        """For each folded label, its `key` and its `spellings`. Both are sorted, so the rows' order is of no effect."""
+        labels = pl.concat(self._pieces).unique()
+        frame = pl.DataFrame({"key": folded(labels), "spellings": labels})
+        return frame.group_by("key").agg(pl.col("spellings").sort()).sort("key")
+
+    def twins(self, among: pl.Series | None = None) -> Twins | None:
+        """Two spellings of one label, if any has them. `among` limits the search to those keys."""
+        found = self.by_key().filter(pl.col("spellings").list.len() > 1)
+        if among is not None:
+            found = found.filter(pl.col("key").is_in(among.implode()))
+        if found.is_empty():
+            return None
+        first, second, *_ = found["spellings"][0]
+        return first, second
+
+
+class ClassMatcher:
+    """Compares a table's predicted classes with its true ones. `twins` is a pair that agreed only but for spelling."""
+
+    def __init__(self) -> None:
+        self.twins: Twins | None = None
+        self._truths, self._near_misses = Spellings(), Spellings()
+
+    def agree(self, predicted: pl.Series, truth: pl.Series) -> pl.Series:
+        agree = folded(predicted) == folded(truth)
+        near = (agree & (predicted != truth)).arg_true()
+        if len(near):
+            self._near_misses.add(truth.gather(near))
+            self.twins = self.twins or (predicted[near[0]], truth[near[0]])
+        return agree
+
+    def add_truth(self, truth: pl.Series) -> None:
+        self._truths.add(truth)
+
+    def check(self) -> None:
+        """If the true labels hold both spellings, those may be two classes, and a confusion of them an error."""
+        if self.twins and (twins := self._truths.twins(among=self._near_misses.by_key()["key"])):
+            raise two_true_spellings(*twins)
