@@ -141,6 +141,15 @@ def test_tests_whose_variables_are_redacted(tmp_path, answered, lines):
     assert answered("20 samples count as 2") == [(20, {"echo: p": 0.55}), (2, {"echo: p": 0.55})]
 
 
+def test_tests_whose_variables_are_blank(tmp_path, answered):
+    def strip(result, test):
+        result["testCase"]["vars"] = {"word": ""}
+        result["testIdx"] = float(test)
+
+    save(tmp_path / "a.json", changed_results(logs.promptfoo_log({"p": 7}), strip))
+    assert [n for n, _ in answered("10 samples count as 1")] == [10, 1]
+
+
 def test_declared_repeats_of_redacted_tests_count_once(tmp_path, scores, answered):
     save(tmp_path / "a.json", logs.redacted_log(labels=10) | {"runtimeOptions": {"repeat": 2}})
     assert scores()[0] == 10

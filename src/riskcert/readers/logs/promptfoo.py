@@ -112,16 +112,17 @@ def _sample(result: dict[str, Any], test: dict[str, Any], position: int) -> Samp
         ungraded = frozenset(scores)
     edited = frozenset(("pass", "score") if _was_rated_by_hand(result) else ())
     id = _example(test, position)
+    is_hidden = _REDACTED in id or not any(map(text, _variables(test).values()))
     metadata = (result.get("metadata") or {}) | (test.get("metadata") or {})
     return Sample(
         id,
         scores,
         {"vars": id} | scalars(test.get("vars")) | scalars(test.get("metadata")),
         errored,
-        question=id if _REDACTED in id or not _variables(test) else None,
+        question=id if is_hidden else None,
         cluster=text(metadata.get("conversationId")) or None,
         usage={name: cell_text(result[name]) for name in ("latencyMs", "cost") if name in result},
-        trial=position,
+        trial=int(position),
         cached=_is_cached(result),
         ungraded=ungraded - edited,
         edited=edited,

@@ -214,7 +214,7 @@ def number(value: str | None) -> float:
 
 
 def is_figure(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+    return type(value) in (int, float) and math.isfinite(value)
 
 
 def text(value: Any) -> str:

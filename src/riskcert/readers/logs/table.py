@@ -25,9 +25,9 @@ def _distinct_ids(examples: list[Example], pooled: bool) -> dict[Example, str]:
 
 def table_of(examples: Examples, metric: str, scoring: Metric, repeats: str | None, pooled: bool) -> LossTable:
     """`repeats` is the option of that name, and `pooled` says that several tasks make one mixture."""
-    rows: list[tuple[Example, str, int | None, str]] = []
+    rows: list[tuple[Example, str, str | None, str]] = []
     for run, own in examples.items():
-        rows += [(own[sample.id], run.candidate, sample.trial, sample.value(metric)) for sample in run.samples]
+        rows += [(own[sample.id], run.candidate, str(sample.trial), sample.value(metric)) for sample in run.samples]
     for run, own in examples.items():
         rows += [(own[id], run.candidate, None, ABSENT) for id in run.absent]
     of_row, candidates, trials, values = map(list, zip(*rows, strict=True))
@@ -41,7 +41,7 @@ def table_of(examples: Examples, metric: str, scoring: Metric, repeats: str | No
         "(trial)": trials,
         f"[{metric}]": values,
     }
-    frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String) | {"(trial)": pl.Int64})
+    frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
     table = table_of_frame(frame, name="the logs")
     table.place = lambda row: "The logs"  # type: ignore[method-assign]
     roles = Roles(
