@@ -106,7 +106,7 @@ def awkward_shapes(folder: Path) -> list[Target]:
         "shuffled": long.sample(fraction=1, shuffle=True, seed=0),
     }.items():
         frame.write_csv(path)
-        record(f"Long CSV of {long.height:,} rows, {order}", path, "group by", 6)
+        record(f"Long CSV of {long.height:,} rows, {order}", path, "group by", 4)
     for kind in ("0-1", "graded"):
         losses(200, 10_000 // scale, kind == "graded").write_csv(path)
         record(f"CSV of 200 x {10_000 // scale:,}, {kind}", path, "load", 3)

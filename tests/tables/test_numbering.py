@@ -10,6 +10,8 @@ ORDERS = {
     "distinct": RANDOM.permutation(3000),
     "shuffled": RANDOM.integers(1000, size=3000),
     "in runs": np.arange(3000) // 7,
+    "in runs that come again": np.arange(3000) // 7 % 50,
+    "in rounds with twins": np.tile([5, 6, 7, 6, 8], 600),
     "in rounds": np.arange(3000) % 700,
     "in rounds, then shuffled": np.r_[np.arange(1000) % 70, RANDOM.integers(1000, size=2000)],
 }

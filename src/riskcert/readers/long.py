@@ -24,6 +24,7 @@ from riskcert.tables.cells import shown
 from riskcert.tables.table import CHUNK_CELLS, Table
 
 _DECORATION = r"\x1b\[[\d;]*m|</?\w+>|&nbsp;|[\s_*`'\"-]|\.$"  # colours, HTML, Markdown, spacing
+_SLICE = 2**17  # cells that are placed together, so that the work stays in the cache
 
 _Piece = tuple[pl.DataFrame, pl.DataFrame]  # examples and cells
 
@@ -155,11 +156,15 @@ class _Coverage:
         self.shares_some = np.zeros(len(names), bool)
         self.first_gap: str | None = None
 
+    def add_complete(self, examples: int) -> None:
+        """That many examples, which every candidate has."""
+        self.examples += examples
+        self.shares_some[:] = True
+
     def add(self, ids: pl.Series, counts: NDArray[np.uint32]) -> None:
         """`counts` has the number of results for each of those ids, in a column for each candidate."""
         if counts.all():
-            self.examples += len(counts)
-            self.shares_some[:] = True
+            self.add_complete(len(counts))
             return
         _refuse_two_spellings("candidate", self.names, _DECORATION, counts.T)
         _refuse_two_spellings("example", ids, r"\s", counts)
@@ -221,7 +226,7 @@ def _summed(cells: pl.DataFrame, rows: Indices, height: int, width: int) -> tupl
     predicted = pl.Series("predicted", dtype=pl.String).clear(len(counts) if "predicted" in cells.columns else 0)
     starts = rows * width
     takes_all = rows.min() >= 0 and rows.max() < height
-    for some in cells.iter_slices(2**17):
+    for some in cells.iter_slices(_SLICE):
         places = starts[some["example"].to_numpy()] + some["candidate"].to_numpy()
         if not takes_all:
             inside = (places >= 0) & (places < len(counts))
@@ -234,6 +239,20 @@ def _summed(cells: pl.DataFrame, rows: Indices, height: int, width: int) -> tupl
     return counts.reshape(-1, width), [total.reshape(-1, width) for total in sums.values()], predicted
 
 
+def _placed(cells: pl.DataFrame, rows: Indices, height: int, width: int) -> Floats | None:
+    """The matrix of losses, if the cells are nothing but exactly one loss for each place. That needs no counting."""
+    if cells.height != height * width or rows.min() < 0 or rows.max() >= height:
+        return None
+    if "gap" in cells.columns or "predicted" in cells.columns:
+        return None
+    losses = np.full(cells.height, np.nan)
+    starts = rows * width
+    for some in cells.iter_slices(_SLICE):
+        losses[starts.take(some["example"].to_numpy()) + some["candidate"].to_numpy()] = some["loss"].to_numpy()
+    # With as many cells as places, a place that is taken twice leaves another empty.
+    return None if np.isnan(losses.sum()) else losses.reshape(height, width)
+
+
 def _pivoted(
     keys: pl.DataFrame, codes: Indices, cells: pl.DataFrame, totals: Totals, coverage: _Coverage
 ) -> Iterator[pl.DataFrame]:
@@ -244,6 +263,12 @@ def _pivoted(
         totals.gaps += int(np.count_nonzero(cells["gap"].to_numpy()))
     for top in range(0, keys.height, height):
         part = keys.slice(top, height)
+        if (losses := _placed(cells, codes - top, part.height, width)) is not None:
+            coverage.add_complete(part.height)
+            totals.repeats.add(1)
+            totals.tally.add_singles(losses)
+            yield as_frame(part, losses)
+            continue
         counts, means, predicted = _summed(cells, codes - top, part.height, width)
         coverage.add(part["id"], counts)
         absent = counts == 0

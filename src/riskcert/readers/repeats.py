@@ -167,6 +167,11 @@ class RepeatTally:
         products = [np.einsum("ij,ij->j", *pair) for pair in ((counts, counts), (means, means), (counts, means))]
         self._moments = self._moments + np.array([*sums, *products])
 
+    def add_singles(self, losses: Floats) -> None:
+        """As `add`, where every count is 1."""
+        n, sums = np.full(losses.shape[1], len(losses)), losses.sum(axis=0)
+        self._moments = self._moments + np.array([n, n, sums, n, np.einsum("ij,ij->j", losses, losses), sums])
+
     def uneven(self) -> NDArray[np.bool_]:
         """Which candidates have more repeats of some examples than of others."""
         n, counts, _, count_squares, *_ = self._moments

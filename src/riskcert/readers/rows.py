@@ -144,10 +144,11 @@ def _keys(table: Table, chunk: Chunk, roles: Roles) -> pl.DataFrame:
 
 
 def _distinct(chunk: Chunk, columns: Sequence[str]) -> tuple[Chunk, NDArray[np.uint32]]:
-    """The first row with each combination of those columns, and each row's position among these."""
-    labels = pl.DataFrame([c if c.dtype.is_integer() else cells.as_text(c) for c in chunk.frame[list(columns)]])
+    """Those columns of the first row with each combination of them, and each row's position among these."""
+    frame = chunk.frame[list(columns)].rechunk()
+    labels = pl.DataFrame([column if column.dtype.is_integer() else cells.as_text(column) for column in frame])
     firsts, numbers = number_rows(labels)
-    return Chunk(chunk.frame[firsts], np.asarray(chunk.rows)[firsts]), numbers
+    return Chunk(frame[firsts], np.asarray(chunk.rows)[firsts]), numbers
 
 
 def _classes(column: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Series]:
