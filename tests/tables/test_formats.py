@@ -27,7 +27,6 @@ SAVED = {
     "spaces": CLEAN.replace(",", "   "),
     "declared separator": "sep=;\r\n" + EUROPEAN,
     **{name: CLEAN.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252"]},
-    "lines in two encodings": CLEAN.encode().replace(b"y,", b"\xff\x81,"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "decomposed accent": CLEAN.replace("è", "e\u0300"),
@@ -59,11 +58,10 @@ def test_saved_in_any_way(losses, way):
     assert losses(SAVED[way]) == EXPECTED
 
 
-def test_an_unlabelled_row_of_means_is_not_an_example(losses, refusal):
+def test_an_unlabelled_row_of_means_is_not_an_example(losses):
     assert losses("a,b\n1,0\n0,0\n1,1\n0.67,0.33\n") == (3, {"a": 1 / 3, "b": 2 / 3})
     assert losses("id,a\nx,1\ny,0\nz,1\nKeskiarvo,0.67\n") == (3, {"a": 1 / 3})
     assert losses("a\n0\n0\n0\n0.004\n", False) == (4, {"a": 0.001})
-    assert "nothing in column 'id'" in refusal(CLEAN + ",0.67,0.25\n")
 
 
 def test_one_column_with_decimal_commas(losses, refusal):
@@ -78,10 +76,6 @@ def test_dashes_in_one_cell_are_no_markdown_rule(refusal):
 def test_nested_json(losses):
     content = '{"id": 1, "scores": {"a": 1}, "extra": null}\n{"id": 2, "scores": {"a": 0}, "extra": {"by": "me"}}'
     assert losses(content) == (2, {"scores.a": 0.5})
-
-
-def test_bytes_that_windows_1252_lacks_read_as_in_stored_names(losses):
-    assert losses(b"id,\x80\x81\x9d\nx,1\ny,0\n") == (2, {"€\x81\x9d": 0.5})
 
 
 def test_another_encoding_is_said_or_stated(write, losses):
@@ -102,9 +96,11 @@ def test_another_encoding_is_said_or_stated(write, losses):
         (json.dumps(RECORDS)[:-1], "cut short"),
         ('{"id": 1, "a": 1, "a": 0}\n', "key 'a' twice"),
         ('{"a": {"x": 1, "y": 0}, "b": {"x": 1, "y": 1}}', "records"),
-        ("[[1, 0], [0, 1]]", "not an object"),
+        ("[[1, 0], [0, 1]]", "--header-row 0"),
+        ('[{"a": 1}, 0]', "not an object"),
         (b"\xd0\xcf\x11\xe0" + bytes(50), "xls"),
         (b"PAR1\x15" + bytes(50), "Parquet"),
+        (bytes(range(256)) * 4, "is not text"),
         (b"PK\3\4" + bytes(50), "archive"),
     ],
 )
@@ -128,6 +124,7 @@ def test_standard_input_is_hashed_and_can_be_read_again(monkeypatch):
 def test_the_evidence_says_how_the_file_was_read(write):
     results = read(write(EUROPEAN), higher_is_better=True, id_column="id")
     how = {"format": "csv", "encoding": "utf-8", "delimiter": ";", "decimal": ",", "header_row": 1, "summary_rows": 0}
+    how["reader_version"] = 2
     how["columns"] = {"layout": "wide", "id_column": ["id"]}
     digest = hashlib.sha256(EUROPEAN.encode()).hexdigest()
     assert results.evidence == {

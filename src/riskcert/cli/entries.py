@@ -6,9 +6,10 @@ from typing import Any
 
 from riskcert import priors
 from riskcert.errors import InputError
+from riskcert.questions import Question
 from riskcert.tables.cells import labels_of, numbers_of
 from riskcert.tables.formats import open_table
-from riskcert.tables.options import OptionNeeded, ReadOptions
+from riskcert.tables.options import ReadOptions
 from riskcert.tables.sources import find_sources
 
 _PRIORS: dict[str, Callable[[Any], priors.Prior]] = {
@@ -34,10 +35,10 @@ def read_costs(path: Path) -> dict[str, Any]:
 
 def _entries(path: Path, kinds: Collection[str]) -> tuple[str, dict[str, Any]]:
     try:
-        table = open_table(find_sources([path])[0], ReadOptions(), all_keys=True)
+        table = open_table(find_sources([path])[0], ReadOptions(), all_keys=True, flat=True)
         chunks = list(table.chunks(table.columns))
-    except OptionNeeded as error:  # the command's reading options are for the results, not for this file
-        raise InputError(f"{error.cause} Save it as CSV: a header that names the columns, then the rows.") from None
+    except Question as error:  # the command's reading options are for the results, not for this file
+        raise InputError(f"{error.seen} Save it as CSV: a header that names the columns, then the rows.") from None
     found = [column for column in table.columns[1:] if column.lower() in kinds]
     if len(found) != 1:
         raise InputError(

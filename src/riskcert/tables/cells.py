@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from riskcert.data.metric import Locate, Metric
+from riskcert.data.metric import Locate, Metric, UnitsInDoubt
 from riskcert.errors import GapError, InputError
 
 PADDING = " \t\r\n\0\u00a0\u2007\u202f\u200b\u3000\ufeff"
@@ -19,6 +19,7 @@ TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "wahr": 1, "falsch": 0, "vra
 VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "resolved", "✓", "✔", "✅"), 1) | dict.fromkeys(
     ("fail", "failed", "incorrect", "wrong", "failure", "unresolved", "✗", "✘", "❌"), 0
 )
+UNCALCULATED = "#UNCALCULATED!"  # stands in a workbook's cell whose formula has no value
 _GAP = re.compile(
     r"|[-–—?.]|--|n/?a|n\.a\.|<na>|[+-]?nan|null|none|missing|skip(ped)?|time[ _-]?out|timed[ _-]out|oom|crash(ed)?"
     r"|err|error(ed)?|#(n/a|nv|[a-z/0]+[!?])"
@@ -102,6 +103,8 @@ def value_of(text: str, scoring: Metric, decimal: str | None) -> float:
     """A cell's value, or NaN for a gap. The error's message completes "This cell is ..., "."""
     word = _folded(text)
     if (number := exact_number(text, decimal)) is not None:
+        if word.endswith("%") and scoring.threshold_written == "plain":
+            raise UnitsInDoubt("a percentage, and the limit is not written as one.")
         unit = percent_unit(scoring) if word.endswith("%") else 1
         if unit is None:
             raise InputError("a percentage, which needs a range that ends at 1 or at 100. Correct --value-range.")
@@ -113,6 +116,8 @@ def value_of(text: str, scoring: Metric, decimal: str | None) -> float:
             raise InputError("a verdict, and a pass is a score of 1, not a loss. Use --scores.")
         return (TRUTHS | VERDICTS)[word]
     if is_gap(text) or is_failure(text):
+        if text == UNCALCULATED and not scoring.missing:
+            raise GapError("a formula that was never calculated: open the workbook in a spreadsheet program, and save.")
         if word and not scoring.missing:
             raise GapError("so it has no value.")
         return math.nan

@@ -1,6 +1,6 @@
 """Parquet and npy files, which can be read a few columns at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from riskcert.errors import InputError
+from riskcert.tables.fields import Route, field_at, struct_fields
 from riskcert.tables.frames import table_of_frame
 from riskcert.tables.sources import Source
 from riskcert.tables.table import ColumnarTable
@@ -24,9 +25,14 @@ def partition_keys(source: Source) -> dict[str, str | None]:
 class _ParquetFile:
     """Fetches rectangles. It pickles as a path, so that a worker opens the file for itself."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, whole: Collection[str] | None) -> None:
         self.source = source.seekable()
-        self.names = self._guarded(lambda: self.scan.collect_schema().names())
+        self.names: list[str] = []
+        self.places: list[tuple[int, Route]] = []
+        for position, (name, dtype) in enumerate(self._guarded(lambda: self.scan.collect_schema()).items()):
+            for field, route in [(name, ())] if whole is None or name in whole else struct_fields(name, dtype):
+                self.names.append(field)
+                self.places.append((position, route))
         self.height = self._guarded(lambda: self.scan.select(pl.len()).collect().item())
 
     def __getstate__(self) -> dict[str, Any]:
@@ -47,12 +53,19 @@ class _ParquetFile:
 
     def __call__(self, positions: Sequence[int], start: int, stop: int) -> pl.DataFrame:
         # By position, since polars takes the names "*" and "^a$" for patterns.
-        return self._guarded(self.scan.select(pl.nth(positions)).slice(start, stop - start).collect)
+        places = [self.places[j] for j in positions]
+        if any(route for _, route in places):
+            columns = [field_at(pl.nth(position), route).alias(str(j)) for j, (position, route) in enumerate(places)]
+        else:
+            columns = [pl.nth([position for position, _ in places])]
+        return self._guarded(self.scan.select(columns).slice(start, stop - start).collect)
 
 
-def parquet_table(source: Source) -> ColumnarTable:
-    file = _ParquetFile(source)
+def parquet_table(source: Source, whole: Collection[str] | None) -> ColumnarTable:
+    """Structs become a column for each field, except those named in `whole`. If that is None, all stay whole."""
+    file = _ParquetFile(source, whole)
     table = ColumnarTable(source.name, file.names, file.height, file)
+    table.nested = {name for name, (_, route) in zip(table.columns, file.places, strict=True) if route}
     table.how, table.size = {"format": "parquet"}, source.size
     return table
 

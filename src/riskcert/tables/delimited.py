@@ -15,9 +15,10 @@ import numpy as np
 import polars as pl
 
 from riskcert.errors import InputError
+from riskcert.questions import Answer, Question
 from riskcert.tables import limits, sheets
 from riskcert.tables.cells import PADDING, is_value, shown, tidy
-from riskcert.tables.options import OptionNeeded, ReadOptions
+from riskcert.tables.options import ReadOptions
 from riskcert.tables.sheets import Line
 from riskcert.tables.sources import Source
 from riskcert.tables.table import MAX_COLUMNS, Chunk, Table, prefetched
@@ -57,6 +58,13 @@ def _find_delimiter(text: str, suffix: str, decimal: str | None) -> str:
     return "\t" if suffix in (".tsv", ".tab") or decimal == "," else ","
 
 
+def _written_objects(columns: Sequence[str], lines: Sequence[Line]) -> pl.DataFrame:
+    """The first cells of those columns in which some cell begins like a JSON object."""
+    rows = [row for _, row in lines if len(row) >= len(columns)]
+    positions = {j for row in rows if "{" in "".join(row) for j, cell in enumerate(row) if cell.startswith("{")}
+    return pl.DataFrame({columns[j]: [row[j] or None for row in rows] for j in sorted(positions) if j < len(columns)})
+
+
 class DelimitedTable(Table):
     row_word = "line"
 
@@ -91,6 +99,7 @@ class DelimitedTable(Table):
         while not names[-1] and not any(row[len(names) - 1 :][:1] not in ([], [""]) for _, row in body):
             names = names[:-1]
         super().__init__(source.name, names, decimal)
+        self.written_objects = _written_objects(self.columns, body)
         self.notes += sheets.skipped_note(source.name, lines, self.header_line, "line")
         self.whole_numbers = all(cell.isdigit() or not is_value(cell) for _, row in body[:5] for cell in row[:500])
         self.how = {"format": "csv", "encoding": self.text.encoding, "delimiter": self.delimiter}
@@ -124,12 +133,31 @@ class DelimitedTable(Table):
             rest = text.split("\n", done)[-1]
             if "end of data" in str(error) and not last and len(rest) <= limits.LINE_BYTES:
                 return records, rest
-            raise OptionNeeded(
+            raise Question(
                 f"{self.name}, line {first_line + done} has a quote that is not closed where its field ends: "
-                f"{shown(rest[:100])}.",
-                'Write a quote inside a quoted field as "", or check --delimiter.',
+                f'{shown(rest[:100])}. Write a quote inside a quoted field as "".',
+                self._other_delimiters(text.partition("\n")[0] if first_line == 1 else ""),
             ) from None
         return records, ""
+
+    def _other_delimiters(self, header: str) -> list[Answer]:
+        names = {mark: "tab" if mark == "\t" else mark for mark in _DELIMITERS if mark in header}
+        names.pop(self.delimiter, None)
+        return [Answer(f"If the fields are parted by {name!r}", {"delimiter": name}) for name in names.values()]
+
+    def _uneven(self, number: int, row: Sequence[str]) -> Question:
+        seen = (
+            f"{self.place(number)} has {len(row):,} fields where the header has {len(self.columns):,}: "
+            f"{shown(self.delimiter.join(row))}. Correct the row: a gap is an empty field."
+        )
+        answers = self._other_delimiters("".join(self.columns))
+        if len(row) > len(self.columns) and self.delimiter == ",":
+            seen += " A decimal comma needs quotes, or semicolons between the fields."
+            if len(self.columns) == 1:
+                answers.append(Answer("If each line is one number with a decimal comma", {"decimal": ","}))
+        if not any(map(is_value, row)):
+            answers.append(Answer("If that line is the header", {"header_row": number}))
+        return Question(seen, answers)
 
     def _from_records(self, records: Sequence[Line]) -> Chunk:
         width = len(self.columns)
@@ -138,13 +166,7 @@ class DelimitedTable(Table):
             records = [line for line in records if not _RULE.fullmatch("|".join(line[1]))]
         for number, row in records:
             if len(row) < width or (len(row) > width and "".join(row[width:]).strip(PADDING)):
-                commas = " A decimal comma needs quotes, or semicolons between the fields." * (self.delimiter == ",")
-                raise OptionNeeded(
-                    f"{self.place(number)} has {len(row):,} fields where the header has {width:,}: "
-                    f"{shown(self.delimiter.join(row))}.",
-                    "Correct the row (a gap is an empty field), or state "
-                    f"--delimiter or --header-row.{commas if len(row) > width else ''}",
-                )
+                raise self._uneven(number, row)
         rows = [row for _, row in records]
         if len(rows) < width:  # polars has a cost for each list that it is given, so it gets the fewer
             frame = pl.DataFrame(
@@ -178,7 +200,8 @@ class DelimitedTable(Table):
             return None if frame.to_series(-1).has_nulls() and _count_marks(block, mark, quoted) != due else frame
         return None
 
-    def chunks(self, columns: Sequence[str], numeric: Collection[str] = (), blanks: bool = False) -> Iterator[Chunk]:
+    def _every_row(self, numeric: Collection[str] = (), blanks: bool = False) -> Iterator[tuple[Chunk, bool]]:
+        """Each piece with all its columns, and whether it is the last."""
         line, unfinished = 1, ""
         blocks = self.text.blocks()
         for block, last in prefetched(blocks) if self.text.source.size > FIRST_BLOCK else blocks:
@@ -196,7 +219,17 @@ class DelimitedTable(Table):
                 records, unfinished = self._records(plain, line, last, blanks=blanks)
                 line += text.count("\n") - unfinished.count("\n")
                 chunk = self._from_records(records)
-            chunk = sheets.without_totals(self, chunk, self.summary_rows) if last else chunk
+            yield chunk, last
+
+    def chunks(self, columns: Sequence[str], numeric: Collection[str] = (), blanks: bool = False) -> Iterator[Chunk]:
+        def every_row() -> Iterator[pl.DataFrame]:
+            return (chunk.frame for chunk, _ in self._every_row())
+
+        before = None
+        for chunk, last in self._every_row(numeric, blanks):
+            if last:
+                chunk = sheets.without_totals(self, chunk, self.summary_rows, every_row, before)
+            before = chunk
             for note in self.text.notes():
                 self.note(note)
             self.how["encoding"] = self.text.encoding

@@ -1,15 +1,18 @@
 """Telling a file's format from its content."""
 
 import re
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from riskcert.errors import InputError
+from riskcert.tables.fields import named_whole, with_fields
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.sources import Source
 from riskcert.tables.table import Table
 from riskcert.tables.text import Text
 
 Format = Literal["csv", "json", "zip", "parquet", "npy"]
+READER_VERSION = 2  # in each file's record, so that `recorded` knows by which rules the file was read
 _SIGNATURES: dict[bytes, Format] = {b"PK\3\4": "zip", b"PK\5\6": "zip", b"PAR1\x15": "parquet", b"\x93NUMPY": "npy"}
 _OTHERS = {
     b"\xd0\xcf\x11\xe0": "an old (xls) or encrypted workbook. Save it as xlsx or CSV",
@@ -38,31 +41,45 @@ def format_of(source: Source, options: ReadOptions) -> Format:
     return "json" if named_json or _JSON_START.match(text) else "csv"
 
 
-def open_table(source: Source, options: ReadOptions, all_keys: bool = False, known: str | None = None) -> Table:
-    """Readers are imported as they are needed, to keep the start of the command quick. `known` is the format."""
+def open_table(
+    source: Source,
+    options: ReadOptions,
+    all_keys: bool = False,
+    known: str | None = None,
+    *,
+    flat: bool = False,
+    parts: Sequence[Mapping[str, Any]] | None = None,
+) -> Table:
+    """A file as a table.
+
+    Parameters
+    ----------
+    all_keys : whether a key of JSON records is a column even if only late records have it.
+    known, parts : the format, and the dialect of each stacked sheet, if a certificate records them.
+    flat : whether structs, and objects that are written in cells, stay whole.
+    """
+    # Readers are imported as they are needed, to keep the start of the command quick.
+    table: Table
     match known or format_of(source, options):
         case "csv":
             from riskcert.tables.delimited import DelimitedTable
 
-            return DelimitedTable(source, options)
+            table = DelimitedTable(source, options)
         case "json":
             from riskcert.tables.json_table import JsonTable
 
-            return JsonTable(source, options, all_keys)
+            table = JsonTable(source, options, all_keys)
         case "parquet":
             from riskcert.tables.columnar import parquet_table
 
-            return parquet_table(source)
+            table = parquet_table(source, whole=None if flat else named_whole(options))
         case "npy":
             from riskcert.tables.columnar import npy_table
 
-            return npy_table(source, options.layout == "transposed")
-    from riskcert.tables.archives import Archive
-    from riskcert.tables.workbook import WorkbookTable
+            table = npy_table(source, options.layout == "transposed")
+        case _:
+            from riskcert.tables.workbook import workbook_table
 
-    archive = Archive(source)
-    if "xl/workbook.xml" not in archive.members:
-        raise InputError(
-            f"{source.name} is an archive, but no xlsx workbook or Inspect log. Unpack it, or save as CSV."
-        )
-    return WorkbookTable(archive, options)
+            table = workbook_table(source, options, parts)
+    table.how["reader_version"] = READER_VERSION
+    return table if flat else with_fields(table, options)

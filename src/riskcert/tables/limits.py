@@ -8,3 +8,4 @@ SHEET_CELLS = 2**26
 EMPTY_CELLS = 2**22  # in a sheet that is nearly all empty
 ABSENT_SAMPLES = 10**7  # that a log says were due
 CANDIDATES = 10**7
+CLOSING_ROWS = 1000  # that sum up a table, as with one row for each measure

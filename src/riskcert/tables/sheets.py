@@ -2,24 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise, takewhile
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.errors import InputError
+from riskcert.questions import Answer, Question
 from riskcert.tables import cells
-from riskcert.tables.column_names import CANDIDATE, ID, INDEX, LABEL, RESULT, TOTALS, plain
-from riskcert.tables.options import SUMMARY_ROWS, OptionNeeded
+from riskcert.tables.closing_rows import SummariesAmongRowsError, count_closing_rows, sounds_like_summary
+from riskcert.tables.column_names import CANDIDATE, ID, INDEX, LABEL, TOTALS, plain
 from riskcert.tables.table import Chunk, Table
 
 Line = tuple[int, list[str]]  # its number and its tidy cells
 LOOK_AHEAD = 200
-_STATISTIC = re.compile(
-    r"(?i)(all|sum|median|min|max|count|std|std\.? ?dev|stdev|stderr|sd|se|accuracy|pass rate)[ :.]*"
-)
+_NAMED_ROWS = 11  # the most closing rows that are known by their names alone
+EveryRow = Callable[[], Iterable[pl.DataFrame]]
 
 
 def _extent(row: Sequence[str]) -> int:
@@ -30,10 +30,13 @@ def _names_ids(row: Sequence[str]) -> bool:
     return any(ID.fullmatch(word) or CANDIDATE.fullmatch(word) for word in map(plain, row))
 
 
+def _is_verdict(cell: str) -> bool:
+    return cell.lower().rstrip("\ufe0f") in cells.VERDICTS
+
+
 def _names_result(name: str, below: str) -> bool:
     """Whether "correct" or "pass" heads a column, rather than being its first cell."""
-    verdict = name.lower() in cells.VERDICTS and RESULT.fullmatch(plain(name)) is not None
-    return verdict and cells.is_value(below) and below.lower().rstrip("\ufe0f") not in cells.VERDICTS
+    return _is_verdict(name) and cells.is_value(below) and not _is_verdict(below)
 
 
 def _header_position(lines: Sequence[Line]) -> int:
@@ -43,7 +46,7 @@ def _header_position(lines: Sequence[Line]) -> int:
     margin = min(0 if row[0] else next(j for j, cell in enumerate(row) if cell) for _, row in lines)
     for i, (number, row) in enumerate(lines[:-1]):
         filled, (next_number, below) = sum(map(bool, row)), lines[i + 1]
-        values_below = any(cells.is_value(cell) and not RESULT.fullmatch(plain(cell)) for cell in below)
+        values_below = any(cells.is_value(cell) and not _is_verdict(cell) for cell in below)
         names_below = not values_below and _names_ids(below) and not _names_ids(row)
         if _extent(row) < extent and filled <= (extent - margin) * 2 / 3 and not _names_ids(row):
             continue
@@ -82,11 +85,14 @@ def find_header(name: str, lines: Sequence[Line], header_row: int | None, word: 
     i = _header_position(lines)
     number, header = lines[i]
     if _looks_like_data(header, lines[min(i + 1, len(lines) - 1)][1]):
-        raise OptionNeeded(
-            f"{name}, {word} {number} should name the columns, but it looks like data: {cells.listed(header, 4)}.",
-            f"Say --header-row 0 if there is no header, or --header-row {number} if this is it. If it is one number "
-            "with a decimal comma, say --decimal ,",
-        )
+        answers = [
+            Answer("If there is no header", {"header_row": 0}),
+            Answer("If these are the names of the columns", {"header_row": number}),
+        ]
+        if len(header) == 2 and all(cell.isdigit() for cell in header) and word == "line":
+            answers.append(Answer("If it is one number with a decimal comma", {"decimal": ","}))
+        seen = f"{name}, {word} {number} should name the columns, but it looks like data: {cells.listed(header, 4)}."
+        raise Question(seen, answers)
     return number, header
 
 
@@ -136,30 +142,83 @@ def _is_ensemble(frame: pl.DataFrame, row: int, column: int, decimal: str | None
     return any(abs(each[-1] - each[:-1].mean()) > 0.011 * max(abs(each[-1]), 1) for each in numbers)
 
 
-def without_totals(table: Table, chunk: Chunk, known: int | None) -> Chunk:
-    """The last rows of a table, less those such as "Mean" or "Total" that close it; `known` is their number."""
-    count = table.how["summary_rows"] = _count_totals(table, chunk.frame) if known is None else known
-    kept = max(len(chunk.rows) - count, 0)
-    for row in range(kept, len(chunk.rows)):
-        texts = [cells.tidy(str(cell)) for cell in chunk.frame.row(row) if cell is not None]
-        label = next((text for text in texts if re.match(TOTALS, text) or _STATISTIC.fullmatch(text)), None)
-        # A certificate's word is not enough to drop an example.
-        if label is None and (count > 1 or not _ends_in_means(chunk.frame, table.decimal)):
-            raise InputError(f"{table.place(chunk.rows[row])} is recorded as a summary, but it is an example.")
-        label = cells.shown(label) if label else "the means of the rows above"
-        table.note(f"{table.place(chunk.rows[row])} ({label}) is a summary, not an example: left out.")
+def without_totals(
+    table: Table, chunk: Chunk, known: int | None, every_row: EveryRow, before: Chunk | None = None
+) -> Chunk:
+    """The last rows of a table, less those that sum it up.
+
+    `known` is their number, if a certificate records it. `before` is the piece before this last one.
+    """
+    # They are counted only once, since that may take a pass over the whole table.
+    if "summary_rows" not in table.how:
+        table.how["summary_rows"] = _summary_rows(table, _with_context(chunk, before), known, every_row)
+    kept = max(len(chunk.rows) - table.how["summary_rows"], 0)
+    if kept < len(chunk.rows):
+        words = cells.listed(dict.fromkeys(word for row in chunk.frame[kept:].rows() for word in _words(row)), 4)
+        first = f"{table.place(chunk.rows[kept])} ({words or 'the means of the rows above'})"
+        more = len(chunk.rows) - kept - 1
+        if more:
+            table.note(f"{first} and the {more:,} after it are summaries, not examples: left out.")
+        else:
+            table.note(f"{first} is a summary, not an example: left out.")
     return Chunk(chunk.frame.head(kept), chunk.rows[:kept])
 
 
+def _with_context(last: Chunk, before: Chunk | None) -> Chunk:
+    """A closing row is known by contrast with the examples, of which the last piece may have few."""
+    if before is None or len(last.rows) >= LOOK_AHEAD:
+        return last
+    frame = pl.concat([before.frame.tail(LOOK_AHEAD), last.frame], how="vertical_relaxed")
+    return Chunk(frame, np.concatenate([before.rows[-LOOK_AHEAD:], last.rows]))
+
+
+def _words(row: Sequence[object]) -> list[str]:
+    texts = [cells.tidy(str(cell)) for cell in row if cell is not None]
+    return [text for text in texts if text and not cells.is_value(text)]
+
+
+def _summary_rows(table: Table, chunk: Chunk, known: int | None, every_row: EveryRow) -> int:
+    if known == 0:
+        return 0
+    try:
+        by_values = _count_by_values(chunk.frame, every_row, table.decimal)
+    except SummariesAmongRowsError as error:
+        raise SummariesAmongRowsError(f"{table.name} {error}") from None
+    if known is None:
+        return max(by_values, _count_totals(table, chunk.frame))
+    # A certificate's word is not enough to drop an example.
+    for row in range(max(len(chunk.rows) - known, 0), len(chunk.rows) - by_values):
+        is_named = any(map(sounds_like_summary, _words(chunk.frame.row(row))))
+        if not is_named and (known > 1 or not _ends_in_means(chunk.frame, table.decimal)):
+            raise InputError(f"{table.place(chunk.rows[row])} is recorded as a summary, but it is an example.")
+    return known
+
+
+def _count_by_values(frame: pl.DataFrame, every_row: EveryRow, decimal: str | None) -> int:
+    """The closing rows that their figures give away, with any such as "Total" that were added below them."""
+    words = (_words(frame.row(row)) for row in reversed(range(frame.height)))
+    added = len(list(takewhile(lambda row: row and all(map(sounds_like_summary, row)), words)))
+    count = count_closing_rows(frame, every_row, decimal)
+    if count > added or not added:
+        return count
+    above = count_closing_rows(frame.head(-added), lambda: _less_last_rows(every_row(), added), decimal)
+    return above + added if above else count
+
+
+def _less_last_rows(frames: Iterable[pl.DataFrame], count: int) -> Iterator[pl.DataFrame]:
+    for frame, following in pairwise(chain(frames, [None])):
+        if frame is not None:
+            yield frame.head(-count) if following is None else frame
+
+
 def _count_totals(table: Table, frame: pl.DataFrame) -> int:
+    """The closing rows that a name such as "Total" gives away, or that hold the means and have no id at all."""
     count = 0
-    for row in range(frame.height - 1, max(frame.height - 1 - SUMMARY_ROWS, -1), -1):
+    for row in range(frame.height - 1, max(frame.height - 1 - _NAMED_ROWS, -1), -1):
         texts = [(j, cells.tidy(str(cell))) for j, cell in enumerate(frame.row(row)) if cell is not None]
         found = ((j, text) for j, text in texts if not cells.is_value(text) and not cells.is_gap(text))
         words = list(islice(found, 1))
-        if not words or not all(
-            re.match(TOTALS, text) or _STATISTIC.fullmatch(text) for _, text in chain(words, found)
-        ):
+        if not words or not all(sounds_like_summary(text) for _, text in chain(words, found)):
             break
         j, label = words[0]
         # A class called "average" comes up again and again, or stands after other cells; a summary does neither.
@@ -180,6 +239,12 @@ def with_points(frame: pl.DataFrame, stated: str | None) -> pl.DataFrame:
     return frame.select(pl.all().str.replace(r"^(\s*-?\d+),(\d+\s*%?\s*)$", "${1}.${2}")) if stated == "," else frame
 
 
+def decimal_question(seen: str) -> Question:
+    point = Answer("If the decimal mark is the point", {"decimal": "."})
+    comma = Answer("If the decimal mark is the comma", {"decimal": ","})
+    return Question(seen, [point, comma])
+
+
 def decimal_mark(name: str, lines: Sequence[Line], stated: str | None, european: bool) -> str | None:
     """The decimal mark, if the user states it or the cells show it."""
     if stated:
@@ -188,9 +253,8 @@ def decimal_mark(name: str, lines: Sequence[Line], stated: str | None, european:
     marks = cells.decimal_marks(texts)
     doubtful = sorted(text for text in texts if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text))
     if european and doubtful and not marks:
-        raise OptionNeeded(
+        raise decimal_question(
             f"{name} has semicolons between its fields, so in {cells.shown(doubtful[0])} the point may mark decimals "
-            "or thousands.",
-            "Say which mark is the decimal one with --decimal . or --decimal ,",
+            "or thousands."
         )
     return marks.pop() if len(marks) == 1 else None

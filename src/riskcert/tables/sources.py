@@ -1,12 +1,13 @@
 """Files, folders and standard input, as things that can be read more than once and hashed."""
 
+import glob
 import hashlib
 import os
 import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -107,20 +108,31 @@ def _drained(stream: IO[bytes], name: str, recorded: str) -> Source:
 
 
 def _in_folder(folder: Path) -> list[Source]:
-    def wanted(path: Path) -> bool:
-        hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-        return not hidden and Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES and not path.is_dir()
+    def with_suffix(suffixes: Collection[str]) -> list[Path]:
+        return [path for path in files if Path(path.name.lower().removesuffix(".gz")).suffix in suffixes]
 
-    paths = sorted(filter(wanted, folder.rglob("*")))
+    def is_hidden(path: Path) -> bool:
+        return any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+
+    files = sorted(path for path in folder.rglob("*") if not is_hidden(path) and not path.is_dir())
+    # Beside other results, a text file is more likely a log or a note.
+    paths = with_suffix(_SUFFIXES) or with_suffix({".txt"})
     if not paths:
-        raise InputError(f"The folder {folder} holds no results: no file ends in {', '.join(sorted(_SUFFIXES))}.")
+        raise InputError(f"The folder {folder} holds no results: no file ends in {', '.join(sorted(_SUFFIXES))}, .txt.")
     return [Source(path, str(path), path.relative_to(folder).as_posix(), in_folder=True) for path in paths]
 
 
+def _expanded(given: str) -> list[str]:
+    """The matches of a pattern that the shell left as it was, as on Windows. A path that exists is no pattern."""
+    if given == "-" or "\0" in given or os.path.lexists(given):
+        return [given]
+    return sorted(glob.glob(given, recursive=True)) or [given]
+
+
 def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
-    """The files that the paths name or hold, each once. "-" is standard input."""
+    """The files that the paths name, match or hold, each once. "-" is standard input."""
     sources: list[Source] = []
-    for given in dict.fromkeys(os.fspath(path) for path in paths):
+    for given in dict.fromkeys(match for path in paths for match in _expanded(os.fspath(path))):
         path = Path(given)
         try:
             if given == "-":

@@ -63,7 +63,10 @@ class Table:
     ----------
     size : the bytes on disk, if a progress bar should count them as rectangles are read.
     decimal : the decimal mark of numbers written as text, if it is known.
-    nested, lists : for JSON, the columns that come from inner objects, and those whose lists hold unread numbers.
+    nested : the columns that are fields of inner objects or structs, such as "scores.f1".
+    lists : for JSON, the columns whose lists hold unread numbers.
+    written_objects : for text and workbooks, the first cells of the columns that may hold JSON objects.
+    index_columns : the columns that are levels of a frame's index, in order.
     shows_percentages : for a workbook, whether it displays some stored fractions as percentages.
     notes, how : what was skipped or assumed, for the user; and the format and dialect, for the certificate.
     """
@@ -73,6 +76,8 @@ class Table:
     shows_percentages = False
     nested: Collection[str] = ()
     lists: Collection[str] = ()
+    written_objects: Iterable[pl.Series] = ()
+    index_columns: Sequence[str] = ()
 
     def __init__(self, name: str, columns: Sequence[str], decimal: str | None = None) -> None:
         if len(columns) > MAX_COLUMNS:

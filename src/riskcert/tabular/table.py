@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from riskcert.checks import Floats, Indices
 from riskcert.errors import InputError
 from riskcert.estimators.columns import GAP_WORDS
-from riskcert.tables.cells import as_text, is_gap, listed, numbers_of, plain_numbers, shown, tidy
+from riskcert.questions import Question
+from riskcert.tables.cells import UNCALCULATED, as_text, is_gap, listed, numbers_of, plain_numbers, shown, tidy
 from riskcert.tables.formats import format_of, open_table
 from riskcert.tables.frames import as_polars
-from riskcert.tables.options import OptionNeeded, ReadOptions
+from riskcert.tables.options import DIALECT, ReadOptions
+from riskcert.tables.sheets import decimal_question
 from riskcert.tables.sources import Source, find_sources
 
 OTHER_MARK = {".": ",", ",": ".", None: ","}
@@ -108,6 +110,10 @@ class InputTable:
             else:
                 if set(names) <= set(table.frame.columns):
                     return table
+        if isinstance(outcomes[0], Question):
+            # A table of examples has no candidates, and its commands take only the options of a file's dialect.
+            answers = [answer for answer in outcomes[0].answers if answer.options.keys() <= set(DIALECT)]
+            raise Question(outcomes[0].seen, answers)
         if isinstance(outcomes[0], InputError):
             raise outcomes[0]
         return outcomes[0]
@@ -118,14 +124,17 @@ class InputTable:
     ) -> "InputTable":
         # Given a decimal mark, the readers of JSON and workbooks would rewrite ids and categories such as "1,5".
         is_csv = format_of(source, options) == "csv"
-        table = open_table(source, options if is_csv else replace(options, decimal=None), all_keys=True)
+        table = open_table(source, options if is_csv else replace(options, decimal=None), all_keys=True, flat=True)
         frames = [chunk.frame for chunk in table.chunks(table.columns, blanks=blank_rows)] if table.columns else []
         if not frames:
             raise table.empty()
         if table.how.get("encoding") == "cp1252" and earlier.get("encoding") and not options.encoding:
             return cls._from_file(source, replace(options, encoding=earlier["encoding"]), earlier, blank_rows)
         decimal = table.decimal if is_csv else options.decimal
-        return cls(pl.concat(frames), table.name, tuple(table.notes), table.how["format"], decimal)
+        frame = pl.concat(frames)
+        if table.how["format"] == "xlsx":
+            frame = frame.with_columns(pl.col(pl.String).replace(UNCALCULATED, None))
+        return cls(frame, table.name, tuple(table.notes), table.how["format"], decimal)
 
     def __len__(self) -> int:
         return self.frame.height
@@ -248,8 +257,7 @@ class InputTable:
             )
             return replace(self, decimal=other, notes=(*self.notes, note))
         if other in ambiguous and OTHER_MARK[other] not in shares and not (thousands and known):
-            raise OptionNeeded(
-                f"{self.name} holds {shown(ambiguous[other])}, where {other!r} may mark decimals or thousands.",
-                "Say which mark is the decimal one with --decimal . or --decimal ,",
+            raise decimal_question(
+                f"{self.name} holds {shown(ambiguous[other])}, where {other!r} may mark decimals or thousands."
             )
         return replace(self, decimal=known or ".")
