@@ -15,7 +15,7 @@ import riskcert as rc
 
 STORED = Path(__file__).parent / "stored"
 TODAY = runpy.run_path(str(STORED / "release.py"))
-RELEASES = sorted(STORED.glob("release-*"))
+RELEASES = sorted(STORED.glob("release-*[0-9]"))
 PICKLES = f"pickles-scikit-learn-{sklearn.__version__}"
 
 

@@ -1,12 +1,17 @@
 """The model's side of `riskcert verify`: are these its certificates, and does it still score as they say?"""
 
+import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from riskcert.certificate import Certificate, differences
 from riskcert.errors import InputError
+from riskcert.questions import Question
 from riskcert.saving import bound_to, load_certified
-from riskcert.tables.options import OptionNeeded, ReadOptions
+from riskcert.tables.options import ReadOptions
+from riskcert.tables.recorded import earlier_options
+from riskcert.tables.sources import find_sources
 from riskcert.tabular.dates import split_by_time
 from riskcert.tabular.examples import Examples
 from riskcert.tabular.prediction import labelled_rows
@@ -44,16 +49,14 @@ def model_problems(
 
     try:
         if isinstance(model, TableModel):
-            table = model._read(data, labelled=True, also=model.time[:1] if model.time else ())
+            table = _certifying_table(model, data)
         else:
             X, y, groups, _ = labelled_rows(model, data, ReadOptions(), groups, by)
-    except OptionNeeded as error:  # verify has no reading options
-        raise InputError(f"{error.cause} Give the file that certified the model, or save it as Parquet.") from None
+    except Question as error:  # verify has no reading options
+        raise InputError(f"{error.seen} Give the file that certified the model, or save it as Parquet.") from None
     if isinstance(model, TableModel):
         try:
-            examples = model._examples(table)
-            if model.time:
-                examples = examples.rows(split_by_time(table, *model.time, examples.groups)[1], table.name)
+            examples = _certifying_examples(model, table)
         except InputError as error:
             return [f"The data is not what certified the model. {error}"]
         if fault := _table_fault(model, table, examples):
@@ -70,6 +73,36 @@ def model_problems(
         for number, place in places.items()
         for difference in differences(own[place], recounts[place])
     ]
+
+
+def _certifying_examples(model: TableModel, table: InputTable) -> Examples:
+    examples = model._examples(table)
+    if model.time:
+        return examples.rows(split_by_time(table, *model.time, examples.groups)[1], table.name)
+    return examples
+
+
+def _certifying_table(model: TableModel, data: Any) -> InputTable:
+    """The table as it is read today; or as earlier versions read it, if only that gives the certified values."""
+
+    def read(options: ReadOptions | None) -> InputTable:
+        return model._read(data, options, labelled=True, also=model.time[:1] if model.time else ())
+
+    def is_certified(table: InputTable) -> bool:
+        return _certifying_examples(model, table).sha256 == model.evidence["certifying_sha256"]
+
+    # A pipe can be read only once.
+    if isinstance(data, str | os.PathLike) and os.path.isfile(data):
+        with suppress(InputError):
+            table = read(None)
+            if is_certified(table):
+                return table
+        with suppress(InputError):
+            stated = ReadOptions(encoding=model.reading.get("encoding"))
+            table = read(earlier_options(find_sources([data])[0], stated))
+            if is_certified(table):
+                return table
+    return read(None)
 
 
 def _table_fault(model: TableModel, table: InputTable, examples: Examples) -> str | None:
