@@ -38,6 +38,7 @@ nav:
   - From results:
       - selecting.md
       - reading.md
+      - formats.md
       - logs.md
       - repeats.md
       - compare.md
