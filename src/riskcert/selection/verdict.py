@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from riskcert.certificate import Certificate, Scale, to_json, wording
+from riskcert.certificate import Certificate, Scale, recipe, to_json, wording
 from riskcert.report import Content, Result, view
 from riskcert.report.markdown import render_markdown
 from riskcert.report.verdict import Line, Listing, Name, Outcome, Sentence, Sheet, Verdict
@@ -75,6 +75,10 @@ def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
     gain = gain_of(*overall, tolerance)
     slices = {lower.evidence["slice"]: gain_of(lower, upper, tolerance) for lower, upper in parts}
     failed = [upper.evidence["slice"] for _, upper in parts if upper.guarantee < -tolerance]
+    of_slices = {label: asdict(each) for label, each in slices.items()}
+    if recipe.recorded(first.evidence).wording < 3:
+        for figures in of_slices.values():
+            del figures["unknown"]  # earlier files do not have it
     return {
         "verdict": gain.verdict,
         "passed": _OUTCOMES[gain.verdict] == "passed" and not failed,
@@ -84,7 +88,7 @@ def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
         "tolerance": tolerance,
         "confidence_level": first.confidence_level,
         "n_challengers": first.claim.n_candidates,
-        "slices": {label: asdict(each) for label, each in slices.items()},
+        "slices": of_slices,
         "failed_slices": failed,
     }
 
