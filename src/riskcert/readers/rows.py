@@ -175,11 +175,16 @@ def _scored(
     in_words = true_numbers.has_nulls()
     if in_words:
         matcher.add_truth(truth)
-    classes = (folded(truth) if in_words else truth).unique().implode()
+    classes = truth.unique()
+    keys = folded(classes) if in_words else classes
+    has_twins = keys.is_duplicated().any()
     found = [truth.alias("truth")]
     for j, name in enumerate(columns):
         predicted, numbers = _classes(chunk.frame[name], table.decimal)
-        unknown = ~(folded(predicted) if in_words else predicted).is_in(classes).fill_null(True)
+        unknown = ~predicted.is_in(classes.implode()).fill_null(True)
+        may_be_respelled = in_words and (has_twins or unknown.any())
+        if may_be_respelled:
+            unknown = ~folded(predicted).is_in(keys.implode()).fill_null(True)
         if not numeric and (fractional := unknown & (numbers != numbers.round()).fill_null(False)).any():
             row = fractional.arg_true()[0]
             raise InputError(
@@ -189,7 +194,9 @@ def _scored(
             )
         if gaps := [text for text in predicted.filter(unknown).unique() if cells.is_gap(text)]:
             predicted = predicted.set(predicted.is_in(gaps).fill_null(False), None)
-        right = (matcher.agree(predicted, truth) if in_words else predicted == truth).cast(pl.Float64).to_numpy()
+        right = (
+            (matcher.agree(predicted, truth) if may_be_respelled else predicted == truth).cast(pl.Float64).to_numpy()
+        )
         values[:, j] = np.where(np.isnan(right), np.nan, np.where(right == 1, best, worst))
         found.append(predicted.alias("predicted"))
     return values, found

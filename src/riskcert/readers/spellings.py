@@ -8,8 +8,15 @@ from riskcert.data.groups import Twins, two_true_spellings
 def folded(labels: pl.Series) -> pl.Series:
     """As `groups.folded`, for a column."""
     distinct = labels.drop_nulls().unique()
-    keys = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", "")
-    return labels if keys.equals(distinct) else labels.replace(distinct, keys)
+    if 10 * len(distinct) > len(labels):
+        return _each_folded(labels)
+    return labels.replace(distinct, _each_folded(distinct))
+
+
+def _each_folded(labels: pl.Series) -> pl.Series:
+    if labels.str.len_bytes().sum() != labels.str.len_chars().sum():
+        labels = labels.str.normalize("NFKC")
+    return labels.str.to_lowercase().str.replace_all(r"\s", "")
 
 
 def disagree(first: pl.Series, second: pl.Series) -> pl.Series:
@@ -27,20 +34,23 @@ class Spellings:
     def add(self, labels: pl.Series) -> None:
         self._pieces.append(labels.unique().alias("label"))
 
-    def by_key(self) -> pl.DataFrame:
-        """For each folded label, its `key` and its `spellings`. Both are sorted, so the rows' order is of no effect."""
+    def keyed(self) -> pl.DataFrame:
+        """Each distinct `label`, with its folded `key`."""
         labels = pl.concat(self._pieces).unique()
-        frame = pl.DataFrame({"key": folded(labels), "spellings": labels})
-        return frame.group_by("key").agg(pl.col("spellings").sort()).sort("key")
+        return pl.DataFrame({"label": labels, "key": _each_folded(labels)})
+
+    def names(self) -> dict[str, str]:
+        """For each key, the spelling that sorts first, so that the order of the rows is of no effect."""
+        return dict(self.keyed().group_by("key").agg(pl.min("label")).iter_rows())
 
     def twins(self, among: pl.Series | None = None) -> Twins | None:
         """Two spellings of one label, if any has them. `among` limits the search to those keys."""
-        found = self.by_key().filter(pl.col("spellings").list.len() > 1)
+        found = self.keyed().filter(pl.col("key").is_duplicated())
         if among is not None:
             found = found.filter(pl.col("key").is_in(among.implode()))
         if found.is_empty():
             return None
-        first, second, *_ = found["spellings"][0]
+        first, second = found.sort("key", "label")["label"].head(2)
         return first, second
 
 
@@ -64,5 +74,5 @@ class ClassMatcher:
 
     def check(self) -> None:
         """If the true labels hold both spellings, those may be two classes, and a confusion of them an error."""
-        if self.twins and (twins := self._truths.twins(among=self._near_misses.by_key()["key"])):
+        if self.twins and (twins := self._truths.twins(among=self._near_misses.keyed()["key"])):
             raise two_true_spellings(*twins)

@@ -152,7 +152,7 @@ def _respelled(frames: Iterable[pl.DataFrame], totals: Totals) -> Iterator[pl.Da
             frame = frame.with_columns(slice=folded(frame["slice"]))
         yield frame.drop("task", strict=False)
     totals.twins = totals.twins or seen["slice"].twins() or seen["group"].twins() or seen["task"].twins()
-    totals.slice_names = {key: spellings[0] for key, spellings in seen["slice"].by_key().iter_rows()}
+    totals.slice_names = seen["slice"].names()
 
 
 def blocks_of(examples: Examples, totals: Totals, scoring: Metric, ordered: bool, labelled: bool) -> Iterator[Block]:
