@@ -16,6 +16,7 @@ NAMES = (
     "compare",
     "race",
     "readers",
+    "clusters",
     "search",
     "scores",
     "fit",

@@ -119,6 +119,21 @@ def awkward_shapes(folder: Path) -> list[Target]:
     return targets
 
 
+def long_texts(folder: Path) -> list[Target]:
+    """Each question of 600 characters must be compared with all the others, in case it is a repeat."""
+    path, runs = folder / "texts.csv", []
+    for rows in (5_000, 50_000) if quick() else (100_000, 1_000_000):
+        number = pl.int_range(rows)
+        question = pl.format("{} " + "word " * 120, number.hash())
+        pl.select(id=number, question=question, a=number % 2, b=number % 3 // 2).write_csv(path)
+        runs.append(min((measure("read", path) for _ in range(2)), key=lambda run: run["seconds"]))
+    what = f"CSV of {rows:,} long texts"
+    return [
+        Target(f"{what}: time / a tenth of the rows", runs[1]["seconds"] / runs[0]["seconds"], "at most", 12),
+        Target(f"{what}: peak memory, MB", runs[1]["megabytes"], "at most", 1000),
+    ]
+
+
 def main() -> None:
     scale = 20 if quick() else 1
     rows, size = 10**6 // scale, 1e9 / scale
@@ -151,6 +166,7 @@ def main() -> None:
         write_csv(csv, size, 100, graded=False)
         record("CSV, 0-1 losses", csv, 1000)
         targets += awkward_shapes(Path(folder))
+        targets += long_texts(Path(folder))
 
     section(
         "Reading large files",

@@ -42,9 +42,10 @@ class InputError(ValueError):
 class GapError(InputError):
     """A result is missing. The place is kept apart, since the advice depends on how many others are."""
 
-    def __init__(self, place: str) -> None:
-        super().__init__(place)
-        self.place = place
+    def __init__(self, place: str, is_failure: bool = False) -> None:
+        """`is_failure` says that the cell itself tells of a run that failed."""
+        super().__init__(place, is_failure)
+        self.place, self.is_failure = place, is_failure
 
     def __str__(self) -> str:
         return (

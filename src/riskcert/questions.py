@@ -9,6 +9,8 @@ from typing import Any
 
 from riskcert.errors import InputError, command_typed
 
+_VALUES_TAKEN = {"value_range": 2, "pool_tasks": 0, "binary": 0, "match_by_order": 0}
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -18,7 +20,7 @@ class Answer:
     ----------
     meaning : when this reading is the right one, as in "If the rows are repeats".
     options : what to add to the call, under the names of `riskcert.read`. A list adds to the names already given, any
-        other value replaces the one given, and None takes the option away.
+        other value replaces the one given, and None or False takes the option away.
     """
 
     meaning: str
@@ -41,7 +43,7 @@ def _call(options: Mapping[str, Any]) -> str:
     typed = command_typed()
     if typed is None:
         arguments = ", ".join(f"{name}={value!r}" for name, value in options.items())
-        return f"riskcert.read(..., {arguments})  # {shlex.join(_words(options))}"
+        return f"riskcert.read(..., {arguments})  # {as_flags(options)}"
     # What follows "--" is taken for files, so the options must go before it.
     end = typed.index("--") if "--" in typed else len(typed)
     kept = list(typed[:end])
@@ -57,6 +59,10 @@ def command_line(arguments: Sequence[str]) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
+def as_flags(options: Mapping[str, Any]) -> str:
+    return shlex.join(_words(options))
+
+
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -68,7 +74,7 @@ def _words(options: Mapping[str, Any]) -> list[str]:
             words.append(_flag(name))
         elif isinstance(value, tuple):
             words += [_flag(name), *(f"{number:g}" for number in value)]
-        elif value is not None:
+        elif value is not None and value is not False:
             for each in value if isinstance(value, list) else [value]:
                 text = str(each)
                 words += [f"{_flag(name)}={text}"] if text.startswith("-") else [_flag(name), text]
@@ -78,11 +84,10 @@ def _words(options: Mapping[str, Any]) -> list[str]:
 def _without(words: Sequence[str], name: str) -> list[str]:
     """The command without an option and its value."""
     flag = _flag(name)
-    values_taken = 2 if name == "value_range" else 1
     kept, skipped_until = [], 0
     for position, word in enumerate(words):
         if word == flag:
-            skipped_until = position + 1 + values_taken
+            skipped_until = position + 1 + _VALUES_TAKEN.get(name, 1)
         elif position >= skipped_until and not word.startswith(f"{flag}="):
             kept.append(word)
     return kept

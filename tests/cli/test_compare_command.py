@@ -141,7 +141,7 @@ def test_a_slice_fails_the_gate_and_a_macro_average_verifies(run):
         ("compare main.csv --scores", "only one candidate"),
         ("compare long.csv --scores --metric correct", "Say which is the baseline"),
         ("compare first.csv second.csv --scores --metric correct", "Say which is the baseline"),
-        ("compare one.csv same.csv --scores --metric correct", "leave it out with --ignore"),
+        ("compare one.csv same.csv --scores --metric correct", "--candidates one --candidates same"),
         ("compare main.csv better.csv --scores --json --markdown", "not both"),
         ("compare main.csv better.csv --scores --out main.csv", "overwritten"),
         ("compare main.csv better.csv --scores --tolerance 2", "results' units"),

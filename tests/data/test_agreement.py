@@ -9,8 +9,8 @@ SETS = np.repeat(np.arange(40), 5)
 @pytest.mark.parametrize("rate", [0.5, 0.95])
 def test_independent_rows_agree_no_more_often_than_the_level(rate):
     random = np.random.default_rng(0)
-    found = [agree_beyond_chance((random.random((200, 2)) < rate) * 1.0, SETS, 0.05) for _ in range(300)]
-    assert np.mean(found) <= 0.07
+    found = [agree_beyond_chance((random.random((200, 2)) < rate) * 1.0, SETS, 0.05) for _ in range(1000)]
+    assert np.mean(found) <= 0.065
 
 
 def test_sets_with_effects_of_their_own_agree_despite_gaps_and_a_constant_column():

@@ -59,8 +59,13 @@ def test_a_counter_is_never_a_candidate(losses, name, start):
         (range(29, -1, -1), 30),
     ],
 )
-def test_nor_is_a_counter_that_repeats_or_starts_late(losses, ids, n):
-    assert losses(rows("q,a", *(f"{i},50" for i in ids)), value_range=(0, 100)) == (n, {"a": 0.5})
+def test_nor_is_a_counter_that_repeats_or_starts_late(losses, refusal, ids, n):
+    content = rows("q,a", *(f"{i},50" for i in ids))
+    assert losses(content.replace("q", "id"), value_range=(0, 100)) == (n, {"a": 0.5})
+    if n < len(ids):
+        assert "--id-column q" in refusal(content, value_range=(0, 100))
+    else:
+        assert losses(content, value_range=(0, 100)) == (n, {"a": 0.5})
 
 
 def test_sorted_ratings_are_not_a_counter(losses):
@@ -80,7 +85,7 @@ def test_a_candidate_may_have_a_name_like_an_id(losses):
 
 
 def test_the_notes_say_which_columns_were_used(write):
-    results = read(write("id,question,seed,a,notes\n1,Why?,0,1,\n2,How?,1,0,\n"), higher_is_better=True)
+    results = read(write("id,question,seed,a,notes\n1,Why?,7,1,\n2,How?,9,0,\n"), higher_is_better=True)
     assert results.notes == (
         "Columns used: example ids in 'id'; candidates 'a'.",
         "Columns not used: 'question', 'seed', 'notes'.",
@@ -89,7 +94,7 @@ def test_the_notes_say_which_columns_were_used(write):
 
 def test_repeating_text_is_not_guessed_at(losses, refusal):
     content = "thing,a\nx,1\nx,1\ny,0\ny,1\n"
-    assert "--id-column 'thing'" in refusal(content)
+    assert "--id-column thing" in refusal(content)
     assert losses(content, id_column="thing") == (2, {"a": 0.25})
     assert losses(content, ignore="thing") == (4, {"a": 0.25})
 
@@ -100,13 +105,13 @@ def test_ids_that_disagree_are_not_guessed_at(losses, refusal):
     assert losses(content, id_column="question_id") == (2, {"a": 0.25})
 
 
-def test_a_column_of_row_means_is_no_candidate(losses):
-    assert losses("id,a,b,Mean\nx,1,0,0.5\ny,1,1,1\n") == (2, {"a": 0, "b": 0.5})
+def test_a_column_of_row_means_is_asked_about(losses, refusal):
+    assert "--ignore Mean" in refusal("id,a,b,Mean\nx,1,0,0.5\ny,1,1,1\n")
     assert losses("id,a,b,mean\nx,1,0,1\ny,1,1,1\n") == (2, {"a": 0, "b": 0.5, "mean": 0})
 
 
 def test_a_column_without_a_name_is_not_dropped(refusal):
-    assert "column 3 has values but no name" in refusal("id,a,,c\nx,1,0,1\ny,1,1,0\nz,0,1,1\n")
+    assert "column 3, which has values but no name" in refusal("id,a,,c\nx,1,0,1\ny,1,1,0\nz,0,1,1\n")
 
 
 def test_groups_from_a_column_or_a_pattern(write):

@@ -54,7 +54,7 @@ def follow(write, capsys):
 def test_metrics_are_no_candidates(follow, text, metrics):
     content = table(f"{text},{metrics}", lambda i: f"What is {i}?,It is {i}.,{int(i < 12)},0.5,1")
     first = metrics.split(",")[0]
-    assert follow(content, f"--metric '{first}'") == (20, 1, first, 0.6)
+    assert follow(content, f"--metric {first}") == (20, 1, first, 0.6)
 
 
 @pytest.mark.parametrize("names", ["mse,mae,huber", "a_acc,a_f1,b_acc,b_f1", "score,latency"])
@@ -66,7 +66,7 @@ def test_candidates_that_are_named_like_metrics_have_a_way_on(follow, names):
 
 def test_one_metric_of_several_candidates(follow):
     content = table("id,ant_acc,ant_f1,bee_acc,bee_f1", lambda i: f"q{i},{i % 2},1,{int(i < 15)},1")
-    assert follow(content, "--metric 'acc'") == (20, 2, "bee_acc", 0.75)
+    assert follow(content, "--metric acc") == (20, 2, "bee_acc", 0.75)
 
 
 @pytest.mark.parametrize(
@@ -153,14 +153,14 @@ def test_nested_scores_can_be_chosen(follow):
 
 
 def test_a_counter_alone_is_not_certified(refusal):
-    assert "does not sound like a result" in refusal(table("id,retries,verdict", lambda i: f"q{i},{i % 2},good"))
+    assert "no other column of numbers" in refusal(table("id,retries,verdict", lambda i: f"q{i},{i % 2},good"))
 
 
 @pytest.mark.parametrize("name", ["cost", "time", "temperature", "steps", "level"])
 def test_a_candidate_under_another_kind_of_name_is_asked_about(follow, name):
     content = table(f"id,ant,{name}", lambda i: f"q{i},0.5,{0.8 + i % 2 / 5}")
     assert follow(content, "--layout wide") == (20, 2, name, 0.9)
-    assert follow(content, f"--ignore '{name}'") == (20, 1, "ant", 0.5)
+    assert follow(content, f"--ignore {name}") == (20, 1, "ant", 0.5)
 
 
 def test_ratings_under_the_name_of_a_setting_are_asked_about(losses, refusal):
@@ -196,12 +196,12 @@ def test_numbered_trials_explain_repeats(follow):
         info = {"user": {"user_id": f"guest_{i % 3}"}, "ended_by": ["user", "agent"][(i + i // 10) % 2], "cost": i / 99}
         return {"task_id": i % 10, "reward": int(i < 15), "trial": i // 10, "info": info, "traj": [{"turn": 1}]}
 
-    assert follow(records(record), "--metric 'reward'") == (10, 1, "reward", 0.75)
+    assert follow(records(record), "--metric reward") == (10, 1, "reward", 0.75)
 
 
 def test_trials_that_are_candidates_are_not_averaged(refusal):
     content = table("id,trial,recipe,score", lambda i: f"q{i % 10},{i // 10},{['cold', 'warm'][i // 10]},1")
-    assert "--candidate-column 'recipe'" in refusal(content)
+    assert "--candidate-column recipe" in refusal(content)
 
 
 def test_an_index_that_repeats(losses):

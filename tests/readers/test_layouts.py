@@ -32,12 +32,16 @@ def test_epochs_are_averaged_within_an_example(write):
 
 def test_candidates_in_an_unknown_column_are_not_taken_for_repeats(losses, refusal):
     content = LONG.replace("model", "recipe")
-    assert "--candidate-column 'recipe'" in refusal(content)
+    assert "--candidate-column recipe" in refusal(content)
     assert losses(content, candidate_column="recipe") == EXPECTED
 
 
 def test_candidates_may_be_numbered(losses, refusal):
-    assert losses("id,model,correct\n0,0,1\n1,0,0\n0,1,1\n1,1,1\n") == (2, {"0": 0.5, "1": 0})
+    # Numbers from 0 upwards could as well be those of repeats, and a name alone does not choose between the two.
+    numbered = "id,model,correct\n0,0,1\n1,0,0\n0,1,1\n1,1,1\n"
+    assert "--candidate-column model" in refusal(numbered)
+    assert losses(numbered, candidate_column="model") == (2, {"0": 0.5, "1": 0})
+    assert losses("id,checkpoint,correct\nx,500,1\ny,500,0\nx,900,1\ny,900,1\n") == (2, {"500": 0.5, "900": 0})
     assert losses("id,model,baseline\nx,1,0\ny,1,1\n") == (2, {"model": 0, "baseline": 0.5})
     content = "id,rate,loss\nx,0.1,1\ny,0.1,0\nx,0.01,1\ny,0.01,1\n"
     assert "--candidate-column" in refusal(content)
@@ -46,7 +50,7 @@ def test_candidates_may_be_numbered(losses, refusal):
 
 def test_measurements_are_no_candidates(losses, refusal):
     assert losses("id,a,cost,latency_ms,error\nx,1,0.1,30,\ny,0,2.2,40,timeout\n") == (2, {"a": 0.5})
-    assert "--metric 'correct'" in refusal("id,correct,confidence\nx,1,0.9\ny,0,0.8\n")
+    assert "--metric correct" in refusal("id,correct,confidence\nx,1,0.9\ny,0,0.8\n")
 
 
 def test_a_candidate_may_take_two_columns(losses, refusal):
@@ -91,13 +95,12 @@ def test_transposed(losses, refusal):
     assert losses(content, layout="transposed", groups="[xy]|z")[0] == 3
 
 
-def test_one_file_for_each_candidate(write, losses, refusal, tmp_path):
+def test_one_file_for_each_candidate(write, losses, tmp_path):
     write("id,score,seconds\nx,1,5\ny,0,9\nz,1,2\n", "runs/a.csv")
     write(
         "\n".join(json.dumps({"id": i, "score": s}) for i, s in zip("zyx", [0, 0.25, 0.5], strict=True)), "runs/b.jsonl"
     )
-    assert "--metric" in refusal(tmp_path / "runs")
-    assert losses(tmp_path / "runs", metric="score") == EXPECTED
+    assert losses(tmp_path / "runs") == EXPECTED
 
 
 def test_files_of_one_name_take_their_folders_names(write, losses):
@@ -114,7 +117,7 @@ def test_files_are_joined_by_id_or_stacked(write, losses, refusal):
 
 def test_predictions(losses, refusal):
     content = "id,target,a,b\n1,1,1.0,0\n2,0,0,0\n3,1,0,TRUE\n4,0,0,\n"
-    assert "--label-column 'target'" in refusal(content)
+    assert "--label-column target" in refusal(content)
     assert "line 5 ('4'), column 'b'" in refusal(content, label_column="target")
     for higher in (True, False):
         assert losses(content, higher, label_column="target", missing="worst") == (4, {"a": 0.25, "b": 0.5})

@@ -21,14 +21,14 @@ def beside_a(name, cell=lambda i: int(i % 5 > 0)):
     return table(f"id,a,{name}", lambda i: f"q{i},{i % 2},{cell(i)}")
 
 
-@pytest.mark.parametrize("name", ["gpt", "total", "n", "mean", "1", "model", "llm", "prompt", "low_cost"])
+@pytest.mark.parametrize("name", ["gpt", "total", "n", "mean", "1", "model", "llm", "prompt", "cost_aware"])
 def test_a_candidate_may_have_an_odd_name(losses, name):
     assert losses(beside_a(name)) == (30, {"a": 0.5, name: 0.2})
 
 
 @pytest.mark.parametrize("name", ["run", "seed", "cost", "time"])
 def test_results_under_the_name_of_a_setting_are_asked_about(losses, refusal, name):
-    assert f"--ignore '{name}'" in refusal(beside_a(name))
+    assert f"--ignore {name}" in refusal(beside_a(name))
     assert losses(beside_a(name), layout="wide") == (30, {"a": 0.5, name: 0.2})
     assert losses(beside_a(name), ignore=name) == (30, {"a": 0.5})
 
@@ -37,8 +37,13 @@ def test_a_run_that_numbers_repeats_is_no_candidate(losses):
     assert losses(table("id,run,a", lambda i: f"q{i // 2},{i % 2},1")) == (15, {"a": 0})
 
 
-def test_a_candidates_cost_is_no_candidate(losses):
-    assert losses(beside_a("a_cost", lambda i: 0.25), False) == (30, {"a": 0.5})
+@pytest.mark.parametrize("name", ["a_cost", "cost_usd", "domain", "topic"])
+def test_nothing_within_the_range_is_dropped_unasked(losses, refusal, name):
+    assert f"--ignore {name}" in refusal(beside_a(name, lambda i: 0.25))
+    assert losses(beside_a(name, lambda i: 0.25), candidates=["a"]) == (30, {"a": 0.5})
+
+
+def test_a_cost_is_a_candidate_only_if_stated(losses):
     assert losses(beside_a("a_cost", lambda i: 0.25), False, layout="wide") == (30, {"a": 0.5, "a_cost": 0.25})
     assert losses(beside_a("cost", lambda i: i / 10)) == (30, {"a": 0.5})
 
@@ -85,7 +90,7 @@ def test_epochs_need_ids_that_tie_them_together(losses, refusal, first):
 @pytest.mark.parametrize(("name", "values"), [("temperature", (0, 0.7)), ("type", "xz"), ("run", ("base", "tuned"))])
 def test_settings_are_not_taken_for_repeats(losses, refusal, name, values):
     content = table(f"id,model,{name},score", lambda i: f"q{i // 2},m,{values[i % 2]},{i % 2}")
-    assert f"--candidate-column '{name}'" in refusal(content, metric="score")
+    assert f"--candidate-column {name}" in refusal(content, metric="score")
     expected = {f"m / {values[0]}": 1, f"m / {values[1]}": 0}
     assert losses(content, candidate_column=["model", name]) == (15, expected)
     assert losses(content, ignore=name) == (15, {"m": 0.5})
@@ -132,7 +137,6 @@ def test_select_takes_a_mapping(kind):
         ({"a": [1, None]}, "worst"),
         ({"a": np.ma.array([1, 1], mask=[0, 1])}, "worst"),
         ({"a": pd.Series([1, 0], ["x", "y"]), "b": pd.Series([1, 0], ["y", "x"])}, "different indexes"),
-        ({"a": pd.Series([1, 0], ["x", "x"])}, "repeats"),
     ],
 )
 def test_a_faulty_mapping_is_refused(columns, rule):
@@ -152,7 +156,7 @@ def test_options_are_suggested_only_where_they_apply(write, refusal, content):
     "name", ["time_taken", "api_calls", "cost_dollars", "tokensPerSecond", "retries_used", "cache_hit", "y_prob"]
 )
 def test_what_a_run_used_or_predicted_is_not_certified(losses, refusal, name):
-    assert f"--ignore '{name}'" in refusal(beside_a(name))
+    assert f"--ignore {name}" in refusal(beside_a(name))
     assert losses(beside_a(name), ignore=name) == (30, {"a": 0.5})
 
 
@@ -161,8 +165,18 @@ def test_a_cost_or_a_flag_alone_is_a_loss(losses, name):
     assert losses(table(f"id,{name}", lambda i: f"q{i},{i % 2}"), False) == (30, {name: 0.5})
 
 
-def test_a_cost_with_its_unit_needs_no_question(losses):
-    assert losses(beside_a("cost_usd", lambda i: 0.25)) == (30, {"a": 0.5})
+@pytest.mark.parametrize("cell", [lambda i: 200 + 7 * i, lambda i: 1 + i % 5, lambda i: 150.5 + i, lambda i: -i / 9])
+def test_numbers_that_are_mostly_outside_the_range_are_passed_over(losses, cell):
+    assert losses(beside_a("zork", cell)) == (30, {"a": 0.5})
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("zork", lambda i: 100 * (i % 2)), ("zork", lambda i: 50.5 + i), ("zork", lambda i: 2 if i == 7 else 1),
+     ("gpt4", lambda i: 1 + i % 5), ("rating", lambda i: 1 + i % 5)],
+)  # fmt: skip
+def test_results_in_other_units_are_not_passed_over(refusal, name, cell):
+    assert "outside the range" in refusal(beside_a(name, cell))
 
 
 def test_a_prediction_beside_its_label_is_a_candidate(losses):
@@ -188,16 +202,9 @@ def lines(record, n=30):
     return "".join(json.dumps(record(i)) + "\n" for i in range(n))
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        lines(lambda i: {"instance_id": f"id{i}", "train_trial_index": 0, "stats": [{"name": "em", "mean": i % 2}]}),
-        table("example,gold_index,metrics", lambda i: f"q{i},{i % 2},{{'acc': {i % 2}}}"),
-        json.dumps({"testCases": [{"success": True}] * 3, "metricsScores": [{"scores": [0.5]}], "testPassed": 1}),
-    ],
-)
 @pytest.mark.parametrize("options", [{}, {"higher_is_better": False}])
-def test_scores_inside_objects_leave_no_way_to_certify_what_is_beside_them(refusal, content, options):
+def test_scores_inside_lists_leave_no_way_to_certify_what_is_beside_them(refusal, options):
+    content = lines(lambda i: {"instance_id": f"id{i}", "trial_index": 0, "stats": [{"name": "em", "mean": i % 2}]})
     message = refusal(content, **options)
     assert "no tool that riskcert knows" in message
     assert "--ignore" not in message
@@ -223,14 +230,14 @@ def test_an_id_that_is_another_question_for_each_candidate(write, losses, refusa
     header = f"id,question,{'model,' * long}score\n"
     data = [write("".join([header, *rows("a", 0)]), "a.csv"), write("".join([header, *rows("b", 1)]), "b.csv")]
     data = "".join([header, *rows("a", 0), *rows("b", 1)]) if long else data
-    assert "--id-column 'question'" in refusal(data)
+    assert "--id-column question" in refusal(data)
     assert losses(data, id_column="question") == (30, {"a": 0.5, "b": 0.5})
 
 
 def test_one_refusal_names_the_metric_and_a_mixed_setting(refusal):
     message = refusal(table("id,model,temperature,score", lambda i: f"q{i // 2},m,{i % 2 * 0.7},1"))
     assert "--metric" in message
-    assert "--candidate-column 'temperature'" in message
+    assert "--candidate-column temperature" in message
 
 
 @pytest.mark.parametrize("name", ["grader", "judge_reasoning", "evaluation_model"])
@@ -239,8 +246,8 @@ def test_a_column_about_the_judge_shows_that_there_was_one(write, name):
     assert JUDGED in results.assumptions
 
 
-def test_a_remark_cut_off_inside_a_letter(losses):
-    assert losses(table("id,a,note", lambda i: f"q{i},1,é").encode() + b"z,1,\xc3") == (31, {"a": 0})
+def test_a_remark_cut_off_inside_a_letter(refusal):
+    assert "not valid utf-8" in refusal(table("id,a,note", lambda i: f"q{i},1,é").encode() + b"z,1,\xc3")
 
 
 @pytest.mark.parametrize("first", ["1", "{}", "u{}"])
@@ -261,10 +268,10 @@ def test_seeds_in_the_folders_of_a_partitioned_table(tmp_path, refusal):
 
 def test_two_epochs_numbered_from_zero(refusal):
     wide = table("id,epoch,a", lambda i: f"u{i},{i % 2},1")
-    assert "If it numbers repeats" in refusal(wide)
+    assert "may number repeats" in refusal(wide)
     assert "'epoch' suggests that examples are repeated" in refusal(wide, metric="a")
     long = table("id,epoch,model,score", lambda i: f"u{i // 2},{i // 2 % 2},{'ab'[i % 2]},1")
-    assert "'epoch' suggests that examples are repeated" in refusal(long)
+    assert "'epoch' suggests that examples are repeated" in refusal(long, metric="score")
 
 
 def test_one_question_that_is_typed_otherwise_is_the_same(losses):

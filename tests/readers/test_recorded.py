@@ -1,6 +1,7 @@
-"""Verification follows the recorded reading, and knows the first release's right readings from its wrong ones."""
+"""Verification follows the recorded reading, and knows earlier releases' right readings from their wrong ones."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -11,7 +12,10 @@ from riskcert.readers.reading import read_as_recorded
 from riskcert.readers.survey import Survey
 from riskcert.tables import delimited, formats, sheets
 
-RELEASED = sorted((Path(__file__).parents[1] / "stored" / "first-readings").glob("*/*/certificate.json"))
+STORED = Path(__file__).parents[1] / "stored"
+RELEASED = [
+    path for name in ("first-readings", "release-0.2.0-tables") for path in sorted(STORED.glob(f"{name}/*/*/cert*"))
+]
 ROWS = range(12)
 FILES = {
     "wide": (["Title\n\nid;a;seed;b\n" + "".join(f"q{i};0,{i};7;1\n" for i in ROWS) + "Mean;0,4;7;1\n"], {}),
@@ -24,6 +28,13 @@ FILES = {
     "means": (["model,accuracy,n\na,0.80,50\nb,0.70,50\n"], {}),
     "transposed": (["model,x1,x2,y1,Mean\na,1,0,1,.67\nb,0,0,1,.33\n"], {"layout": "transposed", "groups": "^."}),
     "predictions": (["label,a,b\nx,x,y\ny,y,y\nx,y,x\n"], {"label_column": "label"}),
+    "trials": (
+        ["id,trial,a\n" + "".join(f"q{i // 3},{3 - i % 3},{i % 2}\n" for i in range(31))],
+        {"repeats": "pass@2"},
+    ),
+    "by order": (["ok\n" + "".join(f"{int(i < k)}\n" for i in ROWS) for k in (5, 9)], {"match_by_order": True}),
+    "chosen rows": (["id,kind,t,a\n" + "".join(f"q{i},{'xy'[i % 2]},t{i % 3},1\n" for i in ROWS)], {"where": "kind=x"}),
+    "stated": (["id,who,ok\n" + "".join(f"q{i // 3},{'abc'[i % 3]},1\n" for i in ROWS)], {"candidates": ["a", "c"]}),
     "json": (["".join(f'{{"id": {i}, "t": "g{i % 3}", "judge_score": 0.5}}\n' for i in ROWS)], {"by": "t"}),
 }
 
@@ -59,8 +70,9 @@ def test_a_frames_roles_are_recorded_too(monkeypatch):
 def test_a_record_can_do_no_more_than_options_can(write, forged):
     path = write("id,kind,a\nw,easy,1\nx,easy,1\ny,hard,0\nz,hard,0\n")
     results = rc.read(path, higher_is_better=True)
+    certificate = SimpleNamespace(evidence={"files": [results.evidence["files"][0] | forged]})
     with pytest.raises(rc.InputError, match="record"):
-        read_as_recorded([path], {"files": [results.evidence["files"][0] | forged]}, results.scoring)
+        read_as_recorded([path], [certificate], results.scoring)
 
 
 def test_other_data_is_no_misreading(write):
@@ -69,10 +81,17 @@ def test_other_data_is_no_misreading(write):
         assert "SHA-256 differs" in rc.verify(certificate, data=write("id;a\nx;1\ny;1\n")).problems[0]
 
 
-@pytest.mark.parametrize("path", RELEASED, ids=lambda path: "/".join(path.parts[-3:-1]))
-def test_the_first_releases_readings(path):
-    outcome = rc.verify(path, data=list(path.parent.glob("results.*")))
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: "/".join(path.parts[-4:-1]))
+def test_the_readings_of_earlier_releases(path):
+    outcome = rc.verify(path, data=list(path.parent.glob("results*")))
     if path.parts[-3] == "right":
         assert outcome.problems == ()
     else:
         assert "rests on a misreading" in outcome.problems[0]
+
+
+def test_an_earlier_certificate_verifies_with_results_that_were_read_today():
+    folder = STORED / "release-0.2.0-tables" / "right" / "topics"
+    results = rc.read(folder / "results.csv", higher_is_better=True)
+    assert results.assumptions
+    assert rc.verify(folder / "certificate.json", data=results).problems == ()

@@ -37,6 +37,7 @@ def test_pieces_add_up_to_the_whole(tiny_pieces, tmp_path, form, unit):
     ids = np.arange(120) % (100 if unit == "id" else 120)
     groups = ids % 8 if unit == "group" else ids
     frame = pl.DataFrame(values, schema=NAMES).fill_nan(None).with_columns(id=ids, repo=groups, topic=ids % 2)
+    frame = frame if unit == "group" else frame.with_columns(topic=pl.format("t{}", "topic"))
     options = {"groups": "repo", "by": "topic"} if unit == "group" else {}
     scoring, path = Metric(True, missing="worst"), tmp_path / "results"
     if form in ("polars", "pandas"):

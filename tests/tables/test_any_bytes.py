@@ -159,6 +159,6 @@ def test_whatever_is_written_is_read_back(write, monkeypatch, rows, mark, quotin
     file = io.StringIO()
     writer = csv.writer(file, delimiter=mark, quoting=quoting, lineterminator=end)
     writer.writerows([["id", "notes", "a", "b"], *([f"q{i}", "x" + note, b, a] for i, (note, a, b) in enumerate(rows))])
-    results = read(write(file.getvalue().encode(encoding)), higher_is_better=False, missing="worst")
+    results = read(write(file.getvalue().encode(encoding)), higher_is_better=False, missing="worst", ignore="notes")
     assert (results.n, list(results.names)) == (len(rows), ["a", "b"])
     assert results.sums.tolist() == [sum(row[2] for row in rows), sum(1 if a == "" else a for _, a, _ in rows)]

@@ -8,7 +8,7 @@ RUN = pd.DataFrame({"a": [1] * 9 + [0]}, pd.Index([f"q{i}" for i in range(10)], 
 PLAIN = RUN.reset_index(drop=True)
 
 
-@pytest.mark.parametrize("keys", [[0, 1], ["first", "second"]])
+@pytest.mark.parametrize("keys", [[0, 1], ["epoch 1", "epoch 2"]])
 def test_ids_beside_another_level_of_the_index_count_once(losses, keys):
     frame = pd.concat([RUN, RUN], keys=keys, names=["epoch"])
     assert losses(frame) == (10, {"a": 0.1})

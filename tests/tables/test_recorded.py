@@ -8,17 +8,11 @@ import polars as pl
 import pytest
 
 import riskcert as rc
-from riskcert.readers import reading
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.recorded import frame_as_recorded, open_as_recorded
 from riskcert.tables.sources import find_sources
 
 STORED = Path(__file__).parents[1] / "stored" / "release-0.2.0-formats"
-
-
-@pytest.fixture(autouse=True)
-def verification_opens_as_recorded(monkeypatch):
-    monkeypatch.setattr(reading, "_open_as", open_as_recorded, raising=False)
 
 
 def verified(folder):

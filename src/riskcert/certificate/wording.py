@@ -18,6 +18,7 @@ POOLED = "The tasks are pooled: the guarantee is about their mixture in these pr
 JUDGED = "A model gave the scores: the guarantee is about that judge's score, not about whether the judge is right."
 FIXED_REPEATS = "How often an example was repeated did not depend on its results."
 ONE_LABEL = "Labels that differ only in case or spacing mean the same."
+MIX = "The rows are drawn at random from this mix of"
 FIXED_PRIOR = "The prior was fixed without looking at these examples."
 SEPARATE_PILOT = "The pilot table shares no example with this one."
 # What a score of 0 or 1 is called when its source does not name it.

@@ -91,7 +91,7 @@ def compare(
     if json and markdown:
         raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
     result = selection.compare(
-        read_results(files, read_options(reading, macro), Metric(scores, value_range, missing)),
+        read_results(files, read_options(reading, macro), Metric(scores, value_range, missing), least_candidates=2),
         baseline=baseline,
         tolerance=tolerance,
         confidence_level=confidence_level,

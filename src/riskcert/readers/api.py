@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal
+
+import polars as pl
 
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
-from riskcert.readers.following import results_from_tables
-from riskcert.readers.layouts import guess_layout
-from riskcert.readers.reading import other_metric, read_results
+from riskcert.readers.answering import read_or_ask
+from riskcert.readers.deciding import decided_roles, results_by_roles
+from riskcert.readers.reading import read_results
+from riskcert.tables.fields import named_whole
+from riskcert.tables.frames import table_of_frame
 from riskcert.tables.options import Layout, ReadOptions
 
 
@@ -116,8 +119,7 @@ def read(
     Raises
     ------
     InputError
-        If the input is faulty or ambiguous. The message spells options as the command line does: `--id-column` is
-        `id_column`.
+        If the input is faulty or ambiguous. The message then gives the arguments to add for each reading.
     """
     if higher_is_better not in (True, False):
         raise InputError(f"higher_is_better must be True for scores or False for losses; got {higher_is_better!r}.")
@@ -132,15 +134,10 @@ def read(
 
 
 def _from_frame(frame: Any, options: ReadOptions, scoring: Metric) -> LossTable:
-    from riskcert.tables.frames import table_of_frame
+    def read_table(options: ReadOptions, scoring: Metric) -> LossTable:
+        table = table_of_frame(frame, whole=named_whole(options))
+        return results_by_roles([table], decided_roles([table], options, scoring), options, scoring)
 
-    def read_other(column: str | None, scoring: Metric) -> LossTable:
-        if column is None:
-            return results_from_tables([table], found, options, scoring)
-        roles = [found[0].record(table)]
-        return other_metric(results, roles, options, column, lambda other: _from_frame(frame, other, scoring))
-
-    table = table_of_frame(frame)
-    found = guess_layout([table], options, scoring)
-    results = results_from_tables([table], found, options, scoring)
-    return replace(results, read_other=read_other) if results.has_blocks else results
+    frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    whole = table_of_frame(frame)
+    return read_or_ask(read_table, options, scoring, size=8 * whole.height * len(whole.columns))

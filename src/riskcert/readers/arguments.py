@@ -1,7 +1,7 @@
 """From the arguments of a call (a table or means, as losses or as scores) to a table of losses."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.certificate import Certificate
 from riskcert.checks import flag
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.entries import named, numbers
@@ -57,11 +58,11 @@ def table_from_arguments(
 
 
 def table_from_data(
-    data: Any, scoring: Metric, *, groups: Any = None, by: Any = None, evidence: Mapping[str, Any] | None = None
+    data: Any, scoring: Metric, *, groups: Any = None, by: Any = None, certificates: Sequence[Certificate] = ()
 ) -> LossTable:
     """From examples x candidates. `groups` and `by` give each row's label, or name a frame's column that does.
 
-    `evidence` is that of a certificate which is being redone: a frame's columns then have the roles that it records.
+    If `certificates` are being redone, a frame's columns have the roles that they record.
     """
     refuse_other_order(data, groups=groups, by=by)
     is_lazy = hasattr(data, "__dask_graph__")
@@ -72,7 +73,7 @@ def table_from_data(
         from riskcert.readers import labelled  # only here, so that plain arrays need no polars
 
         read = labelled.results_from_dask if is_lazy else labelled.results_from_frame
-        return read(data, scoring, groups, by, evidence)
+        return read(data, scoring, groups, by, certificates)
     return LossTable.of(_matrix(data), scoring=scoring, groups=groups, by=by)
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from riskcert.errors import InputError
 from riskcert.tables import cells
 from riskcert.tables.cells import listed, shown
-from riskcert.tables.column_names import METRIC, TASK, metric_named, plain
+from riskcert.tables.column_names import plain
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.table import Table
 
@@ -19,7 +19,7 @@ from riskcert.tables.table import Table
 _RECORDED = {"layout": "layout", "id_column": "ids", "candidate_column": "candidates", "label_column": "label"}
 _RECORDED |= {"ignore": "unused", "groups": "groups", "by": "by", "rows": "keep", "task_column": "pooled"}
 _RECORDED |= {"n_column": "count", "candidate": "candidate", "part": "part", "metric": "metric", "judged": "judged"}
-_RECORDED |= {"numeric_predictions": "numeric"}
+_RECORDED |= {"numeric_predictions": "numeric", "trial": "trial", "mix": "mix"}
 
 
 @dataclass
@@ -28,16 +28,13 @@ class Roles:
 
     Attributes
     ----------
-    keep : for each column that chooses rows, such as a task's, the values wanted.
-    single : the columns that must hold one value throughout, each with the remedy if it does not.
-    spare : unexplained columns of text. If ids repeat, one of them may be what tells the rows apart.
-    settings : other unused columns. One is taken to tell rows apart only if each example has each of its values.
-    rounds : unused columns such as "epoch" with one value in the first rows. If more follow, the ids must repeat.
+    keep : for each column that chooses rows, such as a task's, the values wanted; none stands for any value.
+    pending : unused columns that the first rows let pass as remarks or as numbers of repeats, until all rows are seen.
+    mix : the unused columns of topics, each with its first values. The claim names them.
     blank : the unused columns that have neither a name nor a value.
     count : for means, the column that gives the number of examples.
     candidate : the name of the one candidate, if it comes from the file's name.
     part : whether the table is one of several that hold different rows of the same columns.
-    if_repeated : what to ask if ids repeat, which would show that the tables are no such parts after all.
     metric, judged : the name of what the values measure, if it is known; and whether a model gave them as a judge.
     numeric : whether predictions may be numbers that are no classes.
     repeats : the option of that name: what an example's repeated results count as.
@@ -52,10 +49,8 @@ class Roles:
     groups: str | None = None
     by: str | None = None
     keep: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    single: dict[str, tuple[str, str]] = field(default_factory=dict)
-    spare: list[str] = field(default_factory=list)
-    settings: list[str] = field(default_factory=list)
-    rounds: list[str] = field(default_factory=list)
+    pending: list[str] = field(default_factory=list)
+    mix: dict[str, list[str]] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
     blank: list[str] = field(default_factory=list)
     pooled: str | None = None
@@ -63,7 +58,6 @@ class Roles:
     count: str | None = None
     candidate: str | None = None
     part: bool = False
-    if_repeated: tuple[str, str] | None = None
     metric: str | None = None
     judged: bool = False
     numeric: bool = False
@@ -72,13 +66,13 @@ class Roles:
     by_order: bool = False
 
     def key_columns(self, table: Table) -> list[str]:
-        named = [*self.ids, *self.candidates, self.label, self.groups, self.by, self.pooled, *self.keep, *self.single]
+        named = [*self.ids, *self.candidates, self.label, self.groups, self.by, self.pooled, *self.keep]
         return [name for name in dict.fromkeys(named) if name is not None and name in table.columns]
 
     def record(self, table: Table) -> dict[str, Any]:
         """The roles as JSON values. The columns of values, which may be very many, are those that it does not name."""
         found = {key: getattr(self, role) for key, role in _RECORDED.items()}
-        found["ignore"] = list(dict.fromkeys([*self.unused, *self.single]))
+        found["mix"] = list(self.mix)
         found["rows"] = {name: list(wanted) for name, wanted in self.keep.items()}
         found["values"] = self.values if set(self.values) & set(self.key_columns(table)) else None
         return {key: value for key, value in found.items() if value}
@@ -88,20 +82,41 @@ class Roles:
         """The inverse of `record`. A certificate is a stranger's file: it may say no more than options could."""
         try:
             roles = Roles([], **{_RECORDED[key]: value for key, value in record.items() if key != "values"})
-            others = {*roles.key_columns(table), *roles.unused, roles.count}
+            roles.mix = {name: [] for name in roles.mix}
+            roles.repeats, roles.by_order = options.repeats, options.match_by_order
+            # Levels of an index are never results, and an earlier record may not know them.
+            keys = roles.key_columns(table)
+            others = {*keys, *roles.unused, *table.index_columns, roles.count}
+            roles.unused = [name for name in table.columns if name in others and name not in keys]
             roles.values = list(record.get("values") or (name for name in table.columns if name not in others))
-            named = {*roles.values, *roles.ids, *roles.candidates, *roles.keep, roles.label, roles.count, roles.pooled}
-            fits = bool(roles.values) and named <= {*table.columns, None}
-            for name, wanted in roles.keep.items():
-                of_metrics = METRIC.fullmatch(plain(name)) or all(metric_named(plain(each)) for each in wanted)
-                fits = fits and bool(of_metrics or TASK.fullmatch(plain(name)))
-            stated = (cells.labels_of(table.head[name])[0] for name in roles.unused)
-            fits = fits and (roles.metric in (None, options.metric, *roles.values) or roles.metric in stated)
+            fits = _fits(roles, table, options)
         except (LookupError, TypeError, AttributeError, pl.exceptions.ColumnNotFoundError):
             fits = False
         if not fits:
             raise InputError(f"The certificate's record of the columns does not fit {table.name}.")
         return roles
+
+
+def _fits(roles: Roles, table: Table, options: ReadOptions) -> bool:
+    named = {*roles.values, *roles.ids, *roles.candidates, *roles.keep, roles.label, roles.count, roles.pooled}
+    if not roles.values or not named | {roles.trial} <= {*table.columns, None}:
+        return False
+    stated = rows_wanted(table, options.where)
+    choices = [each for each in (options.task, options.candidates, (options.metric,)) if each]
+    if any(tuple(wanted) not in (stated.get(name), *choices) for name, wanted in roles.keep.items()):
+        return False
+    labels = (cells.labels_of(table.head[name])[0] for name in roles.unused)
+    return roles.metric in (None, options.metric, *roles.values) or roles.metric in labels
+
+
+def rows_wanted(table: Table, where: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The conditions of `where`, as `Roles.keep` holds them."""
+    wanted: dict[str, tuple[str, ...]] = {}
+    for condition in where:
+        name, equals, value = (condition, "", "") if condition in table.columns else condition.partition("=")
+        name = column_named(table, name, "--where")
+        wanted[name] = (*wanted.get(name, ()), cells.tidy(value)) if equals else ()
+    return wanted
 
 
 def column_named(table: Table, name: str, option: str) -> str:
@@ -126,16 +141,21 @@ def column_or_pattern(table: Table, given: str | None, option: str) -> str | Non
         raise InputError(f"{error} For a part of the id, give a pattern such as '^(.*?)__'.") from None
 
 
+def condition(name: str, wanted: Sequence[str]) -> str:
+    return f"whose {shown(name)} is {listed(wanted)}" if wanted else f"that have a value in {shown(name)}"
+
+
 def describe(roles: Roles, candidates: Sequence[object]) -> list[str]:
     """Which columns were used, and which were not."""
-    parts = [f"example ids in {listed(roles.ids)}" if roles.ids else "no ids, so each row is one example"]
+    without_ids = "rows matched by their order" if roles.by_order else "no ids, so each row is one example"
+    parts = [f"example ids in {listed(roles.ids)}" if roles.ids else without_ids]
     if roles.candidates:
         parts += [f"candidates in {listed(roles.candidates)}", f"values in {listed(roles.values)}"]
     else:
         parts.append(f"candidates {listed(candidates, 3)}")
     if roles.label:
         parts.append(f"predictions compared with {shown(roles.label)}")
-    parts += [f"only rows whose {shown(name)} is {listed(wanted)}" for name, wanted in roles.keep.items()]
+    parts += [f"only rows {condition(name, wanted)}" for name, wanted in roles.keep.items()]
     notes = [f"Columns used: {'; '.join(parts)}."]
     unused = [name for name in roles.unused if name not in roles.blank]
     return [*notes, f"Columns not used: {listed(unused, 20)}."] if unused else notes

@@ -11,13 +11,13 @@ import polars as pl
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric, OutOfRangeError
 from riskcert.errors import InputError
-from riskcert.readers.columns import Roles, describe
+from riskcert.readers.columns import Roles, condition, describe, rows_wanted
 from riskcert.readers.long import Entries, cells_of, entries, long_totals
 from riskcert.readers.outcome import results_from_totals
 from riskcert.readers.rows import checked_rows, part_of_id
-from riskcert.readers.wide import Spread, check_repeats, in_turn, wide_totals
+from riskcert.readers.wide import Spread, in_turn, wide_totals
 from riskcert.tables.cells import listed, shown
-from riskcert.tables.options import OptionNeeded, ReadOptions
+from riskcert.tables.options import ReadOptions
 from riskcert.tables.table import Table
 
 
@@ -34,14 +34,18 @@ def results_from_tables(
         results = _joined(tables, found, options, scoring)
     else:
         results = _one_table(tables, first, scoring, spread)
+    if options.where:
+        conditions = (condition(*each) for each in rows_wanted(tables[0], options.where).items())
+        results = replace(results, like=f"those {' and '.join(conditions)}")
     metrics = {roles.metric for roles in found}
     return results.named(first.metric if len(metrics) == 1 else None)
 
 
 def _one_table(parts: Sequence[Table], roles: Roles, scoring: Metric, spread: Spread) -> LossTable:
     if roles.candidates:
-        totals, names = long_totals(lambda: spread(partial(entries, roles=roles, scoring=scoring), parts), roles, scoring)
-        check_repeats(parts, roles, spread, totals.repeated)
+        totals, names = long_totals(
+            lambda: spread(partial(entries, roles=roles, scoring=scoring), parts), roles, scoring
+        )
     else:
         try:
             totals, names = wide_totals(parts, roles, scoring, spread), roles.values
@@ -49,8 +53,6 @@ def _one_table(parts: Sequence[Table], roles: Roles, scoring: Metric, spread: Sp
             if len(roles.values) == 1:
                 raise
             raise InputError(f"{error} If the column is no candidate, name it with --id-column or --ignore.") from None
-    if totals.repeated and roles.if_repeated:
-        raise OptionNeeded(*roles.if_repeated)
     notes = describe(roles, names) + [f"The {len(parts):,} files were read as one table."] * (len(parts) > 1)
     return results_from_totals(totals, names, roles, scoring, notes)
 
@@ -67,15 +69,14 @@ def _joined(tables: Sequence[Table], found: Sequence[Roles], options: ReadOption
         return chain(first, pieces)
 
     totals, names = long_totals(lambda: chain.from_iterable(map(entries_of, tables, found)), found[0], scoring)
-    for table, roles in zip(tables, found, strict=True):
-        check_repeats([table], roles, in_turn, totals.repeated)
     shared = replace(found[0], unused=list(dict.fromkeys(name for roles in found for name in roles.unused)))
     notes = describe(shared, names)
     if shared.layout == "transposed":
         shared.groups = options.groups
         notes[0] = f"Columns used: candidates in {listed(shared.candidates)}; examples {listed(shared.values, 3)}."
     elif shared.candidate:
-        notes.insert(0, f"Each file is one candidate, with its results in {shown(shared.values[0])}.")
+        files = "Each file is one candidate" if len(names) == len(tables) else "Each file is a run of one candidate"
+        notes.insert(0, f"{files}, with its results in {shown(shared.values[0])}.")
     return results_from_totals(totals, names, shared, scoring, notes)
 
 

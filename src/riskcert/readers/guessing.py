@@ -1,289 +1,324 @@
-"""Guessing which columns hold ids, candidates and results. Files and frames are judged by the same rules."""
+"""Which columns hold the ids, the candidates and the results, as the options and the first rows show it.
 
-import re
-from collections.abc import Sequence
+What the first rows cannot show is checked over the whole table by `readers.audit`.
+"""
 
-import numpy as np
+from collections.abc import Collection, Sequence
+from enum import IntEnum
 
+import polars as pl
+
+from riskcert.data.metric import Metric
 from riskcert.errors import InputError
-from riskcert.readers import questions
-from riskcert.readers.columns import Roles, column_named, column_or_pattern
-from riskcert.readers.questions import holds_objects
-from riskcert.readers.survey import Survey, could_be_results, is_counter, numbers_repeats
+from riskcert.readers.columns import Roles, column_named, column_or_pattern, rows_wanted
+from riskcert.readers.rows import chosen
+from riskcert.readers.survey import Column, Survey, are_numbered, is_text
 from riskcert.tables import column_names as names
-from riskcert.tables.cells import labels_of, listed, shown
+from riskcert.tables.cells import labels_of, listed, tidy
+from riskcert.tables.options import ReadOptions
+from riskcert.tables.table import Table
 
-_BOOKKEEPING = (names.REPEAT, names.CATEGORY, names.REMARK, names.INDEX)
+FEW_ROWS = 20  # fewer show too little for a column to be passed over on its values alone
 
 
-def find_roles(survey: Survey) -> Roles:
-    """Give each column its role, from the options, its name and the first rows. Open questions go to the survey."""
-    table, options = survey.table, survey.options
-    ignored = survey.given(options.ignore, "--ignore")
-    roles = Roles([], survey.given(options.id_column, "--id-column"))
-    roles.candidates = survey.given(options.candidate_column, "--candidate-column")
-    roles.label = next(iter(survey.given([options.label_column], "--label-column")), None)
-    roles.numeric = options.numeric_predictions
-    roles.repeats = options.repeats
+def find_roles(
+    table: Table, options: ReadOptions, scoring: Metric, unshared: Collection[str] = ()
+) -> tuple[Survey, Roles]:
+    """The first rows that are read, and each column's role. `unshared` columns have other values in another file."""
+    roles = _stated_roles(table, options)
+    survey = Survey(table, _first_rows(table, roles), options, scoring)
+    ignored = [column_named(table, name, "--ignore") for name in options.ignore]
+    survey.take([*ignored, *roles.ids, *roles.candidates, *roles.values, roles.label, roles.pooled])
+    survey.take(name for name, wanted in roles.keep.items() if wanted)
+    # The ids may serve as the groups or the slices too.
+    survey.take(name for name in (roles.groups, roles.by) if name and not names.ID.fullmatch(names.plain(name)))
+    if roles.keep:
+        survey.take(name for name, column in survey.columns.items() if _is_for_other_rows(column, table))
+
+    predictions = _predictions(survey, roles) if roles.label and not roles.values else []
+    survey.take(predictions)
+    if not roles.candidates and options.layout != "wide" and not options.candidates:
+        roles.candidates = [name for name, column in survey.free.items() if _lists_candidates(column)]
+        survey.take(roles.candidates)
+    if not roles.ids and not roles.by_order:
+        roles.ids = _find_id(survey, roles, unshared)
+        survey.take(roles.ids)
+    survey.take([roles.groups, roles.by])
+    if not roles.values:
+        roles.values = _find_values(survey, roles, predictions)
+
+    used = {*roles.values, *roles.key_columns(table)}
+    roles.layout = "long" if roles.candidates or options.layout == "long" else "wide"
+    roles.unused = [name for name in table.columns if name not in used]
+    roles.blank = [name for name in roles.unused if name.startswith("Unnamed: ") and survey.columns[name].is_blank]
+    name_metric(table, roles, options.metric)
+    return survey, roles
+
+
+def _stated_roles(table: Table, options: ReadOptions) -> Roles:
+    roles = Roles([], numeric=options.numeric_predictions, repeats=options.repeats, by_order=options.match_by_order)
+    roles.ids = [column_named(table, name, "--id-column") for name in options.id_column]
+    roles.candidates = [column_named(table, name, "--candidate-column") for name in options.candidate_column]
+    if options.label_column is not None:
+        roles.label = column_named(table, options.label_column, "--label-column")
     roles.groups = column_or_pattern(table, options.groups, "--groups")
     roles.by = column_or_pattern(table, options.by, "--by")
-    survey.take(n for n in (roles.groups, roles.by) if n in survey.data and not names.ID.fullmatch(survey.words[n]))
-    # Whatever it is called, a column of the label's classes is a candidate: no other role may take it.
-    predicted = survey.take(_classes_only(survey, roles.label) if roles.label else [])
-    if not roles.candidates and options.layout != "wide":
-        roles.candidates = survey.take([n for n in survey.called(names.CANDIDATE) if _names_candidates(survey, n)])
-    if roles.label:
-        folded = {n: set(labels_of(survey.data[n]).str.to_lowercase()) for n in {roles.label, *survey.text}}
-        survey.text -= {n for n in survey.text if n in survey.free and not folded[roles.label].isdisjoint(folded[n])}
-    for name in survey.text & survey.free.keys():
-        # Whatever it is called, a column that lists "accuracy" and "recall" says which metric a row is about.
-        labels = labels_of(survey.data[name].head(1000)).drop_nulls().unique().head(50)
-        listing = 2 * sum(bool(names.metric_named(names.plain(x[:50]))) for x in labels) > len(labels) > 1
-        if listing and not holds_objects(survey, name):
-            survey.free[name] = survey.words[name] = "metric"
-    roles.layout = "long" if roles.candidates or options.layout == "long" else "wide"
-    roles.ids += _find_ids(survey, roles)
-    _keep_tasks_and_metrics_apart(survey, roles)
-    survey.take(n for n in survey.called(names.STAND_IN, names.FREE_TEXT, names.REMARK) if survey.only_gaps(n))
-    questions.ask_about_copies(survey, roles)
-    survey.take([n for n in survey.called(*_BOOKKEEPING) if _is_bookkeeping(survey, roles, n)])
-    chosen = {*predicted, *(survey.free.keys() - survey.text)}
-    roles.values = _find_values(survey, roles, [name for name in table.columns if name in chosen])
-    _name_metric(survey, roles)
-    _sort_unused(survey, roles, ignored)
-    if not roles.label:
-        questions.ask_about_results(survey, roles)
+    roles.keep = rows_wanted(table, options.where)
+    _choose_tasks(table, roles, options)
+    if options.candidates:
+        _choose_candidates(table, roles, options.candidates)
+    if options.metric is not None and not roles.values:
+        choose_metric(table, roles, options.metric)
     return roles
 
 
-def _sort_unused(survey: Survey, roles: Roles, ignored: Sequence[str]) -> None:
-    """List the columns without a role, and those among them that could tell apart rows which share an id."""
-    table, keys = survey.table, roles.key_columns(survey.table)
-    harmless = survey.called(names.REPEAT, names.REMARK, names.FREE_TEXT, names.LABEL)
-    used = {*roles.values, *keys}
-    roles.unused = [name for name in table.columns if name not in used]
-    roles.blank = [name for name in roles.unused if name.startswith("Unnamed: ") and survey.blank(name)]
-    suspects = [n for n in roles.unused if n not in ignored and not numbers_repeats(survey.data[n])]
-    for repeat in [n for n in roles.unused if numbers_repeats(survey.data[n]) and survey.splits(n, keys)][:1]:
-        # Numbered trials explain the repeats. What then varies freely, such as how each ended, is no candidate.
-        if survey.distinct(*keys, repeat) == table.head.height:
-            suspects = [name for name in suspects if not survey.splits(name, [repeat])]
-    roles.spare = [n for n in suspects if n in survey.free and n in survey.text and n not in harmless]
-    roles.settings = [name for name in suspects if name not in roles.spare]
+def _choose_tasks(table: Table, roles: Roles, options: ReadOptions) -> None:
+    named = [name for name in table.columns if names.TASK.fullmatch(names.plain(name)) and name not in roles.ids]
+    if options.task:
+        column = _column_holding(table, options.task, "--task", preferred=named)
+        roles.keep[column] = options.task
+        roles.pooled = column if len(options.task) > 1 else None
+        _note_absent(table, column, options.task)
+    elif options.pool_tasks:
+        roles.pooled = next((name for name in named if is_text(table.head[name])), None)
+    # Tasks often number their examples alike, so the task is a part of the id.
+    roles.pooled = next((name for name in (roles.groups, roles.by) if name in named), roles.pooled)
 
 
-def _classes_only(survey: Survey, label: str) -> list[str]:
-    """The free columns that hold several of the label's classes and nothing else."""
-    classes = set(labels_of(survey.data[label]))
-    numbering = set(survey.called(names.CANDIDATE, names.STAND_IN, names.LOOSE_ID, names.CATEGORY)) - survey.text
-    others = {*survey.called(names.ID, names.INDEX, names.LABEL), *numbering}
-    found = {name: set(labels_of(survey.data[name])) for name in survey.free if name not in others}
-    return [name for name, values in found.items() if len(values) > 1 and values <= classes]
+def _choose_candidates(table: Table, roles: Roles, stated: Sequence[str]) -> None:
+    """Stated candidates are columns, or else names in one column."""
+    wanted = tuple(map(tidy, stated))
+    if not roles.candidates:
+        roles.values = [name for name in table.columns if name in wanted]
+    if not roles.values:
+        named = [name for name in table.columns if names.CANDIDATE.fullmatch(names.plain(name))]
+        roles.candidates = roles.candidates or [_column_holding(table, wanted, "--candidates", preferred=named)]
+        roles.keep[roles.candidates[0]] = wanted
 
 
-def _names_candidates(survey: Survey, name: str) -> bool:
-    """For a column called "model" or the like: whether it lists candidates, or is itself one."""
-    if name in survey.text:
-        return True
-    numbers = survey.numbers(name)
-    if ((numbers > 1) & (numbers % 1 == 0)).any():
-        return not (numbers % 1 > 0).any()
-    # Candidates numbered 0 and 1 show by telling apart the rows of one example.
-    ids = [n for n in (*survey.options.id_column, *survey.called(names.ID)) if n in survey.data]
-    return any(survey.distinct(n) < survey.distinct(n, name) == survey.table.head.height for n in ids)
+def choose_metric(table: Table, roles: Roles, metric: str) -> None:
+    """A metric is a column; a part of each candidate's column, as "acc" is of "a_acc"; or a name in a column."""
+    mentioning = [name for name in table.columns if names.mentions(name, metric)]
+    if any(names.plain(name) == names.plain(metric) for name in mentioning):
+        roles.values = [column_named(table, metric, "--metric")]
+        return
+    of_each = [n for n in mentioning if not names.metric_named(names.plain(n)) and not is_text(table.head[n])]
+    if of_each and not roles.candidates:
+        roles.values = of_each
+    else:
+        roles.keep[_column_holding(table, [metric], "--metric")] = (metric,)
 
 
-def _find_ids(survey: Survey, roles: Roles) -> list[str]:
-    """The column that names the example. It takes every other that counts or names rows out of the running."""
-    table, data, long = survey.table, survey.data, bool(roles.candidates)
-    bookkeeping = survey.called(names.REPEAT, names.CATEGORY, names.CANDIDATE)
-    loose = [n for n in survey.called(names.LOOSE_ID) if n not in bookkeeping and not could_be_results(data[n])]
-    indexes = [n for n in survey.called(names.INDEX) if not survey.blank(n)]
-    # An unnamed column of results, away from the edge, has lost its header: it is not an index.
-    indexes = [n for n in indexes if n == table.columns[0] or not could_be_results(data[n])]
-    named = [n for n in dict.fromkeys(survey.called(names.ID) + loose) if n not in indexes and not survey.blank(n)]
-    counters = [n for n in survey.free if n not in bookkeeping and is_counter(data[n])]
-    counters = [n for n in counters if not names.mentions(n, survey.options.metric)]
-    stand_ins = [n for n in survey.called(names.STAND_IN) if n in survey.text or not could_be_results(data[n])]
-    explained = survey.called(
-        *(names.CATEGORY, names.REPEAT, names.REMARK, names.FREE_TEXT, names.LABEL),
-        *(names.TASK, names.METRIC, names.CANDIDATE),
+def _column_holding(table: Table, wanted: Sequence[str], option: str, preferred: Sequence[str] = ()) -> str:
+    """The first column in which one of these names stands."""
+    columns = list(dict.fromkeys([*preferred, *(column.name for column in table.head if is_text(column))]))
+    for chunk in table.chunks(columns) if columns else ():
+        for column in chunk.frame:
+            if labels_of(column).is_in(wanted).any():
+                return column.name
+    raise InputError(
+        f"{option} names {listed(wanted)}, which is no column of {table.name}, and stands in none. It has "
+        f"{listed(table.columns)}."
     )
-    texts = [n for n in survey.free if n in survey.text and n not in explained]
-    survey.take(n for n in named + indexes + counters + stand_ins if n not in survey.text)
-    if survey.options.id_column:
-        return []
-    if any(survey.distinct(n) > 1 for n in named + stand_ins):
-        # An id that never changes names the whole file, and one of a call or a user names something else.
-        constant = [n for n in named if survey.distinct(n) == 1]
-        for name in (n for n in constant if not names.TASK.fullmatch(survey.words[n])):
-            roles.single[name] = survey.first(name), "Name all the columns that identify an example with --id-column."
-        named = [n for n in named if n not in constant]
-    own = [n for n in named if not any(p.fullmatch(survey.leaf(n)) for p in (names.CALL_ID, names.TASK, *_BOOKKEEPING))]
-    named = own or named
-    if any(survey.distinct(n) != survey.distinct(*named) for n in named):
-        survey.ask(
-            f"{table.name} has several columns that look like ids and disagree: {listed(named)}.",
-            "Name the one that identifies an example with --id-column (more than once, if it takes several).",
-        )
-        return [min(survey.take(named), key=survey.distinct)]
-    if named or stand_ins:
-        return survey.take(named[:1] or [max(stand_ins, key=survey.distinct)])
-    if texts:
-        best = max(texts, key=survey.distinct)
-        if long or survey.distinct(best) == table.head.height:
-            return survey.take([best])
-        if survey.distinct(best) > 1 and not indexes + counters:
-            survey.ask(
-                f"{table.name}: the text in column {shown(best)} repeats.",
-                f"If it names the example, say --id-column {shown(best)} and repeats are averaged; if it names the "
-                f"candidate, --candidate-column {shown(best)}; if neither, --ignore {shown(best)}.",
-            )
-    # In a long table a row number says nothing about which rows share an example.
-    return survey.take([n for n in indexes + counters if not long or survey.distinct(n) < table.head.height][:1])
 
 
-def _keep_tasks_and_metrics_apart(survey: Survey, roles: Roles) -> None:
-    options, table = survey.options, survey.table
-    apart = [n for n in (roles.groups, roles.by) if n in survey.data and names.TASK.fullmatch(survey.words[n])]
-    tasks = apart or survey.take([n for n in survey.called(names.TASK) if n in survey.text][:1])
-    if options.task and not tasks:
-        raise InputError(f"--task needs a column named task, dataset or benchmark, and {table.name} has none.")
-    for task in tasks[:1]:
-        if options.task:
-            roles.keep[task] = options.task
-            _note_absent_tasks(survey, task, options.task)
-        if apart or options.pool_tasks or len(options.task) > 1:
-            roles.pooled = task
-        elif not options.task:
-            roles.single[task] = survey.first(task), "Choose one with --task, or pool them with --pool-tasks."
-    for metric in survey.take(
-        [n for n in survey.called(names.METRIC) if n in survey.text and not holds_objects(survey, n)][:1]
-    ):
-        if options.metric is not None and options.metric not in survey.data:
-            roles.keep[metric] = (options.metric,)
-        else:
-            roles.single[metric] = survey.first(metric), "Choose one with --metric."
-    for name, (_, remedy) in roles.single.items():
-        if survey.distinct(name) > 1:
-            found = labels_of(survey.data[name]).fill_null("").unique(maintain_order=True)
-            survey.ask(f"{table.name} has several values in column {shown(name)}: {listed(found)}.", remedy)
-
-
-def _note_absent_tasks(survey: Survey, column: str, wanted: Sequence[str]) -> None:
+def _note_absent(table: Table, column: str, wanted: Sequence[str]) -> None:
     """A misspelt task among several would otherwise go unnoticed."""
-    found: set[str] = set()
-    for chunk in survey.table.chunks([column]):
-        found.update(labels_of(chunk.frame[column]).unique())
-        if found >= set(wanted):
+    absent = set(wanted)
+    for chunk in table.chunks([column]):
+        absent -= set(labels_of(chunk.frame[column]).unique())
+        if not absent:
             return
-    survey.table.note(f"{survey.table.name} has no rows for {listed(n for n in wanted if n not in found)}.")
+    table.note(f"{table.name} has no rows for {listed(sorted(absent))}.")
 
 
-def _is_bookkeeping(survey: Survey, roles: Roles, name: str) -> bool:
-    """For a column with a name such as "seed" or "notes": whether its cells agree that it is no candidate."""
-    word, column = survey.free[name], survey.data[name]
-    if name in survey.text:
+def _first_rows(table: Table, roles: Roles) -> pl.DataFrame:
+    for chunk in table.chunks(table.columns) if roles.keep else ():
+        rows = chosen(table, chunk, roles).frame
+        if rows.height:
+            return rows.head(table.head_rows)
+    return table.head
+
+
+def _is_for_other_rows(column: Column, table: Table) -> bool:
+    """Whether only rows that were not chosen have something in it, as the other events of a log do."""
+    return column.labels.is_empty() and not labels_of(table.head[column.name]).is_null().all()
+
+
+def _predictions(survey: Survey, roles: Roles) -> list[str]:
+    """The columns that hold the label's classes, whatever they are called."""
+    assert roles.label is not None
+    truth = survey.columns[roles.label]
+    classes = truth.labels.str.to_lowercase().unique().implode()
+
+    def predicts(column: Column) -> bool:
+        if column.is_text:
+            return bool(column.labels.str.to_lowercase().is_in(classes).any())
+        # Ids and numbered candidates may happen to be classes too, but they do not follow the label.
+        if column.is_blank or not (column.word and _may_name_rows(column)):
+            return False
+        return 2 * (labels_of(column.cells) == labels_of(truth.cells)).sum() > survey.head.height
+
+    return [name for name, column in survey.free.items() if predicts(column)]
+
+
+def _may_name_rows(column: Column) -> bool:
+    patterns = (names.ID, names.LOOSE_ID, names.INDEX, names.CANDIDATE, names.REPEAT)
+    return column.is_counter or any(pattern.fullmatch(column.word) for pattern in patterns)
+
+
+def _lists_candidates(column: Column) -> bool:
+    """Whether a column called "model" or the like holds names. Numbers from 0 or 1 upwards could number repeats."""
+    if not names.CANDIDATE.fullmatch(column.word):
         return False
-    if survey.blank(name):
-        return True
-    if name.startswith("Unnamed: "):
-        survey.ask(
-            f"{survey.table.name}: column {survey.table.columns.index(name) + 1} has values but no name.",
-            f"Name it in the header, or leave it out with --ignore {shown(name)}.",
-        )
-        return True
-    if not (names.REPEAT.fullmatch(word) or names.CATEGORY.fullmatch(word)):
-        return not could_be_results(column)
-    numbers = survey.numbers(name)
-    if np.isnan(numbers).all() or (numbers % 1 > 0).any():
+    return column.is_text or (column.is_whole and column.share_outside == 1 and column.numbers.max() > column.distinct)
+
+
+class Naming(IntEnum):
+    """How well a column's name confirms that it names examples, from best to worst."""
+
+    ID = 0
+    LOOSE = 1
+    INDEX = 2
+    NONE = 3
+
+
+def naming_of(table: Table, name: str) -> Naming:
+    word = names.plain(name)
+    if names.ID.fullmatch(word):
+        return Naming.ID
+    if names.REPEAT.fullmatch(word):
+        return Naming.NONE
+    if names.LOOSE_ID.fullmatch(word) and not names.INDEX.fullmatch(word):
+        return Naming.LOOSE
+    return Naming.INDEX if names.INDEX.fullmatch(word) or name in table.index_columns else Naming.NONE
+
+
+def possible_ids(survey: Survey) -> list[Column]:
+    """The free columns whose values could name examples, the likeliest first."""
+
+    def likelihood(column: Column) -> tuple[Naming, bool, int]:
+        naming = min(naming_of(survey.table, column.name), Naming.INDEX)
+        return naming, _only_counts_rows(survey.table, column), -column.distinct
+
+    return sorted((column for column in survey.free.values() if _could_be_id(survey, column)), key=likelihood)
+
+
+def _only_counts_rows(table: Table, column: Column) -> bool:
+    return not column.is_text and naming_of(table, column.name) >= Naming.INDEX
+
+
+def _could_be_id(survey: Survey, column: Column) -> bool:
+    height = survey.head.height
+    is_named = naming_of(survey.table, column.name) is not Naming.NONE
+    if column.is_text:
+        return is_named or (len(column.labels) == height and not names.REMARK.fullmatch(column.word))
+    if not column.is_whole or names.REPEAT.fullmatch(column.word):
         return False
-    # "run" holding 0, 1, 0, 1 numbers the repeats if it tells apart the rows of an example.
-    plausible = len(column) > 2 and survey.distinct(name) > 1 and not survey.splits(name, roles.ids)
-    if not (plausible and names.REPEAT.fullmatch(word)) or roles.candidates or survey.options.metric is not None:
+    if column.is_counter:
+        return is_named or column.is_unique or column.share_outside > 0
+    if column.name.startswith("Unnamed: ") and column.name != survey.table.columns[0]:
+        return False  # Away from the edge, it has lost its header and is no index.
+    # In a handful of rows, ids such as 0 and 1 lie within the range.
+    is_tiny = height == 1 or (height <= 4 and column.distinct > 1)
+    return is_named and (column.share_outside > 0 or is_tiny)
+
+
+def _find_id(survey: Survey, roles: Roles, unshared: Collection[str]) -> list[str]:
+    table, possible = survey.table, possible_ids(survey)
+    named = [column for column in possible if naming_of(table, column.name) is Naming.ID]
+    # An id that never changes names the whole file, if another column can name its rows.
+    found = [column for column in possible if column.distinct > 1 or survey.head.height == 1] or named
+    if found and found[0].name in unshared:
+        shared = [column for column in found if column.name not in unshared and column.has_small_sets]
+        found = [column for column in shared if not _only_counts_rows(table, column)] or found
+
+    def is_enough(column: Column) -> bool:
+        """Rows that share a value count as one example only if a name or the candidates' column explains it."""
+        naming = naming_of(table, column.name)
+        is_explained = naming is not Naming.NONE or bool(roles.candidates)
+        return naming is Naming.ID or column.is_unique or (is_explained and (column.has_small_sets or len(found) == 1))
+
+    enough = [column.name for column in found if is_enough(column)]
+    if roles.candidates and survey.distinct(*roles.candidates) > 1:
+        # The candidates of a long table share their examples, so a column that differs in every row is not the id.
+        repeating = [name for name in enough if not survey.columns[name].is_unique]
+        enough = repeating or [column.name for column in named]
+    return enough[:1]
+
+
+def _find_values(survey: Survey, roles: Roles, predictions: Sequence[str]) -> list[str]:
+    """Every column of numbers that could be results. Those that are put aside for now go to `roles.pending`."""
+    numeric = [column for column in survey.free.values() if not column.is_text and not _numbers_rows(survey, column)]
+    roles.pending = [column.name for column in numeric if _awaits_more_rows(survey, roles, column)]
+    numeric = [column for column in numeric if column.name not in roles.pending]
+    if roles.label:
+        others = {column.name for column in numeric if _could_predict(survey, roles, column)}
+        return [name for name in survey.table.columns if name in predictions or name in others]
+    inside = [column for column in numeric if not column.share_outside]
+    kept = [column for column in numeric if not _is_measurement(survey, column, inside)]
+    # With nothing else to read, the range is more likely wrong than the table empty.
+    return [column.name for column in kept or numeric]
+
+
+def _numbers_rows(survey: Survey, column: Column) -> bool:
+    if column.name in survey.table.index_columns:
         return True
-    return survey.share_outside(name) > 0 or not questions.is_candidate(survey, name, could_be_results(column))
+    is_first_index = column.name == survey.table.columns[0] == "Unnamed: 0" and column.is_whole and column.is_unique
+    return is_first_index or (column.is_counter and column.is_unique)
 
 
-def _find_values(survey: Survey, roles: Roles, values: list[str]) -> list[str]:
-    table, metric = survey.table, survey.options.metric
-    if metric is not None and metric not in {value for kept in roles.keep.values() for value in kept}:
-        # "acc" also stands for the columns "a_acc" and "b_acc" of two candidates.
-        sharing = [n for n in values if names.mentions(n, metric) and not names.metric_named(survey.words[n])]
-        whole = names.plain(metric) in survey.words.values() or roles.candidates or not sharing
-        return [column_named(table, metric, "--metric")] if whole else sharing
-    # A column called "y" is a label only if there is no "x" beside it.
-    labels = [n for n in survey.called(names.LABEL) + ["y"] * ("x" not in survey.data) if n in values]
-    if labels and not roles.label:
-        survey.ask(
-            f"{table.name} has a column {shown(labels[0])}, which looks like the true labels.",
-            f"If the other columns are predictions, say --label-column {shown(labels[0])}; if they are results "
-            f"already, --ignore {shown(labels[0])}; if it is a candidate, rename it.",
-        )
-        values = [name for name in values if name != labels[0]]
-    values = _without_row_totals(survey, values)
-    # Beside a column called "score", or in a long table, the user is asked for the metric in any case.
-    if not (survey.called(names.RESULT) or roles.candidates) or len(values) == 1:
-        values = _without_measures(survey, roles, values)
-    return values
+def _awaits_more_rows(survey: Survey, roles: Roles, column: Column) -> bool:
+    """Whether the first rows fit the name of a remark or of the repeats' numbers, so that the rest must decide."""
+    if column.is_blank:
+        is_remark = names.REMARK.fullmatch(column.word) or names.LOOSE_ID.fullmatch(column.word)
+        return bool(is_remark) or column.name.startswith("Unnamed: ")
+    if survey.options.layout == "wide" or not (names.REPEAT.fullmatch(column.word) and column.is_whole):
+        return False
+    return column.distinct == 1 or survey.tells_apart(column.name, roles.ids and [*roles.ids, *roles.candidates])
 
 
-def _without_row_totals(survey: Survey, values: list[str]) -> list[str]:
-    """A column called "Mean" may be a candidate; not if it is the mean or the sum of the others."""
-    totals = [name for name in values if re.match(names.TOTALS, name) or survey.words[name] == "sum"]
-    others = [name for name in values if name not in totals]
-    if not totals or len(others) < 2:
-        return values
-    sums = sum(map(survey.numbers, others))
-    derived = [
-        n
-        for n in totals
-        if any(np.allclose(survey.numbers(n), sums / k, rtol=0, atol=0.0051) for k in (1, len(others)))
-    ]
-    return [name for name in values if name not in derived]
+def _could_predict(survey: Survey, roles: Roles, column: Column) -> bool:
+    assert roles.label is not None
+    if roles.numeric or column.is_blank:
+        return True
+    if column.has_fractions:
+        return not column.share_outside
+    classes = survey.columns[roles.label].numbers
+    return 2 * pl.Series(column.numbers).is_in(pl.Series(classes).implode()).sum() >= len(column.numbers)
 
 
-def _without_measures(survey: Survey, roles: Roles, values: list[str]) -> list[str]:
-    """Without costs, counters and inputs. A name alone never drops a column that could be a candidate's results."""
-    stems = {survey.words[name] for name in values}
-    tails = {tail for first, _, tail in (word.partition("_") for word in stems) if names.measured_in(first)}
-    stems |= {stem for stem, _, last in (word.rpartition("_") for word in stems) if names.measured_in(last)}
-    dropped, labelled = set(), roles.label or survey.called(names.LABEL)
-    for name in (name for name in values if name in survey.free):
-        word, column = survey.words[name], survey.data[name]
-        endings = [word[j + 1 :] for j, mark in enumerate(word) if mark == "_" and word[:j] in stems]
-        endings += [word.partition("_")[0]] * ("_" in word and word.partition("_")[2] in tails)
-        attached, measure = any(map(names.MEASURE.fullmatch, endings)), names.MEASURE.fullmatch(word) is not None
-        counter = names.COUNTER.fullmatch(survey.leaf(name)) is not None
-        inner = name in survey.table.nested and names.NESTED_INPUTS.fullmatch(names.plain(name.partition(".")[0]))
-        spent = names.names_a_cost(survey.leaf(name))
-        beside = names.FLAG.fullmatch(word) or (names.PREDICTION.fullmatch(word) and not labelled)
-        given = names.INPUT.fullmatch(word) or (inner and not names.metric_named(survey.leaf(name)))
-        if not (attached or measure or spent or counter or given or (beside and len(values) > 1)):
-            continue
-        has_unit = measure and word.endswith(("_ms", "_s", "_sec", "_usd")) and (survey.numbers(name) % 1 > 0).any()
-        if len(values) == 1:
-            # A cost is a loss in its own right, unless the scores are elsewhere.
-            if not (measure or (spent and not counter)) or survey.scoring.higher_is_better or survey.table.lists:
-                questions.ask_about_lone_column(survey, name, sure=counter)
-        elif survey.share_outside(name) > 0.05 or ((attached or has_unit) and survey.options.layout != "wide"):
-            dropped.add(name)
-        elif measure or attached:
-            if not questions.is_candidate(survey, name, at_first=could_be_results(column)):
-                dropped.add(name)
-        elif not questions.is_candidate(survey, name, at_first=True, sure=counter) and not survey.lenient:
-            dropped.add(name)
-    return [name for name in values if name not in dropped]
+def _is_measurement(survey: Survey, column: Column, inside: Sequence[Column]) -> bool:
+    """Whether numbers outside the range are something else than results, and not results in other units or mistyped."""
+    if column.share_outside > 0.05 and (names.names_no_result(column.leaf) or names.REMARK.fullmatch(column.leaf)):
+        return True
+    if column.share_outside <= 0.5 or survey.head.height < FEW_ROWS or _is_named_as_result(column, inside):
+        return False
+    could_be_percentages = column.numbers.min() >= 0 and column.numbers.max() <= 100
+    counts_something = column.is_whole and column.distinct > 1 and set(column.numbers) != {0, 100}
+    return counts_something or not could_be_percentages
 
 
-def _name_metric(survey: Survey, roles: Roles) -> None:
+def _is_named_as_result(column: Column, inside: Sequence[Column]) -> bool:
+    has_sibling = any(are_numbered([column.word, other.word]) or _stem(column) == _stem(other) for other in inside[:50])
+    return has_sibling or bool(names.measured_in(column.leaf) or names.MODEL.search(column.word))
+
+
+def _stem(column: Column) -> str:
+    """What "model_a" and "model_b" share."""
+    return column.leaf.rpartition("_")[0] or column.name
+
+
+def name_metric(table: Table, roles: Roles, metric: str | None) -> None:
     """A score that has a name of its own is not called accuracy, and a judge's is said to be one."""
-    stated = [first for name, (first, _) in roles.single.items() if names.METRIC.fullmatch(survey.words[name])]
-    about = [*filter(None, [survey.options.metric]), *stated, *roles.values]
-    judged = all if len(roles.values) > 1 else any  # one candidate among several may be called "judge"
+    texts = [name for name in roles.unused if is_text(table.head[name])]
+    naming = [labels_of(table.head[name])[0] for name in texts if names.METRIC.fullmatch(names.plain(name))]
+    stated = [name for name in [metric, *naming] if name]
+    about = [*stated, *roles.values]
+    # One candidate among several may be called "judge".
+    judged = all if len(roles.values) > 1 else any
     roles.judged = judged(names.JUDGE.search(names.plain(name)) for name in about)
-    roles.judged |= any(names.OF_JUDGE.fullmatch(survey.words[name]) for name in survey.text)
-    roles.judged &= not survey.lenient
-    word = names.plain(about[0]) if about and (stated or len(roles.values) == 1) else ""
-    own = (names.metric_named(word) or names.JUDGE.search(word)) and not names.RESULT.fullmatch(word)
-    roles.metric = survey.options.metric or (about[0] if own and not survey.lenient else None)
+    roles.judged |= any(names.JUDGE.search(names.plain(name)) for name in texts)
+    word = names.plain(about[0]) if stated or len(roles.values) == 1 else ""
+    has_own_name = (names.metric_named(word) or names.JUDGE.search(word)) and not names.RESULT.fullmatch(word)
+    roles.metric = metric or (about[0] if has_own_name else None)

@@ -1,6 +1,6 @@
 """Frames and Dask collections given to `select`, read by the same rules as files."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
@@ -9,20 +9,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from riskcert.certificate import Certificate
 from riskcert.data.groups import Twins, merged_codes
 from riskcert.data.loss_table import Block, LossTable, Units
 from riskcert.data.metric import Metric
 from riskcert.data.sums import Sums, sums_of
-from riskcert.errors import InputError
-from riskcert.readers import questions
+from riskcert.errors import InputError, MisreadError
+from riskcert.questions import Question
+from riskcert.readers import audit, doubts, upgrade
 from riskcert.readers.columns import Roles, column_or_pattern, describe
 from riskcert.readers.guessing import find_roles
 from riskcert.readers.outcome import results_from_totals
-from riskcert.readers.survey import Survey
+from riskcert.readers.summaries import summary_signs
 from riskcert.readers.wide import Spread, in_turn, wide_totals
 from riskcert.tables.cells import labels_of, listed
+from riskcert.tables.fields import named_whole
 from riskcert.tables.frames import NAME, table_of_frame
-from riskcert.tables.options import OptionNeeded, ReadOptions
+from riskcert.tables.options import ReadOptions
+from riskcert.tables.recorded import frame_as_recorded
 from riskcert.tables.table import ColumnarTable
 
 _GROUPS, _BY = "(groups)", "(by)"
@@ -57,22 +61,59 @@ class _Labels:
 def _advised(work: Callable[[], Any]) -> Any:
     try:
         return work()
-    except OptionNeeded as error:
-        raise InputError(f"{error}{_ADVICE}") from None
+    except Question as question:
+        raise Question(question.seen + _ADVICE, question.answers) from None
 
 
-def _guessed_roles(frame: ColumnarTable, options: ReadOptions, scoring: Metric, lenient: bool) -> Roles:
-    questions.refuse_search_results(frame)
-    survey = Survey(frame, options, scoring, lenient)
-    survey.one_column_each = True
-    roles = find_roles(survey)
-    if not roles.candidates:
-        signs, sure = questions.summary_signs(survey, roles)
-        if sure:
-            survey.ask(
-                f"The frame looks like a summary of means, by its columns {listed(signs)}.", "Give --n-examples."
-            )
-        questions.refuse_if_open(survey.questions)
+def _guessed_roles(frame: ColumnarTable, options: ReadOptions, scoring: Metric) -> Roles:
+    doubts.refuse_search_results(frame)
+    survey, roles = find_roles(frame, options, scoring)
+    if roles.candidates:
+        raise InputError(
+            f"The frame names candidates in {listed(roles.candidates)}, but select takes a column for each. Read it "
+            "first: select(riskcert.read(frame, higher_is_better=...))."
+        )
+    if len(signs := summary_signs(survey, roles)) > 1:
+        raise Question(f"The frame looks like a summary of means, by its columns {listed(signs)}. Give n_examples.")
+    doubts.ask_about_orientation(survey, roles)
+    doubts.ask_about_results(survey, roles, are_candidates=True)
+    return roles
+
+
+def _recorded_roles(
+    frame: ColumnarTable, options: ReadOptions, scoring: Metric, certificates: Sequence[Certificate]
+) -> Roles:
+    record = certificates[0].evidence.get("columns")
+    if record is None:
+        return upgrade.roles_in_frame(frame, options, scoring, certificates)
+    roles = Roles.recorded(record, frame, options)
+    roles.groups, roles.by = (column_or_pattern(frame, given, "groups") for given in (options.groups, options.by))
+    return roles
+
+
+def _checked_roles(
+    first: ColumnarTable,
+    parts: Sequence[Any],
+    options: ReadOptions,
+    scoring: Metric,
+    spread: Spread,
+    certificates: Sequence[Certificate],
+) -> Roles:
+    if certificates:
+        roles = _recorded_roles(first, options, scoring, certificates)
+    else:
+        roles = _advised(lambda: _guessed_roles(first, options, scoring))
+    roles.values = [name for name in roles.values if name in first.own_names]
+    if not roles.values:
+        raise InputError("The frame has no column of results. Give it a column of numbers for each candidate.")
+    whole = audit.WholeTable([first], [roles], options, scoring, spread, parts)
+    if not certificates:
+        _advised(lambda: audit.ask(whole))
+        return roles
+    try:
+        audit.refuse_misreading(whole)
+    except Question as question:
+        raise MisreadError(question.seen) from None
     return roles
 
 
@@ -82,27 +123,16 @@ def _results(
     labels: _Labels,
     scoring: Metric,
     spread: Spread,
-    evidence: Mapping[str, Any] | None,
+    certificates: Sequence[Certificate],
     bare: bool = False,
 ) -> LossTable:
     options = labels.options
     if bare:
         roles = Roles(list(first.own_names), groups=options.groups, by=options.by)
-    elif evidence is not None and "columns" in evidence:
-        roles = Roles.recorded(evidence["columns"], first, options)
-        roles.groups, roles.by = (column_or_pattern(first, given, "groups") for given in (options.groups, options.by))
     else:
-        roles = _advised(lambda: _guessed_roles(first, options, scoring, lenient=evidence is not None))
-    if roles.candidates:
-        raise InputError(
-            f"The frame names candidates in {listed(roles.candidates)}, but select takes a column for each. Read it "
-            "first: select(riskcert.read(frame, higher_is_better=...))."
-        )
-    roles.values = [name for name in roles.values if name in first.own_names]
+        roles = _checked_roles(first, parts, options, scoring, spread, certificates)
     record = {"columns": roles.record(first)} if roles.ids or roles.unused else {}
     names: Sequence[Any] = range(len(roles.values)) if bare else [first.own_names[name] for name in roles.values]
-    if not names:
-        raise InputError("The frame has no column of results. Give it a column of numbers for each candidate.")
     notes = describe(roles, names) if roles.ids or roles.unused else []
 
     def scored(column: str | None, scoring: Metric) -> LossTable:
@@ -115,15 +145,20 @@ def _results(
     return scored(None, scoring)
 
 
-def results_from_frame(frame: Any, scoring: Metric, groups: Any, by: Any, evidence: Any = None) -> LossTable:
+def results_from_frame(
+    frame: Any, scoring: Metric, groups: Any, by: Any, certificates: Sequence[Certificate] = ()
+) -> LossTable:
     frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
     labels = _Labels(groups, by, lambda: table_of_frame(frame).height)
-    table = table_of_frame(frame, labels.columns)
+    if certificates:
+        table = frame_as_recorded(frame, labels.columns, certificates[0].evidence.get("columns", {}))
+    else:
+        table = table_of_frame(frame, labels.columns, whole=named_whole(labels.options))
     if isinstance(by, str) and by in table.own_names and table.height:
         # Slices are known by the frame's own values, not by their text.
         column = table.fetch([table.positions[by]], 0, table.height).to_series().unique(maintain_order=True)
         labels.slices = dict(zip(labels_of(column), column, strict=True))
-    return _results(table, [table], labels, scoring, in_turn, evidence)
+    return _results(table, [table], labels, scoring, in_turn, certificates)
 
 
 def _values(chunk: Any) -> Any:
@@ -148,7 +183,9 @@ def _partition(content: Any, extra: dict[str, Any], number: int) -> ColumnarTabl
     return table_of_frame(_values(content), extra, f"{NAME}'s partition {number}", only_named_index=True)
 
 
-def results_from_dask(data: Any, scoring: Metric, groups: Any, by: Any, evidence: Any = None) -> LossTable:
+def results_from_dask(
+    data: Any, scoring: Metric, groups: Any, by: Any, certificates: Sequence[Certificate] = ()
+) -> LossTable:
     from dask.base import compute
     from dask.delayed import delayed
 
@@ -196,7 +233,7 @@ def results_from_dask(data: Any, scoring: Metric, groups: Any, by: Any, evidence
     first = next((head for head in heads if head is not None), None)
     if first is None:
         raise InputError("The results have no rows.")
-    return _results(first, parts, labels, scoring, partial(on_dask, at_once=_AT_ONCE), evidence, bare=is_array)
+    return _results(first, parts, labels, scoring, partial(on_dask, at_once=_AT_ONCE), certificates, bare=is_array)
 
 
 def _head(table: ColumnarTable) -> Iterator[ColumnarTable]:

@@ -56,8 +56,10 @@ def _error_count(n: int, loss: float, half: Fraction, place: str) -> int:
 
 def read_means(table: Table, roles: Roles, options: ReadOptions, scoring: Metric) -> LossTable:
     """From a row for each candidate, or from a single row with a column for each."""
-    if roles.groups or roles.by or roles.label:
-        raise InputError(f"{table.name} holds means, but --groups, --by and --label-column need per-example results.")
+    if roles.groups or roles.by or roles.label or roles.repeats:
+        raise InputError(
+            f"{table.name} holds means, but --groups, --by, --repeats and --label-column need per-example results."
+        )
     chunks = [chosen(table, chunk, roles) for chunk in table.chunks(table.columns)]
     chunk = Chunk(pl.concat(c.frame for c in chunks), np.concatenate([c.rows for c in chunks]))
     count, columns, naming = roles.count, roles.values, roles.candidates or roles.ids

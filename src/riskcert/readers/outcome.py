@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from riskcert.certificate.wording import FIXED_REPEATS, JUDGED, POOLED
+from riskcert.certificate.wording import FIXED_REPEATS, JUDGED, MIX, POOLED
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
@@ -16,6 +16,7 @@ from riskcert.tables.cells import listed, shown
 PER_EXAMPLE = "Repeats are averaged: the guarantee is per example, weighted equally; not per row."
 INDEPENDENT_TRIALS = "An example's trials are independent tries, all made in the same way."
 SAME_ORDER = "Rows are matched by their order: every candidate's rows are the same examples, in the same order."
+_MOST_NAMED = 8
 
 
 def results_from_totals(
@@ -48,10 +49,20 @@ def results_from_totals(
         units=totals.units,
         grouped=roles.groups is not None,
         notes=tuple(dict.fromkeys(notes)),
-        assumptions=(*(text for text, holds in applies.items() if holds), *repeat_assumptions),
+        assumptions=(*(text for text, holds in applies.items() if holds), *repeat_assumptions, *_mixes(roles)),
         pass_rule=str(rule) if rule and not scoring.per_try else None,
     )
     return table.named(scoring.name).respelled(totals.twins)
+
+
+def _mixes(roles: Roles) -> list[str]:
+    sentences = []
+    for name, labels in roles.mix.items():
+        values = listed(labels[:_MOST_NAMED]) + (" and others" if len(labels) > _MOST_NAMED else "")
+        sentences.append(
+            f"{MIX} {shown(name)} ({values}): the guarantee is about that mix, not about new values of it."
+        )
+    return sentences
 
 
 def _no_rows(roles: Roles) -> InputError:

@@ -2,23 +2,29 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from riskcert.certificate import Certificate
 from riskcert.data.loss_table import Block, LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError, OtherFilesError
 from riskcert.progress import Progress
+from riskcert.questions import Question
+from riskcert.readers.answering import read_or_ask
 from riskcert.readers.columns import Roles
-from riskcert.readers.following import results_from_tables
-from riskcert.readers.layouts import guess_layout, is_named_as_part
+from riskcert.readers.deciding import decided_roles, results_by_roles
+from riskcert.readers.layouts import is_named_as_part
 from riskcert.readers.logs import may_be_log
-from riskcert.tables.column_names import mentions, plain
+from riskcert.readers.upgrade import first_roles, upgraded_evidence
+from riskcert.readers.wide import Spread, in_turn
 from riskcert.tables.formats import open_table
-from riskcert.tables.options import DIALECT, ReadOptions
+from riskcert.tables.options import ReadOptions
+from riskcert.tables.recorded import open_as_recorded
 from riskcert.tables.sources import Source, find_sources
 from riskcert.tables.table import ColumnarTable, Table, on_progress
 
@@ -55,50 +61,49 @@ def _check_units(tables: Sequence[Table], results: LossTable) -> LossTable:
     return replace(results, notes=(*results.notes, note))
 
 
-def _open_as(source: Source, options: ReadOptions, file: Mapping[str, Any]) -> Table:
-    dialect = {name: file[name] for name in DIALECT if name in file}
-    table = open_table(source, replace(options, **dialect), known=file.get("format"))
-    if file.get("decimal") is None:
-        table.decimal = None
-    return table
+def _spread_for(tables: Sequence[Table], scheduler: str | None) -> Spread:
+    if scheduler is None:
+        return in_turn
+    from riskcert.readers.cluster import on_cluster
+
+    if others := [table.name for table in tables if table.how["format"] != "parquet"]:
+        raise InputError(f"--scheduler reads Parquet files, and {others[0]} is not one. Leave the option out.")
+    return on_cluster(scheduler)
+
+
+def _refuse_empty(tables: Sequence[Table], found: Sequence[Roles]) -> None:
+    """Partitioned folders often have empty parts. Passing over any other empty file would lose a candidate."""
+    first = found[0]
+    are_stacked = first.part or (len(found) == 1 and (first.candidates or len(first.values) > 1))
+    for table in tables:
+        if not (are_stacked or _has_rows(table) or is_named_as_part(table)):
+            raise table.empty()
 
 
 def _from_tables(
     sources: Sequence[Source], options: ReadOptions, scoring: Metric, recorded: Files | None
 ) -> tuple[LossTable, list[Any], list[str]]:
-    """The results, and each file's record and hash. `recorded` is a certificate's; the first release's has no roles."""
-    followed = recorded if recorded and any("columns" in file for file in recorded) else None
-    if followed:
-        tables = [_open_as(source, options, file) for source, file in zip(sources, followed, strict=True)]
+    """The results, and each file's record and hash. `recorded` is a certificate's, which is followed."""
+    if recorded:
+        tables = [open_as_recorded(source, options, file) for source, file in zip(sources, recorded, strict=True)]
     else:
         tables = [open_table(source, options) for source in sources]
-    # Partitioned folders often have empty parts.
     filled = [table for table in tables if _has_rows(table)] or tables[:1]
-    if followed:
-        found = [
-            Roles.recorded(f["columns"], t, options) for t, f in zip(tables, followed, strict=True) if "columns" in f
-        ]
-    else:
-        found = guess_layout(filled, options, scoring, lenient=recorded is not None)
-        stacked = found[0].part or (len(found) == 1 and (found[0].candidates or len(found[0].values) > 1))
-        for table in tables:
-            if recorded is None and not (stacked or _has_rows(table) or is_named_as_part(table)):
-                raise table.empty()  # passing over it would lose a candidate
+    spread = _spread_for(tables, options.scheduler)
+    records = [file["columns"] for file in recorded or () if "columns" in file]
+    found = decided_roles(filled, options, scoring, records, spread)
+    if not recorded:
+        _refuse_empty(tables, found)
     for table, roles in zip(filled, found, strict=False):
         table.how["columns"] = roles.record(table)
-    if options.scheduler is None:
+    if spread is in_turn:
         hashing = threading.Thread(target=_hash_ahead, args=[sources], daemon=True)  # a refusal need not wait for it
         hashing.start()
-        results = results_from_tables(filled, found, options, scoring)
+        results = results_by_roles(filled, found, options, scoring)
         hashing.join()
         digests = [source.sha256() for source in sources]
     else:
-        from riskcert.readers.cluster import on_cluster
-
-        if others := [table.name for table in tables if table.how["format"] != "parquet"]:
-            raise InputError(f"--scheduler reads Parquet files, and {others[0]} is not one. Leave the option out.")
-        spread = on_cluster(options.scheduler)
-        results = results_from_tables(filled, found, options, scoring, spread)
+        results = results_by_roles(filled, found, options, scoring, spread)
         digests = list(spread(_digest, sources))
     notes = [note for table in tables for note in table.notes]
     results = _check_units(tables, replace(results, notes=(*results.notes, *dict.fromkeys(notes))))
@@ -125,24 +130,6 @@ def _showing(bar: Progress) -> Iterator[None]:
         on_progress.reset(token)
 
 
-def other_metric(
-    first: LossTable, roles: Files, options: ReadOptions, column: str, read: Callable[[ReadOptions], LossTable]
-) -> LossTable:
-    """Another metric of the same examples and candidates. `roles` are those recorded in the `first` reading."""
-
-    def stems(table: LossTable, metric: str) -> list[str]:
-        return [f"_{plain(str(name))}_".replace(f"_{plain(metric)}_", "_", 1) for name in table.names]
-
-    if len(roles) == 1:
-        # A column of the metric that happens to count 1, 2, 3 may have stood in for the ids.
-        ids = options.id_column or [name for name in roles[0].get("id_column", ()) if not mentions(name, column)]
-        options = replace(options, id_column=tuple(ids), candidate_column=roles[0].get("candidate_column", ()))
-    other = read(replace(options, metric=column))
-    # In a wide table, the columns "a_correct" and "a_toxic" are one candidate's.
-    is_alike = roles[0]["layout"] == "wide" and stems(other, column) == stems(first, options.metric or "")
-    return replace(other, names=first.names) if is_alike else other
-
-
 def _read(
     sources: Sequence[Source], options: ReadOptions, scoring: Metric, progress: bool, recorded: Files | None = None
 ) -> LossTable:
@@ -156,7 +143,8 @@ def _read(
 
             logs = read_logs(sources, options, scoring, recorded)
         if logs is None:
-            used, (results, hows, digests) = sources, _from_tables(sources, options, scoring, recorded)
+            used = list(sources)
+            results, hows, digests = _from_tables(sources, options, scoring, recorded)
         else:
             results, used, hows = logs
             digests = [source.sha256() for source in used]
@@ -178,16 +166,21 @@ def _read(
         _check_unchanged(used)
         if logs is not None:
             return _read(sources, replace(options, metric=column or options.metric), scoring, progress, recorded)
-        if column is None:
-            return _read(sources, options, scoring, progress, files)
-        roles = [file["columns"] for file in files if "columns" in file]
-        return other_metric(results, roles, options, column, lambda other: _read(sources, other, scoring, progress))
+        with _showing(Progress("Reading again", size, shown)):
+            other = results.other(column, scoring)
+        _check_unchanged(used)
+        return replace(other, evidence=results.evidence)
 
     return replace(results, units=replace(units, blocks=read_again), read_other=read_other)
 
 
 def read_results(
-    paths: Iterable[PathLike], options: ReadOptions, scoring: Metric, *, progress: bool = True
+    paths: Iterable[PathLike],
+    options: ReadOptions,
+    scoring: Metric,
+    *,
+    progress: bool = True,
+    least_candidates: int = 1,
 ) -> LossTable:
     """Read tables or evaluation logs.
 
@@ -197,6 +190,7 @@ def read_results(
     options : how they are laid out.
     scoring : what the values mean.
     progress : whether a large input shows a progress bar, if standard error is a terminal.
+    least_candidates : how many a reading must have to be offered as the answer to a question.
 
     Returns
     -------
@@ -206,24 +200,26 @@ def read_results(
     """
     paths = list(paths)
     sources = find_sources(paths)
-    table = _read(sources, options, scoring, progress)
+    size = sum(source.size for source in sources)
+    table = read_or_ask(partial(_read, sources, progress=progress), options, scoring, size, least_candidates)
     first = [each for each in sources if each.path.is_relative_to(Path(paths[0]).absolute())] or sources[:1]
-    return replace(table, read_first=lambda: _read(first, options, scoring, False)) if first != sources else table
+    if first == sources:
+        return table
+    return replace(table, read_first=lambda: _read(first, replace(options, candidates=()), scoring, False))
 
 
-def read_as_recorded(paths: Iterable[PathLike], evidence: Mapping[str, Any], scoring: Metric) -> LossTable:
-    """Read a certificate's files again, in any order and under any names, following its record and guessing nothing.
-
-    The first release kept no record. Its files are guessed at as it guessed, wherever that may have been right.
+def read_as_recorded(paths: Iterable[PathLike], certificates: Sequence[Certificate], scoring: Metric) -> LossTable:
+    """Read a certificate's files again, in any order and under any names, following its record.
 
     Raises
     ------
     MisreadError
-        If the first release made the certificate from these files, and they are now refused. Where they are read
-        otherwise than it read them, the result's evidence has the reasons under "misread".
+        If these are the certified files, and the recorded reading is refused. Where they may be read otherwise than
+        they were, the result's evidence has the reasons under "misread".
     OtherFilesError
         If these are not the recorded files, and are refused.
     """
+    evidence = certificates[0].evidence
     sources, files = find_sources(paths), list(evidence.get("files", ()))
     options = ReadOptions.from_dict(evidence.get("reading", {}))
     if not all(isinstance(file, Mapping) and isinstance(file.get("sha256"), str) for file in files):
@@ -231,23 +227,35 @@ def read_as_recorded(paths: Iterable[PathLike], evidence: Mapping[str, Any], sco
     by_hash: dict[str, list[Source]] = {}
     for source in sources:
         by_hash.setdefault(source.sha256(), []).append(source)
-    is_table = [file.get("format") in ("csv", "json", "xlsx", "parquet", "npy") for file in files]
-    certified = {file["sha256"] for file in files}
-    are_others = certified.isdisjoint(by_hash)
-    if all(is_table):
+    are_tables = all(file.get("format") in ("csv", "json", "xlsx", "parquet", "npy") for file in files)
+    are_others = {file["sha256"] for file in files}.isdisjoint(by_hash)
+    if are_tables:
         matched = [by_hash[file["sha256"]].pop(0) for file in files if by_hash.get(file["sha256"])]
         are_others = not len(matched) == len(files) == len(sources)
         sources = sources if are_others else matched
     if are_others:
         try:
-            return _read(sources, options, scoring, True, () if all(is_table) else files)  # its hashes tell the caller
+            return _read(sources, options, scoring, True, () if are_tables else files)  # Its hashes tell the caller.
         except InputError as error:
             raise (OtherFilesError(str(error)) if files else error) from None
-    if any("columns" in file or "candidates" in file for file in files):
+    if not are_tables:
         return _read(sources, options, scoring, True, files)
     try:
-        table = _read(sources, options, scoring, True, files)
+        if any("columns" in file for file in files):
+            return _read(sources, options, scoring, True, files)
+        return _read_first_release(sources, options, scoring, files, certificates)
     except InputError as error:
-        raise MisreadError(str(error)) from None
+        raise MisreadError(error.seen if isinstance(error, Question) else str(error)) from None
+
+
+def _read_first_release(
+    sources: Sequence[Source], options: ReadOptions, scoring: Metric, files: Files, certificates: Sequence[Certificate]
+) -> LossTable:
+    read = partial(_read, sources, progress=True, recorded=files)
+    upgraded = [dict(file) for file in upgraded_evidence(read, options, scoring, certificates)["files"]]
+    for file in upgraded:
+        if "columns" in file:
+            file["columns"] = first_roles(file["columns"], options)
+    table = _read(sources, options, scoring, True, upgraded)
     reasons = ["Unless it was altered, the first release read the table wrongly."]
-    return replace(table, evidence={**table.evidence, "misread": reasons}) if all(is_table) else table
+    return replace(table, evidence={**table.evidence, "misread": reasons})

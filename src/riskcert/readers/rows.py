@@ -13,15 +13,15 @@ from riskcert.data import groups
 from riskcert.data.groups import Twins
 from riskcert.data.metric import Metric, UnitsInDoubt
 from riskcert.errors import InputError, spelled
+from riskcert.questions import Answer, Question
 from riskcert.readers.columns import Roles
 from riskcert.readers.repeats import PassRule
 from riskcert.readers.spellings import ClassMatcher, folded
 from riskcert.tables import cells
 from riskcert.tables.buckets import through_disk
-from riskcert.tables.cells import labels_of, listed, shown
+from riskcert.tables.cells import labels_of, shown
 from riskcert.tables.column_names import TOTALS
 from riskcert.tables.numbering import number_rows
-from riskcert.tables.options import OptionNeeded
 from riskcert.tables.table import CHUNK_CELLS, Chunk, ColumnarTable, Table
 
 JOINT = "\x1f"  # between the parts of an id; a visible mark could make two ids one
@@ -89,7 +89,10 @@ def required(table: Table, chunk: Chunk, name: str) -> pl.Series:
     labels = labels_of(chunk.frame[name])
     if labels.has_nulls():
         place = table.place(chunk.rows[labels.is_null().arg_true()[0]])
-        raise InputError(f"{place} has nothing in column {shown(name)}. Fill it in; or, if no example, delete the row.")
+        raise Question(
+            f"{place} has nothing in column {shown(name)}. Fill it in, if the row is an example.",
+            [Answer("If such rows are no examples", {"where": [name]})],
+        )
     return labels
 
 
@@ -108,11 +111,6 @@ def chosen(table: Table, chunk: Chunk, roles: Roles) -> Chunk:
         else:
             is_wanted = folded(labels).is_in(folded(pl.Series(wanted)).implode())
         chunk = chunk.filter(is_wanted.fill_null(False))
-    for name, (first, remedy) in roles.single.items():
-        labels = labels_of(chunk.frame[name]).fill_null("")
-        if (labels != first).any():
-            found = dict.fromkeys([first, *labels.unique(maintain_order=True).head(1000)])
-            raise OptionNeeded(f"{table.name} has several values in column {shown(name)}: {listed(found)}.", remedy)
     return chunk
 
 

@@ -16,13 +16,10 @@ from riskcert.data.sums import Sums, sums_of
 from riskcert.readers.columns import Roles
 from riskcert.readers.kept import Kept
 from riskcert.readers.long import entries, long_totals
-from riskcert.readers.questions import about_copies
 from riskcert.readers.repeats import PassRule, too_few_trials
 from riskcert.readers.rows import Rows, checked_rows
 from riskcert.readers.units import Totals, as_frame, averaged, blocks_of, collapse, numbered, totals_of
 from riskcert.tables.buckets import buckets
-from riskcert.tables.cells import labels_of, listed, shown
-from riskcert.tables.options import OptionNeeded
 from riskcert.tables.table import ColumnarTable, Table, prefetched
 
 # Runs a generator function on each part of a table, here or on a cluster, and gives all that they yield, in order.
@@ -118,55 +115,6 @@ def _losses(
         yield collapse(frame, "id") if merged else frame, 0 if gaps is None else int(gaps.sum()), rows.twins
 
 
-def _spare_hashes(table: Table, roles: Roles) -> Iterator[pl.DataFrame]:
-    keys = [name for name in roles.key_columns(table) if name not in roles.values]
-    suspects = roles.spare + roles.settings
-    for chunk in table.chunks([*keys, *suspects]):
-        labels = pl.DataFrame([labels_of(column) for column in chunk.frame])
-        for name, wanted in roles.keep.items():
-            labels = labels.filter(labels[name].is_in(wanted))
-        spare = {str(j): labels[name].hash() for j, name in enumerate(suspects)}
-        yield pl.DataFrame({"key": labels[keys].hash_rows(), **spare}).unique()
-
-
-def refuse_hidden_candidates(parts: Sequence[Any], roles: Roles, spread: Spread) -> None:
-    """Rows that share an id are not repeats if some other column of names or settings tells them apart."""
-    if not roles.spare and not roles.settings:
-        return
-    for bucket in buckets(spread(partial(_spare_hashes, roles=roles), parts), "key"):
-        found = []
-        for j, name in enumerate(roles.spare + roles.settings):
-            keys, values, pairs = (bucket.select(each).n_unique() for each in ("key", str(j), ["key", str(j)]))
-            crossed = keys >= 5 and pairs >= 0.9 * keys * values
-            if pairs > keys and (crossed or (name in roles.spare and values <= pairs / 2)):
-                found.append(name)
-        if found:
-            name = shown(found[0])
-            raise OptionNeeded(
-                f"Rows with the same {listed(roles.ids + roles.candidates)} differ in column {listed(found)}.",
-                f"If it names the candidate, say --candidate-column {name}; if it is part of the example's id, "
-                f"--id-column {name}; if the rows are repeats, --ignore {name}. Give an option once for each such "
-                "column, and for those that name the candidate or the example already.",
-            )
-
-
-def _rounds_in(table: Table, names: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    for chunk in table.chunks(names):
-        for column in chunk.frame:
-            yield from ((table.name, column.name, label) for label in labels_of(column).drop_nulls().unique().head(2))
-
-
-def check_repeats(parts: Sequence[Any], roles: Roles, spread: Spread, repeated: bool) -> None:
-    """What only all the rows show: that ids which repeat are of repeats, and that no repeat hides behind a new id."""
-    if repeated:
-        refuse_hidden_candidates(parts, roles, spread)
-    elif rounds := [name for name in roles.rounds if name in roles.unused]:
-        first: dict[str, str] = {}
-        for table, name, label in spread(partial(_rounds_in, names=rounds), parts):
-            if first.setdefault(name, label) != label:
-                raise OptionNeeded(*about_copies(table, name, roles.ids))
-
-
 def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spread = in_turn) -> Totals:
     """The first pass over a table whose `parts` hold different rows of the same columns."""
 
@@ -191,7 +139,6 @@ def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spr
         # A pass rule looks at single trials in their order, which is how a long table is read.
         work = partial(entries, roles=roles, scoring=scoring, names=roles.values)
         of_trials, _ = long_totals(lambda: spread(work, parts), roles, scoring)
-        check_repeats(parts, roles, spread, of_trials.repeated)
         return of_trials
     if rule and rule.k > 1:
         raise too_few_trials(rule, 1)
@@ -199,7 +146,6 @@ def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spr
         kept = Kept(len(roles.values)) if spread is in_turn else None
         totals = _if_distinct(spread(partial(_sums, roles=roles, scoring=scoring, kept=kept), parts))
         if totals is not None:
-            check_repeats(parts, roles, spread, repeated=False)
             units = kept.units if kept else Units
             distinct = partial(examples, merged=False)
             totals.units = units(lambda labelled: blocks_of(distinct, Totals(), scoring, True, labelled))
@@ -209,6 +155,4 @@ def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spr
         # Looking at the ids alone costs less than bringing wide rows together by id.
         narrow = replace(roles, values=roles.values[:1], groups=None, by=None)
         merged = not _if_distinct(spread(partial(_sums, roles=narrow, scoring=scoring, kept=None), parts))
-    totals = totals_of(partial(examples, merged=merged), scoring, ordered=not merged)
-    check_repeats(parts, roles, spread, totals.repeated)
-    return totals
+    return totals_of(partial(examples, merged=merged), scoring, ordered=not merged)

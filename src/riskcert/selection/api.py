@@ -192,11 +192,7 @@ def compare(
         results, losses=losses, scores=scores, value_range=value_range, missing=missing, groups=groups, by=by
     )
     if len(names := table.names) < 2:
-        alike = " If a column gives both files' candidates this name, leave it out with --ignore (ignore=)."
-        raise InputError(
-            f"There is only one candidate, {names[0]!r}. Give the results of a baseline and a challenger."
-            + alike * (table.read_first is not None)
-        )
+        raise InputError(f"There is only one candidate, {names[0]!r}. Give the results of a baseline and a challenger.")
     # Several files may also be parts of one table, each with every candidate.
     if baseline is None and (table.read_first is None or len(table.read_first().names) > 1):
         raise InputError(f"Say which is the baseline, with --baseline (baseline=): {some_names(names, len(names), 8)}.")

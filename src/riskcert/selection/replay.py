@@ -33,6 +33,10 @@ def replay(evidence: Mapping[str, Any], table: LossTable) -> tuple[Certificate, 
     baseline, pick = (None if place is None else table.names[place] for place in (settings.baseline, settings.pick))
     call = Call(settings.confidence_level, recipe.recorded(evidence))
     settings = replace(settings, baseline=baseline, pick=pick)
+    if recipe.recorded(evidence).wording < 3:
+        # Results that were read today say more about their population than those claims did.
+        assumptions = tuple(text for text in table.assumptions if not text.startswith(wording.MIX))
+        table = replace(table, like="these", assumptions=assumptions)
     if record.get("verdict"):
         return compared(table, settings, prior, call=call).certificates
     beta = None if record["beta"] is None else float(record["beta"])

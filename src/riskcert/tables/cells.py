@@ -20,9 +20,9 @@ VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "resolved", "�
     ("fail", "failed", "incorrect", "wrong", "failure", "unresolved", "✗", "✘", "❌"), 0
 )
 UNCALCULATED = "#UNCALCULATED!"  # stands in a workbook's cell whose formula has no value
+_FAILED_RUN = re.compile(r"time[ _-]?out|timed[ _-]out|oom|crash(ed)?|err|error(ed)?")
 _GAP = re.compile(
-    r"|[-–—?.]|--|n/?a|n\.a\.|<na>|[+-]?nan|null|none|missing|skip(ped)?|time[ _-]?out|timed[ _-]out|oom|crash(ed)?"
-    r"|err|error(ed)?|#(n/a|nv|[a-z/0]+[!?])"
+    rf"|[-–—?.]|--|n/?a|n\.a\.|<na>|[+-]?nan|null|none|missing|skip(ped)?|{_FAILED_RUN.pattern}|#(n/a|nv|[a-z/0]+[!?])"
 )
 _FAILURE = re.compile(r"[\w.]*(error|exception)( \d+)?( ?[:(].*)?|traceback \(.*", re.DOTALL)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?|[+-]?inf(inity)?", re.ASCII)
@@ -119,7 +119,7 @@ def value_of(text: str, scoring: Metric, decimal: str | None) -> float:
         if text == UNCALCULATED and not scoring.missing:
             raise GapError("a formula that was never calculated: open the workbook in a spreadsheet program, and save.")
         if word and not scoring.missing:
-            raise GapError("so it has no value.")
+            raise GapError("so it has no value.", is_failure(text) or _FAILED_RUN.fullmatch(word) is not None)
         return math.nan
     if decimal is None and is_value(text):
         raise InputError("where the comma may mark decimals or thousands. Say which with --decimal , or --decimal .")
@@ -167,7 +167,7 @@ def _stacked_values(
             return float(value_of(text, scoring, decimal))
         except InputError as error:
             column, row = divmod(int((texts == text).arg_true()[0]), height)
-            raise type(error)(f"{locate(row, column)} is {shown(text)}, {error.args[0]}") from None
+            raise type(error)(f"{locate(row, column)} is {shown(text)}, {error.args[0]}", *error.args[1:]) from None
 
     return numbers_of(texts, decimal, meaning).to_numpy()
 

@@ -7,23 +7,12 @@ from typing import Any, Literal, get_args
 
 from riskcert import checks
 from riskcert.errors import InputError
+from riskcert.tables import limits
 
 Layout = Literal["auto", "wide", "transposed", "long", "means"]
 DIALECT = ("encoding", "delimiter", "decimal", "header_row", "sheet", "records", "summary_rows")
-SUMMARY_ROWS = 11  # the most that may close a table
 _LISTS = ("id_column", "candidate_column", "candidates", "ignore", "task", "where")
 _WORDS = ("label_column", "metric", "groups", "by", "delimiter", "encoding", "sheet", "records", "scheduler")
-
-
-class OptionNeeded(InputError):
-    """Input that a reading option would settle. The advice is kept apart, for callers that have no such options."""
-
-    def __init__(self, cause: str, advice: str) -> None:
-        super().__init__(cause, advice)
-        self.cause, self.advice = cause, advice
-
-    def __str__(self) -> str:
-        return " ".join(self.args)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +62,7 @@ class ReadOptions:
         for name, least, most in (
             ("n_examples", 1, 10**15),
             ("header_row", 0, 10**15),
-            ("summary_rows", 0, SUMMARY_ROWS),
+            ("summary_rows", 0, limits.CLOSING_ROWS),
         ):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checks.whole(name, value, least, most))

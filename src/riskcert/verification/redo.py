@@ -102,7 +102,7 @@ def selection_problems(
     if lacks_prior:
         raise InputError("This certificate does not hold its prior, so it can be verified only without the data.")
     try:
-        results = with_metrics(_read(data, evidence, scoring, groups, by), metrics, data, groups=groups, by=by)
+        results = with_metrics(_read(data, certificates, scoring, groups, by), metrics, data, groups=groups, by=by)
     except MisreadError as error:
         yield _MISREAD.format(error)
         return
@@ -144,7 +144,8 @@ def _mismatches(
             yield f"Certificate {number} does not follow from the data, which gives {difference}"
 
 
-def _read(data: Any, evidence: Any, scoring: Metric, groups: Any, by: Any) -> LossTable:
+def _read(data: Any, certificates: Sequence[Certificate], scoring: Metric, groups: Any, by: Any) -> LossTable:
+    evidence: Any = certificates[0].evidence
     if isinstance(data, LossTable):
         return data.other(None, scoring)
     if "from_means" in evidence:
@@ -152,10 +153,10 @@ def _read(data: Any, evidence: Any, scoring: Metric, groups: Any, by: Any) -> Lo
         return table_from_means(losses=losses, scores=scores, value_range=scoring.value_range, **evidence["from_means"])
     paths = list(data) if isinstance(data, list | tuple) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
-        return table_from_data(data, scoring, groups=groups, by=by, evidence=evidence)
+        return table_from_data(data, scoring, groups=groups, by=by, certificates=certificates)
     from riskcert.readers.reading import read_as_recorded
 
-    return read_as_recorded(paths, evidence, scoring)
+    return read_as_recorded(paths, certificates, scoring)
 
 
 def _hashes(evidence: Mapping[str, Any]) -> list[str]:

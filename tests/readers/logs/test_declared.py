@@ -131,7 +131,7 @@ def test_edited_scores_are_stated_in_the_claim(tmp_path):
 
 def test_questions_that_differ_only_in_their_system_prompt(tmp_path, answered):
     save_eval(tmp_path / "a.eval", logs.system_prompts_log())
-    assert answered("20 samples of the task 'sums' count as 1") == [(20, {"m": 0.9}), (1, {"m": 0.9})]
+    assert answered("20 samples of the task 'sums' count as 1") == [(20, {"m": 0.9})]
 
 
 @pytest.mark.parametrize("lines", [False, True])
@@ -147,7 +147,7 @@ def test_tests_whose_variables_are_blank(tmp_path, answered):
         result["testIdx"] = float(test)
 
     save(tmp_path / "a.json", changed_results(logs.promptfoo_log({"p": 7}), strip))
-    assert [n for n, _ in answered("10 samples count as 1")] == [10, 1]
+    assert [n for n, _ in answered("10 samples count as 1")] == [10]
 
 
 def test_declared_repeats_of_redacted_tests_count_once(tmp_path, scores, answered):

@@ -6,6 +6,7 @@ To store a new case, run this file with that release's source first on PYTHONPAT
 import json
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -83,7 +84,8 @@ def test_a_refusal_that_another_file_causes_is_no_misreading(tmp_path):
 def test_a_right_reading_is_given_no_reasons_for_a_misreading(tmp_path):
     path = save(tmp_path / "log.json", logs.clustered_log())
     evidence = json.loads((STORED / "clustered.json").read_text())["certificates"][0]["evidence"]
-    assert not read_as_recorded([path], evidence, Metric(higher_is_better=True)).evidence["misread"]
+    certificates = [SimpleNamespace(evidence=evidence)]
+    assert not read_as_recorded([path], certificates, Metric(higher_is_better=True)).evidence["misread"]
 
 
 if __name__ == "__main__":

@@ -1,0 +1,153 @@
+"""Telling a summary of means from per-example results, and finding the roles in one."""
+
+from riskcert.questions import Answer, Question
+from riskcert.readers.columns import Roles
+from riskcert.readers.doubts import MOST_OFFERED
+from riskcert.readers.guessing import Naming, naming_of
+from riskcert.readers.survey import Column, Survey
+from riskcert.tables import column_names as names
+from riskcert.tables.cells import listed, shown
+
+_NOT_MEANS = (
+    Answer("If each row is one example", {"layout": "wide"}),
+    Answer("If each column is one example", {"layout": "transposed"}),
+)
+
+
+class UncountedMeans(Question):
+    """Means without the number of examples behind them."""
+
+
+def are_means(survey: Survey, roles: Roles) -> bool:
+    """Whether each value may be a mean over many examples. Unless that is stated, `roles_of_means` then asks."""
+    options = survey.options
+    if options.layout != "auto":
+        return options.layout == "means"
+    if options.id_column or roles.by_order or not roles.values:
+        return False
+    if any(naming_of(survey.table, name) is Naming.ID for name in roles.ids):
+        # A bare "id" could be that of a run.
+        return len(summary_signs(survey, roles)) > 1 and survey.columns[roles.ids[0]].word in (
+            "id",
+            "uid",
+            "uuid",
+            "key",
+        )
+    if roles.candidates:
+        return not roles.ids and survey.distinct(*roles.candidates) == survey.head.height
+    has_names = bool(roles.ids) and survey.columns[roles.ids[0]].is_text
+    is_stated = has_names and options.n_examples is not None
+    return survey.head.height == 1 or is_stated or bool(summary_signs(survey, roles))
+
+
+def summary_signs(survey: Survey, roles: Roles) -> list[str]:
+    """For each kind of sign that a row sums up many examples, the first column that shows it."""
+    ids = [survey.columns[name] for name in roles.ids]
+    if any(
+        not column.is_unique or (names.WORDING.fullmatch(column.word) and column.word != "prompt") for column in ids
+    ):
+        return []
+    columns = list(survey.columns.values())[:1000]
+    fractions = [column for column in columns if column.has_fractions]
+    if not fractions:
+        return []
+    means = [column for column in fractions if _is_named_as_mean(column, roles, ids)]
+    scores = means or [c for c in fractions if names.RESULT.fullmatch(c.word) or names.metric_named(c.word)]
+    settings = [column for column in columns if _is_setting(column, bool(scores))]
+    if set(roles.values) <= {column.name for column in settings} and not any("fold" in c.word for c in settings):
+        settings = []  # With no results beside them, "config_a" and "config_b" are candidates.
+    # "sd" alone could be a model; beside a mean, it is its spread.
+    spreads = [column for column in columns if scores and names.SPREAD.fullmatch(column.word)]
+    has_names = any(each.is_text and naming_of(survey.table, each.name) is not Naming.ID for each in ids)
+    counts = [column for column in columns if has_names and _could_count_examples(column)]
+    runs = [column for column in ids if _names_runs(column)]
+    kinds = (settings, spreads, means, counts, runs)
+    return [kind[0].name for kind in kinds if kind]
+
+
+def _is_named_as_mean(column: Column, roles: Roles, ids: list[Column]) -> bool:
+    """An accuracy with fractions is a mean. So is a column called "mean", if it stands nearly alone beside names."""
+    if not (names.MEAN.fullmatch(column.word) or roles.values == ["0"]):
+        return False
+    stands_alone = len(roles.values) <= 2 and any(each.is_text for each in ids)
+    return stands_alone or names.metric_named(column.word) is not None or column.word.endswith("_score")
+
+
+def _is_setting(column: Column, beside_scores: bool) -> bool:
+    """A name such as "lr" or "gamma" could be a model's, unless mean scores stand beside it."""
+    if not names.SETTING.fullmatch(column.word) or column.distinct < 2:
+        return False
+    if column.is_whole and column.word.partition("_")[0] in ("epoch", "fold", "step", "iteration"):
+        return column.is_unique
+    return beside_scores or not column.word.isalpha()
+
+
+def _could_count_examples(column: Column) -> bool:
+    return column.is_whole and column.distinct == 1 and column.share_outside == 1 and column.numbers[0] > 1
+
+
+def _names_runs(column: Column) -> bool:
+    """Whether most rows are called like "fold 1" or "llama-7b"."""
+    words = [names.plain(label) for label in column.labels.head(100)]
+    hits = sum(
+        bool((names.SETTING.fullmatch(word) and word[-1].isdigit()) or names.MODEL.search(word[:30])) for word in words
+    )
+    return 2 * hits > len(words) and len(column.labels) < 1000
+
+
+def roles_of_means(survey: Survey, roles: Roles) -> None:
+    """Turn the roles into those of a summary, and ask for what reading one needs."""
+    options = survey.options
+    numeric = [survey.columns[name] for name in roles.values + roles.unused if not survey.columns[name].is_text]
+    # A column called "n" or "total" that holds a fraction is a candidate.
+    roles.count = next((c.name for c in numeric if names.COUNT.fullmatch(c.word) and c.is_whole), None)
+    is_one_row = survey.head.height == 1 and not roles.candidates
+    aside = [] if is_one_row or len(roles.values) == 1 else [n for n in roles.values if _describes_run(survey, n)]
+    roles.layout = "means"
+    roles.values = [name for name in roles.values if name not in (roles.count, *aside)]
+    roles.unused += aside
+    if is_one_row and len(roles.values) == 1:
+        roles.metric = None
+
+    signs = summary_signs(survey, roles)
+    by_signs = f", by its columns {listed(signs)}" if signs else ""
+    seen = f"{survey.table.name} looks like a summary of means{by_signs}."
+    lacks_names = not (is_one_row or roles.candidates or roles.ids)
+    lacks_metric = not is_one_row and len(roles.values) != 1
+    if not (roles.count or options.n_examples):
+        raise _about_count(survey, seen, numeric, lacks_names, lacks_metric)
+    if lacks_names:
+        unique = [column.name for column in survey.columns.values() if column.is_unique and not column.has_fractions]
+        answers = [Answer(f"If {shown(name)} names the candidate", {"candidate_column": [name]}) for name in unique]
+        raise Question(f"{seen} Say which column names its candidates (--candidate-column).", answers[:MOST_OFFERED])
+    if lacks_metric:
+        answers = [Answer(f"For {shown(name)}", {"metric": name}) for name in roles.values[:MOST_OFFERED]]
+        raise Question(f"{seen} It has several for each candidate: {listed(roles.values)}.", answers)
+
+
+def _about_count(survey: Survey, seen: str, numeric: list[Column], lacks_names: bool, lacks_metric: bool) -> Question:
+    """Without that number no whole command can be given, so the message names all that one needs."""
+    needs = {
+        "the column that names the candidate with --candidate-column": lacks_names,
+        "the column of means with --metric": lacks_metric,
+        "the number of examples behind each with --n-examples N": True,
+    }
+    needed = "; and ".join(text for text, is_needed in needs.items() if is_needed)
+    counts = [column for column in numeric if _could_count_examples(column)][:MOST_OFFERED]
+    answers = [Answer(f"If {shown(column.name)} counts the examples", _counted_by(column)) for column in counts]
+    if survey.options.layout == "auto" and survey.head.height > 1:
+        answers += _NOT_MEANS
+    return UncountedMeans(
+        f"{seen} If each is a candidate's, over the same held-out examples, give {needed}. Scores of cross-validation "
+        "give no guarantee: use riskcert.CertifiedSearch.",
+        answers,
+    )
+
+
+def _describes_run(survey: Survey, name: str) -> bool:
+    word = survey.columns[name].word
+    return bool(names.SETTING.fullmatch(word) or names.SPREAD.fullmatch(word))
+
+
+def _counted_by(column: Column) -> dict[str, object]:
+    return {"n_examples": int(column.numbers[0]), "ignore": [column.name]}
