@@ -178,7 +178,7 @@ def _unlike_kinds(survey: Survey, roles: Roles, values: Sequence[Column]) -> str
     parents = {c.name.rpartition(".")[0] if c.name in survey.table.nested else "" for c in values}
     if len(parents) > 1 and len({column.leaf for column in values}) > 1:
         return "they do not lie side by side in the records"
-    if survey.head.height < FEW_ROWS or len(values) > FEW_ROWS:
+    if survey.height < FEW_ROWS or len(values) > FEW_ROWS:
         return None
     graded = [column for column in values if column.has_fractions and column.distinct > 10]
     verdicts = [column for column in values if column.is_whole and column.distinct == 2]
@@ -240,9 +240,9 @@ def _is_plainly_a_prediction(survey: Survey, column: Column) -> bool:
 
 def _is_setting(survey: Survey, column: Column, keys: list[str]) -> bool:
     """Whether each example has one row for each of the column's values."""
-    if not keys or survey.columns[keys[0]].is_unique or column.distinct > survey.head.height / 2:
+    if not keys or survey.columns[keys[0]].is_unique or column.distinct > survey.height / 2:
         return False
-    return survey.tells_apart(column.name, keys) and survey.distinct(*keys) * column.distinct < 1.2 * survey.head.height
+    return survey.tells_apart(column.name, keys) and survey.distinct(*keys) * column.distinct < 1.2 * survey.height
 
 
 def _sums_up_others(survey: Survey, roles: Roles, column: Column) -> bool:
@@ -290,7 +290,7 @@ def _ask_about_grades(survey: Survey) -> None:
 
 def ask_about_orientation(survey: Survey, roles: Roles) -> None:
     """A table with more columns than rows may have a row for each candidate."""
-    height = survey.head.height
+    height = survey.height
     if survey.options.layout != "auto" or survey.options.id_column or survey.options.candidates or roles.label:
         return
     if not roles.ids or len(roles.values) < 10 or not len(roles.values) > height < survey.table.head_rows:

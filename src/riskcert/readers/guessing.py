@@ -157,7 +157,7 @@ def _predictions(survey: Survey, roles: Roles) -> list[str]:
         # Ids and numbered candidates may happen to be classes too, but they do not follow the label.
         if column.is_blank or not (column.word and _may_name_rows(column)):
             return False
-        return 2 * (labels_of(column.cells) == labels_of(truth.cells)).sum() > survey.head.height
+        return 2 * (labels_of(column.cells) == labels_of(truth.cells)).sum() > survey.height
 
     return [name for name, column in survey.free.items() if predicts(column)]
 
@@ -209,26 +209,27 @@ def _only_counts_rows(table: Table, column: Column) -> bool:
 
 
 def _could_be_id(survey: Survey, column: Column) -> bool:
-    height = survey.head.height
+    # In a handful of rows, ids such as 0 and 1 lie within the range.
+    is_tiny = survey.height == 1 or (survey.height <= 4 and column.distinct > 1)
+    if not (column.is_text or column.share_outside or is_tiny or column.is_counter):
+        return False
     is_named = naming_of(survey.table, column.name) is not Naming.NONE
     if column.is_text:
-        return is_named or (len(column.labels) == height and not names.REMARK.fullmatch(column.word))
+        return is_named or (len(column.labels) == survey.height and not names.REMARK.fullmatch(column.word))
     if not column.is_whole or names.REPEAT.fullmatch(column.word):
         return False
     if column.is_counter:
         return is_named or column.is_unique or column.share_outside > 0
-    if column.name.startswith("Unnamed: ") and column.name != survey.table.columns[0]:
-        return False  # Away from the edge, it has lost its header and is no index.
-    # In a handful of rows, ids such as 0 and 1 lie within the range.
-    is_tiny = height == 1 or (height <= 4 and column.distinct > 1)
-    return is_named and (column.share_outside > 0 or is_tiny)
+    # Away from the edge, a column without a name has lost its header and is no index.
+    has_lost_header = column.name.startswith("Unnamed: ") and column.name != survey.table.columns[0]
+    return is_named and not has_lost_header
 
 
 def _find_id(survey: Survey, roles: Roles, unshared: Collection[str]) -> list[str]:
     table, possible = survey.table, possible_ids(survey)
     named = [column for column in possible if naming_of(table, column.name) is Naming.ID]
     # An id that never changes names the whole file, if another column can name its rows.
-    found = [column for column in possible if column.distinct > 1 or survey.head.height == 1] or named
+    found = [column for column in possible if column.distinct > 1 or survey.height == 1] or named
     if found and found[0].name in unshared:
         shared = [column for column in found if column.name not in unshared and column.has_small_sets]
         found = [column for column in shared if not _only_counts_rows(table, column)] or found
@@ -292,7 +293,7 @@ def _is_measurement(survey: Survey, column: Column, inside: Sequence[Column]) ->
     """Whether numbers outside the range are something else than results, and not results in other units or mistyped."""
     if column.share_outside > 0.05 and (names.names_no_result(column.leaf) or names.REMARK.fullmatch(column.leaf)):
         return True
-    if column.share_outside <= 0.5 or survey.head.height < FEW_ROWS or _is_named_as_result(column, inside):
+    if column.share_outside <= 0.5 or survey.height < FEW_ROWS or _is_named_as_result(column, inside):
         return False
     could_be_percentages = column.numbers.min() >= 0 and column.numbers.max() <= 100
     counts_something = column.is_whole and column.distinct > 1 and set(column.numbers) != {0, 100}

@@ -54,7 +54,7 @@ def _of_one_table(table: Table, options: ReadOptions, scoring: Metric) -> Roles:
     survey, roles = _surveyed(table, options, scoring)
     if summaries.are_means(survey, roles):
         summaries.roles_of_means(survey, roles)
-        if survey.head.height == 1 and not roles.candidates:
+        if survey.height == 1 and not roles.candidates:
             doubts.ask_about_results(survey, roles)
         return roles
     _refuse_options_of_means(options)

@@ -34,10 +34,10 @@ def are_means(survey: Survey, roles: Roles) -> bool:
             "key",
         )
     if roles.candidates:
-        return not roles.ids and survey.distinct(*roles.candidates) == survey.head.height
+        return not roles.ids and survey.distinct(*roles.candidates) == survey.height
     has_names = bool(roles.ids) and survey.columns[roles.ids[0]].is_text
     is_stated = has_names and options.n_examples is not None
-    return survey.head.height == 1 or is_stated or bool(summary_signs(survey, roles))
+    return survey.height == 1 or is_stated or bool(summary_signs(survey, roles))
 
 
 def summary_signs(survey: Survey, roles: Roles) -> list[str]:
@@ -101,7 +101,7 @@ def roles_of_means(survey: Survey, roles: Roles) -> None:
     numeric = [survey.columns[name] for name in roles.values + roles.unused if not survey.columns[name].is_text]
     # A column called "n" or "total" that holds a fraction is a candidate.
     roles.count = next((c.name for c in numeric if names.COUNT.fullmatch(c.word) and c.is_whole), None)
-    is_one_row = survey.head.height == 1 and not roles.candidates
+    is_one_row = survey.height == 1 and not roles.candidates
     aside = [] if is_one_row or len(roles.values) == 1 else [n for n in roles.values if _describes_run(survey, n)]
     roles.layout = "means"
     roles.values = [name for name in roles.values if name not in (roles.count, *aside)]
@@ -135,7 +135,7 @@ def _about_count(survey: Survey, seen: str, numeric: list[Column], lacks_names: 
     needed = "; and ".join(text for text, is_needed in needs.items() if is_needed)
     counts = [column for column in numeric if _could_count_examples(column)][:MOST_OFFERED]
     answers = [Answer(f"If {shown(column.name)} counts the examples", _counted_by(column)) for column in counts]
-    if survey.options.layout == "auto" and survey.head.height > 1:
+    if survey.options.layout == "auto" and survey.height > 1:
         answers += _NOT_MEANS
     return UncountedMeans(
         f"{seen} If each is a candidate's, over the same held-out examples, give {needed}. Scores of cross-validation "

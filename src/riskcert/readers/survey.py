@@ -53,6 +53,18 @@ def values_or_gaps(column: pl.Series, scoring: Metric, decimal: str | None) -> F
     return cells.numbers_of(column, decimal, value).clip(-1e100, 1e100).to_numpy()
 
 
+def _values_by_name(columns: list[pl.Series], scoring: Metric, decimal: str | None) -> dict[str, Floats]:
+    """Columns of one type are parsed together, since a call to polars costs more than a short column's cells."""
+    by_type: dict[pl.DataType, list[pl.Series]] = {}
+    for column in columns:
+        by_type.setdefault(column.dtype, []).append(column)
+    found: dict[str, Floats] = {}
+    for alike in by_type.values():
+        values = values_or_gaps(pl.concat(alike), scoring, decimal).reshape(len(alike), -1)
+        found.update(zip((column.name for column in alike), values, strict=True))
+    return found
+
+
 def are_numbered(labels: Iterable[str]) -> bool:
     """Whether labels differ only in their digits, as "run 1" and "run 2" do."""
     return pl.Series(list(labels), dtype=pl.String).str.replace_all(r"\d", "").n_unique() <= 1
@@ -110,14 +122,10 @@ class Column:
         low, high = self.value_range
         return np.count_nonzero((self.numbers < low) | (self.numbers > high)) / max(len(self.numbers), 1)
 
-    @property
-    def could_be_results(self) -> bool:
-        return not self.is_text and not self.share_outside
-
     @cached_property
     def is_counter(self) -> bool:
         """Whether it counts the rows, in any order; or counts at least ten things, each about equally often."""
-        if len(self.numbers) < max(len(self.cells), 3) or not self.is_whole or np.ptp(self.numbers) < 2:
+        if len(self.numbers) < max(len(self.values), 3) or self.numbers.max() < 2 or not self.is_whole:
             return False
         values, counts = np.unique(self.numbers, return_counts=True)
         if values[-1] - values[0] != len(values) - 1:
@@ -133,21 +141,23 @@ class Survey:
 
     Attributes
     ----------
-    head : the first of the rows that are read.
+    head, height : the first of the rows that are read, and their number.
     free : the columns without a role, in the table's order.
     """
 
     def __init__(self, table: Table, head: pl.DataFrame, options: ReadOptions, scoring: Metric) -> None:
         self.table, self.head, self.options, self.scoring = table, head, options, scoring
-        self.columns = {series.name: self._column(series) for series in head}
+        self.height = head.height
+        all_cells = head.get_columns()
+        values = _values_by_name([series for series in all_cells if not is_text(series)], scoring, table.decimal)
+        self.columns = {series.name: self._column(series, values.get(series.name)) for series in all_cells}
         self.free = dict(self.columns)
 
-    def _column(self, series: pl.Series) -> Column:
-        name, text = series.name, is_text(series)
-        word = plain(name)
+    def _column(self, series: pl.Series, values: Floats | None) -> Column:
+        name, word = series.name, plain(series.name)
         leaf = plain(name.rpartition(".")[2]) if name in self.table.nested else word
-        values = np.empty(0) if text else values_or_gaps(series, self.scoring, self.table.decimal)
-        return Column(name, word, leaf, series, text, values, self.scoring.value_range)
+        numbers = np.empty(0) if values is None else values
+        return Column(name, word, leaf, series, values is None, numbers, self.scoring.value_range)
 
     def take(self, names: Iterable[str | None]) -> None:
         for name in names:
@@ -159,4 +169,4 @@ class Survey:
 
     def tells_apart(self, name: str, keys: list[str]) -> bool:
         """Whether the column differs in all rows that agree in `keys`, of which there are some."""
-        return bool(keys) and self.distinct(*keys) < self.distinct(*keys, name) == self.head.height
+        return bool(keys) and self.distinct(*keys) < self.distinct(*keys, name) == self.height

@@ -5,6 +5,7 @@ or it may raise a question. It never chooses another reading, so a name that is 
 """
 
 import re
+from functools import lru_cache
 
 # Names that confirm.
 _THING = "example|item|sample|instance|question|problem|doc|document|case|test|test_case|query|image|record|task"
@@ -89,6 +90,7 @@ MEAN = re.compile(
 )
 
 
+@lru_cache(2**15)
 def plain(name: str) -> str:
     """A name without its spelling: "Example ID" and "exampleId" are both "example_id"."""
     if name.isascii() and name.isalnum() and name.islower():

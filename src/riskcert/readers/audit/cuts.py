@@ -59,7 +59,7 @@ class Cut:
     def could_be_clusters(self) -> bool:
         """Many small sets; or a handful of very small ones of one size, as when a few inputs were run several times."""
         if self.count >= MANY or not self.is_whole:
-            return np.count_nonzero(self.sizes > 1) >= 5 and self.typical_size <= SMALL
+            return int(np.count_nonzero(self.sizes > 1)) >= 5 and self.typical_size <= SMALL
         return self.count >= 5 and self.is_even and self.typical_size <= min(self.count, 10)
 
     @property
