@@ -277,3 +277,10 @@ def test_two_epochs_numbered_from_zero(refusal):
 def test_one_question_that_is_typed_otherwise_is_the_same(losses):
     content = table("id,question,model,score", lambda i: f"q{i // 2},Is {i // 2} odd?{'!' * (i == 0)},{'ab'[i % 2]},1")
     assert losses(content) == (15, {"a": 0, "b": 0})
+
+
+@pytest.mark.parametrize("name", ["topic", "cost", "notes", ""])
+def test_a_column_without_any_value_is_no_question(tiny_pieces, losses, refusal, name):
+    assert losses(beside_a(name, lambda i: "")) == (30, {"a": 0.5})
+    late = table(f"id,a,{name or 'reason'}", lambda i: f"q{i},{i % 2},{'' if i < 200 else 1}", 300)
+    assert "could be results" in refusal(late)

@@ -273,7 +273,7 @@ def _awaits_more_rows(survey: Survey, roles: Roles, column: Column) -> bool:
     """Whether the first rows fit the name of a remark or of the repeats' numbers, so that the rest must decide."""
     if column.is_blank:
         is_remark = names.REMARK.fullmatch(column.word) or names.LOOSE_ID.fullmatch(column.word)
-        return bool(is_remark) or column.name.startswith("Unnamed: ")
+        return bool(is_remark or roles.candidates) or names.names_no_result(column.word)
     if survey.options.layout == "wide" or not (names.REPEAT.fullmatch(column.word) and column.is_whole):
         return False
     return column.distinct == 1 or survey.tells_apart(column.name, roles.ids and [*roles.ids, *roles.candidates])
