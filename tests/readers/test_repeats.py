@@ -79,7 +79,7 @@ def test_unequal_trials_use_the_first_by_their_numbers():
     for each in (frame, named):
         table = follow(each, "pass@2", trial="epoch")
         assert (table.means[0], table.gaps, table.binary) == (0.5, 0, True)
-    assert follow(frame, "pass@2").means == [0.25]
+    assert follow(long_frame(a=[[0, 0, 1], [1, 1], [0, 1], [0, 0, 0]]).reverse(), "pass@2").means == [0.25]
 
 
 def test_a_trial_that_was_left_out_does_not_let_a_later_one_move_up():

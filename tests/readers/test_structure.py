@@ -196,7 +196,7 @@ def test_two_runs_of_one_model(write, asked):
     files = write(run(12), "before.jsonl"), write(run(16), "after.jsonl")
     _, outputs = asked("select", *files)
     assert outcome(outputs["--candidates before --candidates after"]) == (20, 2, "after", 0.8)
-    assert outcome(outputs["--repeats mean"]) == (20, 1, "ant", 0.7)
+    assert outcome(outputs["--layout long"]) == (20, 1, "ant", 0.7)
     assert list(asked("compare", *files)[1]) == ["--candidates before --candidates after"]
 
 
@@ -291,3 +291,92 @@ def test_stated_candidates(losses, refusal):
 def test_names_that_need_quoting_give_commands_that_work(write, asked):
     content = table("id,-it's $HOME;,a", lambda i: f"r{i},Sum {i % 40},{int(i % 40 < 30)}", 200)
     assert len(asked("select", write(content, "my results.csv"))[1]) == 3
+
+
+@pytest.mark.parametrize(("problems", "ids"), [(40, False), (80, True)])
+def test_many_samples_of_each_problem(refusal, problems, ids):
+    frame = clustered(problems, 64).with_columns(pl.format("p{}", "zork").alias("zork"))
+    assert f"{problems} sets of about 64" in refusal(frame if ids else frame.drop("id"))
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_only_the_best_of_many_candidates_is_clustered(refusal, long):
+    random = np.random.default_rng(0)
+    others = {f"m{j}": (random.random(400) < 0.4).astype(int) for j in range(40)}
+    frame = clustered(100, 4).drop("bee").with_columns(**others).select("id", "zork", "m0", "ant", *list(others)[1:])
+    frame = frame.unpivot(index=["id", "zork"], variable_name="model") if long else frame
+    assert "100 sets" in refusal(frame)
+
+
+def test_clusters_that_a_fraction_names_or_that_only_a_limit_shows(refusal):
+    frame = clustered().with_columns(pl.col("zork") / 41, bee=np.random.default_rng(1).integers(0, 2, 1000))
+    assert "40 sets" in refusal(frame, metric="ant")
+    with pytest.raises(InputError, match="40 sets"):
+        rc.select(rc.read(frame, higher_is_better=True, metric="bee"), require="ant>=0.5")
+
+
+def test_another_score_of_the_same_answers_is_no_cluster(losses):
+    overlap = np.random.default_rng(0).integers(0, 40, 400) / 39
+    assert losses(pl.DataFrame({"id": range(400), "em": overlap > 0.6, "f1": overlap}), metric="em")[0] == 400
+
+
+def retried():
+    """Half of the examples pass at once, and half of the others at the second try."""
+    tries = [(i, 1, int(i % 2 == 0)) for i in range(200)] + [(i, 2, int(i % 4 == 1)) for i in range(1, 200, 2)]
+    return pl.DataFrame(tries, ["id", "zork", "score"], orient="row").with_columns(model=pl.lit("ant"))
+
+
+@pytest.mark.parametrize("columns", [["id", "zork", "score"], ["id", "score"]])
+def test_the_first_try_in_any_order_of_the_rows(losses, columns):
+    frame = retried().select(columns)
+    for each in (frame, frame.reverse(), frame.sample(fraction=1, shuffle=True, seed=0)):
+        assert losses(each, metric="score", repeats="pass@1") == (200, {"score": 0.5})
+
+
+def test_a_file_of_retries_is_not_simply_averaged(write, asked):
+    files = [write(retried().filter(zork=k).drop("zork").write_csv(), f"try{k}.csv") for k in (2, 1)]
+    _, outputs = asked("select", *files)
+    assert outcome(outputs["--layout long --repeats pass@1"]) == (200, 1, "ant", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"), [("run", ("llama-7b", "llama-70b")), ("zork", ("gpt-3", "gpt-4")), ("zork", "05")]
+)
+@pytest.mark.parametrize("repeats", [None, "pass@2"])
+def test_systems_whose_names_differ_in_digits_are_no_trials(refusal, name, labels, repeats):
+    content = table(f"id,{name},score", lambda i: f"q{i // 2},{labels[i % 2]},{i % 2}", 60)
+    assert f"differ in column '{name}'" in refusal(content, metric="score", repeats=repeats)
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_trials_that_were_cut_short_are_gaps(write, losses, refusal, numbered):
+    is_cut = np.random.default_rng(0).random(150) < 0.3
+    header = "id,trial,finish,a" if numbered else "id,finish,a"
+    content = table(
+        header, lambda i: f"q{i // 3}," + f"{i % 3 + 1}," * numbered + ["stop,1", "length,"][int(is_cut[i])], 150
+    )
+    assert "--missing worst" in refusal(content)
+    assert losses(content, missing="worst") == (50, {"a": is_cut.mean()})
+
+
+def test_labels_and_numbers_that_disagree_under_the_join(write, refusal):
+    def files(header, row):
+        return [write(table(header, lambda i, k=k: row(i, (i + k) % 60), 60), f"{k}.csv") for k in (0, 1)]
+
+    assert "several true labels" in refusal(files("id,label,pred", lambda i, j: f"{i},{j % 3},1"), label_column="label")
+    assert "--id-column zork" in refusal(files("id,zork,score", lambda i, j: f"q{i},{1000 + 7 * j},1"))
+
+
+@pytest.mark.parametrize("name", ["metric", "zork"])
+def test_a_metric_that_is_called_like_a_verdict(write, asked, name):
+    content = table(f"id,model,{name},value", lambda i: f"q{i // 2},ant,{['correct,1', 'toxic,0'][i % 2]}", 40)
+    assert outcome(asked("select", write(content))[1]["--metric correct"]) == (20, 1, "ant", 1)
+
+
+def test_whole_percentages_beside_fractions(refusal):
+    assert "outside the range" in refusal(table("id,alpha,gamma", lambda i: f"q{i},0.{60 + i},{60 + 7 * i % 40}", 30))
+
+
+def test_errors_on_the_failed_rows_alone_are_no_clusters(losses):
+    content = table("id,a,zork", lambda i: f"q{i},0,no answer to {i % 50}" if i < 100 else f"q{i},1,", 400)
+    assert losses(content) == (400, {"a": 0.25})

@@ -59,6 +59,7 @@ def results_by_roles(
             return results_from_tables(tables, found, options, scoring, spread)
         roles = [_for_metric(table, each, options, column) for table, each in zip(tables, found, strict=False)]
         other = results_from_tables(tables, roles, options, scoring, spread)
+        audit.ask_about_clusters(audit.WholeTable(tables, roles, options, scoring, spread))
         # In a wide table, the columns "a_correct" and "a_toxic" are one candidate's.
         are_alike = _stems(other, column) == _stems(results, options.metric or "")
         is_the_only = len(other.names) == len(results.names) == 1

@@ -6,6 +6,7 @@ What the first rows cannot show is checked over the whole table by `readers.audi
 from collections.abc import Collection, Sequence
 from enum import IntEnum
 
+import numpy as np
 import polars as pl
 
 from riskcert.data.metric import Metric
@@ -111,7 +112,7 @@ def choose_metric(table: Table, roles: Roles, metric: str) -> None:
 
 def _column_holding(table: Table, wanted: Sequence[str], option: str, preferred: Sequence[str] = ()) -> str:
     """The first column in which one of these names stands."""
-    columns = list(dict.fromkeys([*preferred, *(column.name for column in table.head if is_text(column))]))
+    columns = list(dict.fromkeys([*preferred, *(column.name for column in table.head if _has_words(column))]))
     for chunk in table.chunks(columns) if columns else ():
         for column in chunk.frame:
             if labels_of(column).is_in(wanted).any():
@@ -120,6 +121,11 @@ def _column_holding(table: Table, wanted: Sequence[str], option: str, preferred:
         f"{option} names {listed(wanted)}, which is no column of {table.name}, and stands in none. It has "
         f"{listed(table.columns)}."
     )
+
+
+def _has_words(column: pl.Series) -> bool:
+    """Whether it has any text at all. A metric may well be called "correct", which is also a verdict."""
+    return is_text(column) or (column.dtype == pl.String and bool(column.str.contains(r"^\s*\p{L}").all()))
 
 
 def _note_absent(table: Table, column: str, wanted: Sequence[str]) -> None:
@@ -251,6 +257,7 @@ def _find_id(survey: Survey, roles: Roles, unshared: Collection[str]) -> list[st
 def _find_values(survey: Survey, roles: Roles, predictions: Sequence[str]) -> list[str]:
     """Every column of numbers that could be results. Those that are put aside for now go to `roles.pending`."""
     numeric = [column for column in survey.free.values() if not column.is_text and not _numbers_rows(survey, column)]
+    numeric = [column for column in numeric if not _lists_settings(survey, roles, column)]
     roles.pending = [column.name for column in numeric if _awaits_more_rows(survey, roles, column)]
     numeric = [column for column in numeric if column.name not in roles.pending]
     if roles.label:
@@ -267,6 +274,13 @@ def _numbers_rows(survey: Survey, column: Column) -> bool:
         return True
     is_first_index = column.name == survey.table.columns[0] == "Unnamed: 0" and column.is_whole and column.is_unique
     return is_first_index or (column.is_counter and column.is_unique)
+
+
+def _lists_settings(survey: Survey, roles: Roles, column: Column) -> bool:
+    """Whether words such as "correct" and "toxic", of which only some are verdicts, tell each example's rows apart."""
+    if len(column.numbers) == len(column.values) or not _has_words(column.cells):
+        return False
+    return survey.tells_apart(column.name, roles.ids and [*roles.ids, *roles.candidates])
 
 
 def _awaits_more_rows(survey: Survey, roles: Roles, column: Column) -> bool:
@@ -296,8 +310,10 @@ def _is_measurement(survey: Survey, column: Column, inside: Sequence[Column]) ->
     if column.share_outside <= 0.5 or survey.height < FEW_ROWS or _is_named_as_result(column, inside):
         return False
     could_be_percentages = column.numbers.min() >= 0 and column.numbers.max() <= 100
+    # As percentages, graded results may be any whole numbers, but verdicts only 0 and 100.
+    are_like_the_others = any(other.has_fractions for other in inside) and np.median(column.numbers) > 20
     counts_something = column.is_whole and column.distinct > 1 and set(column.numbers) != {0, 100}
-    return counts_something or not could_be_percentages
+    return (counts_something and not are_like_the_others) or not could_be_percentages
 
 
 def _is_named_as_result(column: Column, inside: Sequence[Column]) -> bool:

@@ -212,7 +212,10 @@ def _distinct_examples(examples: pl.DataFrame, roles: Roles) -> tuple[Indices, p
                 f"The candidates' rows number {name} have different true labels, so the rows are not in the same "
                 f"order. Add ids, and name them with {spelled('id_column')}."
             )
-        raise InputError(f"The example {shown_id(name)} has several true labels. Give it one.")
+        raise InputError(
+            f"The example {shown_id(name)} has several true labels. Give it one; or, if that id is not the example, "
+            f"name the column that is with {spelled('id_column')}."
+        )
     return codes, keys
 
 
@@ -301,8 +304,8 @@ def long_totals(found: Callable[[], Iterable[Entries]], roles: Roles, scoring: M
             yield piece
 
     def pieces(labelled: bool) -> Iterator[tuple[Indices, pl.DataFrame, pl.DataFrame]]:
-        # Without ids, the true labels are all that can show rows to be in different orders.
-        unwanted = [] if labelled else ["predicted"] if roles.by_order else ["predicted", "truth"]
+        # True labels that disagree show that rows are matched wrongly, so they are always compared.
+        unwanted = [] if labelled else ["predicted"]
         for examples, cells in _by_example(_renumbered(noted(), numbers, unwanted)):
             yield *_distinct_examples(examples, roles), cells
 

@@ -75,12 +75,14 @@ class Schedule:
     ----------
     most : for each candidate, the most trials that an example has.
     is_even : for each candidate, whether all its examples have the same trials.
+    ends_at_a_pass : for each candidate, whether no example passes twice, as when only failures are tried again.
     places : the `place`, from 0, of each `trial` number of a `candidate` whose examples share one numbering.
     """
 
     rule: PassRule
     most: NDArray[np.int64]
     is_even: NDArray[np.bool_]
+    ends_at_a_pass: NDArray[np.bool_]
     places: pl.DataFrame
 
     @staticmethod
@@ -89,12 +91,14 @@ class Schedule:
         counts = []
         numbers = pl.DataFrame(schema={"candidate": pl.UInt32, "trial": pl.Float64})
         for trials in pieces:
-            counts.append(trials.group_by(_CELL).len().select("candidate", "len").unique())
+            cells = trials.group_by(_CELL).agg(pl.len(), passes=(pl.col("loss") == 0).sum())
+            counts.append(cells.select("candidate", "len", "passes").unique())
             numbers = pl.concat([numbers, trials.select("candidate", "trial").drop_nulls()]).unique()
             numbers = numbers.sort("trial").group_by("candidate").head(_MOST_NUMBERS)
         if not counts:
             return None
-        spans = pl.concat(counts).group_by("candidate").agg(fewest=pl.min("len"), most=pl.max("len")).sort("candidate")
+        by_candidate = pl.concat(counts).group_by("candidate")
+        spans = by_candidate.agg(pl.max("passes"), fewest=pl.min("len"), most=pl.max("len")).sort("candidate")
         most = spans["most"].to_numpy().astype(np.int64)
         if most.max() < rule.k:
             raise too_few_trials(rule, int(most.max()))
@@ -104,7 +108,8 @@ class Schedule:
         numbers = numbers.filter(is_shared[numbers["candidate"].to_numpy()])
         places = numbers.with_columns(place=pl.col("trial").rank("dense").over("candidate") - 1)
         has_holes = is_shared & (distinct > most)
-        return Schedule(rule, most, (spans["fewest"].to_numpy() == most) & ~has_holes, places)
+        is_even = (spans["fewest"].to_numpy() == most) & ~has_holes
+        return Schedule(rule, most, is_even, spans["passes"].to_numpy() <= 1, places)
 
     @property
     def trials_used(self) -> NDArray[np.int64]:
@@ -150,7 +155,9 @@ class Schedule:
         """The trials with their `place`, from 0. One that was left out keeps its place, so no later one moves up."""
         rank = pl.int_range(pl.len()).over(_CELL)
         trials = trials.join(self.places, on=["candidate", "trial"], how="left", maintain_order="left")
-        trials = trials.sort("trial", nulls_last=True, maintain_order=True)
+        # Where only failures were tried again, the pass came last, in whatever order the rows or files are given.
+        is_last = (pl.col("loss") == 0) & pl.Series(self.ends_at_a_pass[trials["candidate"].to_numpy()])
+        trials = trials.sort("trial", is_last, nulls_last=True, maintain_order=True)
         return trials.with_columns(place=pl.max_horizontal("place", rank))
 
 

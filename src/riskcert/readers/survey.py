@@ -34,8 +34,7 @@ def is_text(column: pl.Series) -> bool:
         filled = [text for text in filled if not cells.is_failure(text)]
     words = [text for text in filled if not cells.is_value(text)]
     # Grades in a notation that is not read must be refused, not passed over.
-    spellings = {text.strip().lower() for text in words}
-    if any(spellings <= grades for grades in _GRADES) and len(spellings) > 1:
+    if _are_grades(words):
         return False
     mostly = sum(map(counts.__getitem__, words)) > 0.8 * sum(map(counts.__getitem__, filled))
     return mostly and (len(words) == len(filled) or len(words) > 10)
@@ -51,6 +50,11 @@ def values_or_gaps(column: pl.Series, scoring: Metric, decimal: str | None) -> F
             return None
 
     return cells.numbers_of(column, decimal, value).clip(-1e100, 1e100).to_numpy()
+
+
+def _are_grades(texts: Iterable[str]) -> bool:
+    spellings = {text.strip().lower() for text in texts}
+    return len(spellings) > 1 and any(spellings <= grades for grades in _GRADES)
 
 
 def _values_by_name(columns: list[pl.Series], scoring: Metric, decimal: str | None) -> dict[str, Floats]:
@@ -149,7 +153,8 @@ class Survey:
         self.table, self.head, self.options, self.scoring = table, head, options, scoring
         self.height = head.height
         all_cells = head.get_columns()
-        values = _values_by_name([series for series in all_cells if not is_text(series)], scoring, table.decimal)
+        others = [series for series in all_cells if not is_text(series)]
+        values = _values_by_name(others, scoring, table.decimal)
         self.columns = {series.name: self._column(series, values.get(series.name)) for series in all_cells}
         self.free = dict(self.columns)
 

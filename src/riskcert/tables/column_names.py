@@ -1,7 +1,7 @@
 """What a column's name suggests. The patterns match `plain` names.
 
 The values decide how a table is read. A name may confirm the reading that they favour, so that no question is needed,
-or it may raise a question. It never chooses another reading, so a name that is missing here costs at most a question.
+or it may raise a question. It does not choose among readings, so mend a misreading by its structure, not by a new name.
 """
 
 import re

@@ -4,7 +4,7 @@ from riskcert.readers.audit import clusters, pairing, repeats
 from riskcert.readers.audit.whole import WholeTable
 from riskcert.readers.doubts import ask_about_topics
 
-__all__ = ["WholeTable", "ask", "refuse_misreading"]
+__all__ = ["WholeTable", "ask", "ask_about_clusters", "refuse_misreading"]
 
 
 def ask(whole: WholeTable) -> None:
@@ -16,9 +16,9 @@ def ask(whole: WholeTable) -> None:
         ask_about_topics(whole.table.name, name, whole.samples.labels[name])
     trial = None
     if whole.rows_repeat:
-        repeats.ask_about_events(whole)
         trial = repeats.find_trial(whole)
-        if whole.may_merge_files and trial is None:
+        if trial is None:
+            repeats.ask_about_events(whole)
             repeats.ask_about_merged_files(whole)
         repeats.ask_about_settings(whole, trial)
         repeats.ask_about_id(whole)
@@ -36,13 +36,19 @@ def ask(whole: WholeTable) -> None:
         roles.mix = mix
 
 
+def ask_about_clusters(whole: WholeTable) -> None:
+    """For a further metric of the same rows, which may be clustered although the first is not."""
+    if whole.unused and whole.has_examples:
+        clusters.ask_about_agreement(whole, clusters.cuts_of(whole))
+
+
 def refuse_misreading(whole: WholeTable) -> None:
     """For recorded roles: raise only what the values themselves speak against, and fill in the `mix`."""
     if not (whole.unused or whole.may_merge_files) or not whole.has_examples:
         return
-    if whole.rows_repeat:
+    if whole.rows_repeat and repeats.find_trial(whole) is None:
         repeats.ask_about_events(whole)
-        if whole.may_merge_files and repeats.find_trial(whole) is None and not whole.has_numbered_files:
+        if not whole.has_numbered_files:
             repeats.ask_about_merged_files(whole)
     pairing.ask_about_moved_values(whole)
     clusters.ask_about_agreement(whole, clusters.cuts_of(whole))

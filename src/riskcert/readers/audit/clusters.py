@@ -15,10 +15,9 @@ _MOST_MIXES = 3
 
 
 def cuts_of(whole: WholeTable) -> list[Cut]:
-    # Another graded metric goes with the results only because it measures the same answers.
-    graded = [name for name in whole.other_results if name in whole.unused and not whole.holds_whole_numbers(name)]
-    found = (cut_by(whole.samples, name) for name in whole.samples.columns if name not in graded)
-    return [cut for cut in found if cut is not None]
+    found = (cut_by(whole.samples, name) for name in whole.samples.columns)
+    # Another metric goes with the results only because it measures the same answers.
+    return [cut for cut in found if cut and not (cut.column in whole.other_results and cut.tracks_results)]
 
 
 def ask_about_agreement(whole: WholeTable, cuts: Sequence[Cut]) -> None:
@@ -32,7 +31,11 @@ def ask_if_untestable(whole: WholeTable, cuts: Sequence[Cut]) -> None:
     """If nearly every result is the same, no test can show that sets are harmless, and n matters most."""
     for cut in cuts:
         are_sets = cut.is_even or (whole.holds_text(cut.column) and cut.repeats_often)
-        if are_sets and cut.could_be_clusters and cut.count >= MANY and cut.shows_nothing:
+        # A column such as "error" is filled only where the results are alike.
+        is_filled = (
+            whole.samples.by_example[whole.samples.key(cut.column)].null_count() < whole.samples.by_example.height / 10
+        )
+        if are_sets and is_filled and cut.could_be_clusters and cut.count >= MANY and cut.shows_nothing:
             raise _about_sets(whole, [cut], "and the results vary too little to show whether those matter")
 
 
@@ -64,7 +67,9 @@ def _why_copies(whole: WholeTable, cut: Cut) -> str | None:
     if has_named_id or cut.column in whole.other_results:
         return None
     are_small = cut.typical_size <= SMALL and cut.count >= min(cut.typical_size, 10)
-    if are_small and (cut.is_even or (holds_text and not ids)):
+    has_no_names = not whole.has_text_ids
+    are_samples_of_each = cut.is_even and cut.count >= MANY / 2 and has_no_names
+    if are_samples_of_each or (are_small and (cut.is_even or (holds_text and not ids))):
         return "and no other column is known to name the example"
     return "and the results never differ within one" if cut.count >= 5 and cut.agrees_wholly else None
 

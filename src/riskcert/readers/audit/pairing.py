@@ -5,7 +5,6 @@ import polars as pl
 from riskcert.questions import Answer, Question
 from riskcert.readers.audit.whole import WholeTable
 from riskcert.readers.guessing import FEW_ROWS, Naming, naming_of
-from riskcert.readers.survey import is_text
 from riskcert.tables import column_names as names
 from riskcert.tables.cells import listed, shown
 
@@ -40,8 +39,9 @@ def _may_describe_examples(whole: WholeTable, name: str) -> bool:
     """Numbers of rows move with the order, and say nothing against an id that is more than such a number."""
     if whole.holds_text(name):
         return True
-    is_id_more = whole.options.id_column or any(is_text(whole.table.head[each]) for each in whole.roles.ids)
-    return whole.holds_whole_numbers(name) and naming_of(whole.table, name) is not Naming.INDEX and not is_id_more
+    counts_rows = not {"0", "1"}.isdisjoint(whole.samples.labels[name])
+    is_id_more = bool(whole.options.id_column) or whole.has_text_ids or naming_of(whole.table, name) is Naming.INDEX
+    return whole.holds_whole_numbers(name) and not (counts_rows and is_id_more)
 
 
 def _is_shared_but_moved(whole: WholeTable, name: str) -> bool:

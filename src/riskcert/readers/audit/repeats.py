@@ -9,20 +9,23 @@ from riskcert.readers.doubts import MOST_OFFERED
 from riskcert.readers.layouts import file_names
 from riskcert.readers.survey import are_numbered
 from riskcert.tables import column_names as names
-from riskcert.tables.cells import is_failure, is_gap, is_value, listed, shown
+from riskcert.tables.cells import is_failure, is_gap, listed, shown
 
 
 def ask_about_events(whole: WholeTable) -> None:
-    """In a log of events, most examples also have rows of some kinds that never have a result."""
+    """In a log of events, each example has one row with a result, and others of kinds that never have one.
+
+    Trials that failed look otherwise: their number varies from one example to the next. They are gaps.
+    """
     samples, rows = whole.samples, whole.samples.by_example
-    has_both = rows.group_by(ONE_RESULT).agg(pl.col("blank").n_unique()).to_series(-1) > 1
-    if 2 * has_both.sum() <= len(has_both):
+    counts = rows.group_by(ONE_RESULT).agg(blank=pl.sum("blank"), graded=(~pl.col("blank")).sum())
+    if ((counts["blank"] > 0) & (counts["graded"] == 1)).sum() < 0.9 * counts.height:
         return
     for name in whole.splitting:
-        key, labels = samples.key(name), whole.labels(name)
-        graded = labels.filter(hashed(labels).is_in(rows.filter(~pl.col("blank"))[key].implode()))
-        decides_blanks = samples.count(key, "blank") == samples.count(key)
-        if decides_blanks and 0 < len(graded) <= MOST_OFFERED and not _are_failures(labels, graded):
+        labels = whole.labels(name)
+        graded = labels.filter(hashed(labels).is_in(rows.filter(~pl.col("blank"))[samples.key(name)].implode()))
+        tells_of_failures = any(is_gap(label) or is_failure(label) for label in labels)
+        if _decides_blanks(whole, name) and 0 < len(graded) <= MOST_OFFERED and not tells_of_failures:
             raise Question(
                 f"Only the rows of {whole.table.name} whose {shown(name)} is {listed(graded)} have a result, so the "
                 "others are no examples.",
@@ -30,22 +33,34 @@ def ask_about_events(whole: WholeTable) -> None:
             )
 
 
-def _are_failures(labels: pl.Series, graded: pl.Series) -> bool:
-    """Rows marked "timeout" or "failed" are gaps, and leaving them out would flatter the candidate."""
-    return any(is_gap(label) or is_failure(label) or is_value(label) for label in set(labels) - set(graded))
+def _decides_blanks(whole: WholeTable, name: str) -> bool:
+    """Whether some of the column's values never come with a result, and the others always."""
+    samples, key = whole.samples, whole.samples.key(name)
+    return samples.count("blank") == 2 and samples.count(key, "blank") == samples.count(key)
 
 
 def find_trial(whole: WholeTable) -> str | None:
-    """The column that numbers the repeats. Its labels differ only in digits, and a name or an option agrees."""
+    """The column that numbers the repeats. A name or an option must agree, since candidates may be numbered too."""
     for name in whole.splitting:
         labels = whole.samples.labels[name]
-        words = (names.plain(name), names.plain(labels[0]).strip("_0123456789"))
-        is_index = name in whole.table.index_columns and whole.holds_whole_numbers(name)
-        is_confirmed = is_index or any(map(names.REPEAT.fullmatch, words))
-        is_stated = whole.options.repeats is not None and _is_crossed(whole, name)
-        if (is_confirmed or is_stated) and are_numbered(labels):
+        stem = names.plain(labels[0]).strip("_0123456789")
+        if not are_numbered(labels):
+            continue
+        # Labels such as "llama-7b" and "llama-70b" differ only in their digits too.
+        is_named = names.REPEAT.fullmatch(stem) or (names.REPEAT.fullmatch(names.plain(name)) and len(stem) <= 1)
+        is_expected = name in whole.table.index_columns or whole.options.repeats is not None
+        if is_named or (is_expected and _counts_from_the_start(whole, name)):
             return name
     return None
+
+
+def _counts_from_the_start(whole: WholeTable, name: str) -> bool:
+    """Whether the column holds 0, 1, 2, ... or 1, 2, 3, ..., up to no more than an example has rows."""
+    if not whole.holds_whole_numbers(name):
+        return False
+    numbers = whole.labels(name).str.extract(r"^(-?[0-9]{1,9})").cast(pl.Int64).to_numpy()
+    most_rows = whole.samples.by_example.group_by(ONE_RESULT).len()["len"].to_numpy().max()
+    return bool(numbers.min() in (0, 1) and numbers.max() < numbers.min() + most_rows)
 
 
 def _is_crossed(whole: WholeTable, name: str) -> bool:
@@ -56,7 +71,7 @@ def _is_crossed(whole: WholeTable, name: str) -> bool:
 
 def ask_about_merged_files(whole: WholeTable) -> None:
     samples, roles = whole.samples, whole.roles
-    if samples.count(*ONE_RESULT, "file") == samples.count(*ONE_RESULT):
+    if not whole.may_merge_files or samples.count(*ONE_RESULT, "file") == samples.count(*ONE_RESULT):
         return
     answers = []
     if not roles.candidates:
@@ -64,7 +79,7 @@ def ask_about_merged_files(whole: WholeTable) -> None:
         answers += [Answer(f"If each file is a candidate, by {shown(name)}", {"metric": name}) for name in metrics]
     elif samples.count("file", "candidate") == samples.count("file"):
         answers.append(Answer("If each file is a candidate", {"candidates": file_names(whole.tables)}))
-    answers.append(Answer("If they are repeated runs of the same candidates", {"repeats": "mean"}))
+    answers.append(Answer("If they are repeated runs of the same candidates", {"layout": roles.layout}))
     files = listed(table.name for table in whole.tables)
     raise Question(f"Several of the files {files} have results of the same candidate on the same examples.", answers)
 
@@ -87,7 +102,7 @@ def ask_about_settings(whole: WholeTable, trial: str | None) -> None:
         Answer("If the rows are repeats of one example", {"ignore": [name]}),
         Answer("If they are different examples", {"id_column": [*guessed_ids, name]}),
     ]
-    if whole.holds_text(name) and options.metric is None:
+    if labels[0][0].isalpha() and options.metric is None:
         metrics = labels[:MOST_OFFERED]
         answers += [Answer(f"If it names metrics, for {shown(label)}", {"metric": label}) for label in metrics]
     keys = listed(roles.ids + roles.candidates)
@@ -98,7 +113,8 @@ def _could_be_setting(whole: WholeTable, name: str) -> bool:
     samples, key = whole.samples, whole.samples.key(name)
     has_few_values = samples.count(key) <= samples.count(*ONE_RESULT, key) / 2
     is_unexplained = whole.holds_text(name) and not names.REMARK.fullmatch(names.plain(name))
-    return has_few_values and (is_unexplained or _is_crossed(whole, name))
+    # A column such as "finish_reason" that only tells which trials failed is no setting: those are gaps.
+    return has_few_values and (is_unexplained or _is_crossed(whole, name)) and not _decides_blanks(whole, name)
 
 
 def ask_about_id(whole: WholeTable) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from riskcert.checks import Floats
 from riskcert.data.metric import Metric
 from riskcert.readers.columns import Roles
 from riskcert.readers.rows import JOINT, chosen, joined, part_of_id
@@ -77,11 +78,11 @@ def hashed(labels: pl.Series) -> pl.Series:
     return labels.str.to_lowercase().hash().set(labels.is_null(), None)
 
 
-def pieces(table: Table, roles: Roles, unused: Sequence[str], scoring: Metric) -> Iterator[Piece]:
+def pieces(
+    table: Table, roles: Roles, results: Sequence[str], unused: Sequence[str], scoring: Metric
+) -> Iterator[Piece]:
     """It refuses nothing: faults in the cells are placed and explained when the results are read."""
     unused = [name for name in unused if name in table.columns and name not in roles.values]
-    step = -(-len(roles.values) // MOST_RESULTS)
-    results = roles.values[::step] if unused else []
     wanted = list(dict.fromkeys([*roles.key_columns(table), *unused, *results]))
     for whole in table.chunks(wanted):
         frame = chosen(table, whole, roles).frame
@@ -89,7 +90,7 @@ def pieces(table: Table, roles: Roles, unused: Sequence[str], scoring: Metric) -
             continue
         keys = _keys(table, roles, frame)
         for number, name in enumerate(results):
-            keys[f"result {number}"] = pl.Series(_results(table, roles, frame, name, scoring), dtype=pl.Float32)
+            keys[f"result {number}"] = pl.Series(losses_in(table, roles, frame, name, scoring), dtype=pl.Float32)
         labels = {name: labels_of(frame[name]) for name in unused}
         yield Piece(
             pl.DataFrame(keys),
@@ -122,14 +123,16 @@ def _keys(table: Table, roles: Roles, frame: pl.DataFrame) -> dict[str, pl.Serie
     return keys
 
 
-def _results(table: Table, roles: Roles, frame: pl.DataFrame, name: str, scoring: Metric) -> np.ndarray:
+def losses_in(table: Table, roles: Roles, frame: pl.DataFrame, name: str, scoring: Metric) -> Floats:
+    """One column's results, on any scale where lower is better, and with NaN for whatever cannot be read."""
     if roles.label is None:
-        return values_or_gaps(frame[name], scoring, table.decimal).clip(-1e30, 1e30)
+        values = values_or_gaps(frame[name], scoring, table.decimal).clip(-1e30, 1e30)
+        return np.where(np.isnan(values), np.nan, scoring.as_loss(values))
     predicted, truth = (values_or_gaps(frame[each], Metric(True), table.decimal) for each in (name, roles.label))
     if roles.numeric:
         return np.abs(predicted - truth).clip(0, 1e30)
     are_equal = labels_of(frame[name]).eq_missing(labels_of(frame[roles.label])).to_numpy()
-    return (are_equal | (predicted == truth)).astype(np.float64)
+    return 1.0 - (are_equal | (predicted == truth))
 
 
 class Samples:

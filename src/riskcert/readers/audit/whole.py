@@ -1,6 +1,6 @@
 """Some tables with their roles, and what one more pass over all their rows shows of the unused columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from riskcert.data.metric import Metric
-from riskcert.readers.audit.samples import Samples, pieces
+from riskcert.readers.audit.samples import MOST_RESULTS, Piece, Samples, losses_in, pieces
 from riskcert.readers.columns import Roles, column_named
 from riskcert.readers.guessing import Naming, naming_of
-from riskcert.readers.layouts import file_names, is_named_as_part
+from riskcert.readers.layouts import is_named_as_part
 from riskcert.readers.survey import are_numbered, is_text, values_or_gaps
 from riskcert.readers.wide import Spread, in_turn
 from riskcert.tables.options import ReadOptions
@@ -54,14 +54,18 @@ class WholeTable:
         return is_guessed and naming_of(self.table, self.roles.ids[0]) is Naming.NONE
 
     @property
+    def has_text_ids(self) -> bool:
+        return any(is_text(self.table.head[name]) for name in self.roles.ids)
+
+    @property
     def may_merge_files(self) -> bool:
         """Whether the files were taken for parts of one table without the user's or their names' word."""
-        is_stated = self.options.repeats or self.options.layout == "wide" or all(map(is_named_as_part, self.tables))
+        is_stated = self.options.repeats or self.options.layout != "auto" or all(map(is_named_as_part, self.tables))
         return self.roles.part and bool(self.roles.ids) and not is_stated
 
     @property
     def has_numbered_files(self) -> bool:
-        return are_numbered(file_names(self.tables))
+        return are_numbered(table.name for table in self.tables)
 
     @cached_property
     def _heads(self) -> dict[str, pl.Series]:
@@ -85,11 +89,25 @@ class WholeTable:
 
     @cached_property
     def samples(self) -> Samples:
-        work = partial(pieces, unused=self.unused, scoring=self.scoring)
+        def work(table: Table, roles: Roles) -> Callable[[Table], Iterator[Piece]]:
+            results = self._leading(table, roles) if self.unused else []
+            return partial(pieces, roles=roles, results=results, unused=self.unused, scoring=self.scoring)
+
         if len(self.found) == 1:
-            return Samples(self._spread(partial(work, roles=self.roles), self._parts), self.unused)
+            return Samples(self._spread(work(self.table, self.roles), self._parts), self.unused)
         pairs = zip(self.tables, self.found, strict=True)
-        return Samples((piece for table, roles in pairs for piece in work(table, roles)), self.unused)
+        return Samples((piece for table, roles in pairs for piece in work(table, roles)(table)), self.unused)
+
+    def _leading(self, table: Table, roles: Roles) -> list[str]:
+        """Of many columns of results, those that lead in the first rows, since one of them will be certified."""
+        if len(roles.values) <= MOST_RESULTS:
+            return roles.values
+        head = table.head
+        means = {
+            name: np.nan_to_num(losses_in(table, roles, head, name, self.scoring), nan=1).mean()
+            for name in roles.values
+        }
+        return sorted(roles.values, key=lambda name: means[name])[:MOST_RESULTS]
 
     @cached_property
     def rows_repeat(self) -> bool:
