@@ -109,6 +109,7 @@ def check(
     encoding: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
+    records: str | None = None,
 ) -> Check:
     """Hold new labelled rows against a model's certificates. It may be repeated whenever rows have been added.
 
@@ -121,14 +122,16 @@ def check(
     by : for slices that were given as labels with the pair (X, y), the new rows' labels under the same names.
     confidence_level : the probability with which all the check's limits hold together, at every look.
     trusted : as in `riskcert.load`.
-    delimiter, decimal, encoding, header_row, sheet : the file's format if it is not recognised, as in `riskcert.read`.
+    delimiter, decimal, encoding, header_row, sheet, records : the file's format, as in `riskcert.read`.
 
     Returns
     -------
     Check
     """
     delta = total_delta(confidence_level)
-    reading = ReadOptions(delimiter=delimiter, decimal=decimal, encoding=encoding, header_row=header_row, sheet=sheet)
+    reading = ReadOptions(
+        delimiter=delimiter, decimal=decimal, encoding=encoding, header_row=header_row, sheet=sheet, records=records
+    )
     model = load_certified(model, trusted)[0]
     certificates, remarks = model._certificates(), []
     if isinstance(model, TableModel):
