@@ -5,6 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import riskcert as rc
+from riskcert.questions import Question
 from riskcert.tables.cells import numbers_of
 from riskcert.tables.frames import table_of_frame
 from riskcert.tabular.table import InputTable
@@ -75,3 +77,34 @@ def test_a_late_field_with_a_number_is_not_lost(opened, answers):
 def test_predictions_that_are_objects_are_compared_whole(opened):
     content = "truth;a\n{'x': 1};{'x': 1}\n{'x': 2};{'x': 3}\n"
     assert opened(content, label_column="truth")[0].columns == ["truth", "a"]
+
+
+def chats(numbers, **more):
+    lines = [
+        {"messages": [{"role": "user", "content": f"Question {number}"}], "ok": number % 2}
+        | {key: values[row] for key, values in more.items()}
+        for row, number in enumerate(numbers)
+    ]
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+def test_lists_are_one_label_only_if_they_are_equal(opened):
+    lists = [["a"], ["b"], [{"x": 1, "y": "long " * 20}], [{"y": "long " * 20, "x": 1}], [{"x": 2, "y": "long " * 20}]]
+    content = "".join(json.dumps({"own": each, "ok": 1}) + "\n" for each in lists)
+    assert opened(content)[1]["own"].rle_id().to_list() == [0, 1, 2, 2, 3]
+    frame = pd.DataFrame({"meta": [{"tags": each} for each in (["a"], ["a"], ["b"], [{1: 2, "x": object}])]})
+    assert table_of_frame(frame).head["meta.tags"].rle_id().to_list() == [0, 0, 1, 2]
+
+
+def test_repeated_chats_do_not_raise_n(write):
+    path = write(chats(list(range(40)) * 5))
+    with pytest.raises(Question, match="'messages'"):
+        rc.read(path, higher_is_better=True)
+    assert rc.read(path, higher_is_better=True, id_column="messages").n == 40
+
+
+def test_chats_show_wrong_pairs(tmp_path):
+    for name, numbers in (("a", range(60)), ("b", range(59, -1, -1))):
+        (tmp_path / f"{name}.jsonl").write_text(chats(numbers, id=range(60)))
+    with pytest.raises(Question, match="'messages'"):
+        rc.read(tmp_path, higher_is_better=True)

@@ -8,9 +8,11 @@ import polars as pl
 import pytest
 
 import riskcert as rc
+from riskcert.errors import MisreadError
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.recorded import frame_as_recorded, open_as_recorded
 from riskcert.tables.sources import find_sources
+from riskcert.tabular.table import InputTable
 
 STORED = Path(__file__).parents[1] / "stored" / "release-0.2.0-formats"
 
@@ -67,3 +69,20 @@ def test_a_frame_has_the_columns_that_its_record_names():
 def test_a_reading_of_today_verifies(write, content):
     path = write(content)
     assert rc.verify(rc.select(rc.read(path, higher_is_better=True)).to_json(), data=path).recomputed
+
+
+LISTS = "".join(json.dumps({"tags": [f"t{i}"] * (1 + i % 2), "said": ["t0"], "a": 1}) + "\n" for i in range(4))
+
+
+def test_lists_that_were_groups_or_features_are_still_known_by_their_length(write):
+    path = write(LISTS)
+    record = {"format": "json", "columns": {"groups": "tags"}}
+    table = open_as_recorded(find_sources([path])[0], ReadOptions(), record)
+    for frame in (table.head, InputTable.read(path).frame):
+        assert frame["tags"].to_list() == ["(a list of 1)", "(a list of 2)"] * 2
+
+
+def test_classes_that_were_matched_by_their_length_are_a_misreading(write):
+    record = {"format": "json", "columns": {"label_column": "tags"}}
+    with pytest.raises(MisreadError, match="lists in 'tags'"):
+        open_as_recorded(find_sources([write(LISTS)])[0], ReadOptions(), record)

@@ -1,6 +1,7 @@
 """Nested fields as columns of their own, such as `scores.f1`: the one rule for every format."""
 
 import ast
+import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -13,14 +14,30 @@ from riskcert.tables.options import ReadOptions
 from riskcert.tables.table import Chunk, Table
 
 Route = tuple[int, ...]  # the position of a field in its struct, for each level of nesting
+_LONGEST_SHOWN = 40  # characters of a list
+_in_order = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
+
+def _list_text(items: list[Any]) -> str:
+    """A short label that is equal only for equal lists."""
+    written = _in_order(items)
+    if len(written) > _LONGEST_SHOWN:
+        written = hashlib.sha256(written.encode()).hexdigest()[:24]
+    return f"(a list of {len(items)}: {written})"
+
+
+def lengths_of_lists(column: pl.Series) -> pl.Series:
+    """A column of `cell_text`, in which a list shows only its length."""
+    return column.str.replace(r"^(\(a list of \d+): .*\)$", "${1})")
 
 
 def cell_text(value: Any) -> str | None:
+    """A JSON value as a table's cell."""
     if isinstance(value, str):
         # JSON can spell half of a character, which no table can hold.
         return value if value.isascii() else value.encode(errors="backslashreplace").decode()
     if isinstance(value, list):
-        return f"(a list of {len(value)})"
+        return _list_text(value)
     return None if value is None else str(value)
 
 
@@ -66,17 +83,21 @@ def field_names(name: str, cells: Iterable[Any]) -> list[str]:
     return [key for key, filled in is_filled.items() if filled or key not in parents]
 
 
+def _field_text(value: Any, decimal: str | None = None) -> str | None:
+    """These objects come from Python too, so their lists may hold what JSON cannot spell."""
+    if isinstance(value, float):
+        return str(value).replace(".", decimal or ".")
+    return cell_text(str(value) if isinstance(value, list) else value)
+
+
 def field_columns(name: str, cells: Iterable[Any], names: Sequence[str], decimal: str | None = None) -> list[pl.Series]:
     """Those fields as text. A cell that is no object, such as an error's message, stands in each of them."""
-
-    def text(value: Any) -> str | None:
-        return str(value).replace(".", decimal or ".") if isinstance(value, float) else cell_text(value)
 
     columns: dict[str, list[str | None]] = {key: [] for key in names}
     for cell in cells:
         fields = dict(leaves(cell, f"{name}.")) if isinstance(cell, dict) else dict.fromkeys(names, cell)
         for key, column in columns.items():
-            column.append(text(fields.get(key)))
+            column.append(_field_text(fields.get(key), decimal))
     return [pl.Series(key, column, pl.String) for key, column in columns.items()]
 
 
@@ -137,7 +158,7 @@ class _WithFields(Table):
         known = set(self.fields[name])
         for cell, row in zip(cells, rows, strict=True):
             for key, value in leaves(cell, f"{name}.") if isinstance(cell, dict) else ():
-                if key not in known and is_value(cell_text(value) or ""):
+                if key not in known and is_value(_field_text(value) or ""):
                     raise Question(
                         f"{self.place(row)} has a value under {shown(key)}, which the first rows lack. Give that "
                         "field in the first row too, with null for a gap.",

@@ -10,7 +10,7 @@ import polars as pl
 from riskcert.errors import InputError
 from riskcert.tables import json_records, json_summaries, json_text, limits, sheets
 from riskcert.tables.cells import is_value, listed, shown, tidy
-from riskcert.tables.fields import cell_text, leaves
+from riskcert.tables.fields import cell_text, leaves, lengths_of_lists
 from riskcert.tables.json_records import ALIKE, ALL
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.sources import Source
@@ -178,9 +178,8 @@ class JsonTable(Table):
                 batch, following = batch + following, []
             self._check_late_keys(batch)
             wanted = columns if following else self.columns
-            frame = pl.DataFrame(
-                [pl.Series(c, [record.get(keys[c]) for _, record in batch], pl.String) for c in wanted]
-            )
+            found = (pl.Series(c, [record.get(keys[c]) for _, record in batch], pl.String) for c in wanted)
+            frame = pl.DataFrame([lengths_of_lists(c) if c.name in self.counted_lists else c for c in found])
             rows = np.array([number for number, _ in batch])
             yield Chunk(sheets.with_points(frame, self.options.decimal), rows), not following
             batch = following + list(islice(records, max(CHUNK_CELLS // 8 // (len(self.columns) + 2), 20)))

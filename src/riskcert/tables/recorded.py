@@ -4,21 +4,23 @@ Such a record has no "reader_version". Those versions
 
 - read each line that is not UTF-8 as Windows-1252, and in 0.2.0 did so even where that encoding was stated;
 - found records only in the one list at the top of a JSON document, and took every line of JSON Lines for one;
+- knew a list in JSON only by its length;
 - split no struct or written object into columns;
 - misread closing rows that bore no known name, lists of failures, and formulas that were never calculated.
 """
 
 import codecs
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from riskcert.errors import MisreadError
 from riskcert.tables import json_text
-from riskcert.tables.cells import UNCALCULATED
+from riskcert.tables.cells import UNCALCULATED, shown
 from riskcert.tables.closing_rows import SummariesAmongRowsError
+from riskcert.tables.fields import lengths_of_lists
 from riskcert.tables.formats import format_of, open_table
 from riskcert.tables.frames import table_of_frame
 from riskcert.tables.json_records import ALL, is_list_of
@@ -53,13 +55,24 @@ def open_as_recorded(source: Source, options: ReadOptions, record: Mapping[str, 
 
 def frame_as_recorded(frame: Any, extra: Mapping[str, Any], columns: Mapping[str, Any]) -> ColumnarTable:
     """The frame as a table that has the columns named in `columns`, a certificate's record of their roles."""
-    roles = [role if isinstance(role, list | tuple) else [role] for role in columns.values()]
-    named = {str(name) for role in roles for name in role}
+    named = _names_in(columns.values())
     # Version 0.2.0 made one column, "index", of all the levels of an index of which some had no name.
     index = getattr(frame, "index", None)
     if "index" in named and getattr(index, "nlevels", 1) > 1 and "index" not in [*frame.columns, *frame.index.names]:
         extra = {"index": frame.index.to_flat_index().to_series(), **extra}
     return table_of_frame(frame, extra, whole=named)
+
+
+def _names_in(roles: Iterable[Any]) -> set[str]:
+    """Each role is one column's name, or several."""
+    return {str(name) for role in roles for name in (role if isinstance(role, list | tuple) else [role])}
+
+
+def open_for_model(source: Source, options: ReadOptions) -> Table:
+    """The table as every saved model has seen it: with all its keys, whole structs, and the lengths of its lists."""
+    table = open_table(source, options, all_keys=True, flat=True)
+    table.counted_lists = set(table.columns)
+    return table
 
 
 def earlier_options(source: Source, options: ReadOptions) -> ReadOptions:
@@ -100,9 +113,37 @@ def _open_as_earlier(source: Source, given: ReadOptions, record: Mapping[str, An
         raise MisreadError(str(error)) from None
     if form == "xlsx":
         _check_formulas(table, record)
+    if form == "json":
+        _check_lists_as_classes(table, options, record)
+        table.counted_lists = _labelling_columns(options, record)
     # If this table's record is followed in turn, it must come here again.
     del table.how["reader_version"]
     return table
+
+
+def _roles(options: ReadOptions, record: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Version 0.1.0 recorded no roles, so only the options tell of them."""
+    roles = record.get("columns")
+    return roles if isinstance(roles, Mapping) else options.to_dict()
+
+
+def _labelling_columns(options: ReadOptions, record: Mapping[str, Any]) -> set[str]:
+    """The columns that named examples, groups or slices. Lists of one length were one there, which only lowered n."""
+    roles = _roles(options, record)
+    return _names_in(roles.get(role, ()) for role in ("id_column", "candidate_column", "groups", "by"))
+
+
+def _check_lists_as_classes(table: Table, options: ReadOptions, record: Mapping[str, Any]) -> None:
+    label = _roles(options, record).get("label_column")
+    if label not in table.columns:
+        return
+    for chunk in table.chunks(table.columns):
+        truth = chunk.frame[label]
+        lengths = lengths_of_lists(truth)
+        if any(((column != truth) & (lengths_of_lists(column) == lengths)).any() for column in chunk.frame):
+            raise MisreadError(
+                f"{table.name} has lists in {shown(label)}, and any list of their length was called right."
+            )
 
 
 def _check_closing_rows(table: Table, record: Mapping[str, Any]) -> None:

@@ -65,6 +65,7 @@ class Table:
     decimal : the decimal mark of numbers written as text, if it is known.
     nested : the columns that are fields of inner objects or structs, such as "scores.f1".
     lists : for JSON, the columns whose lists hold unread numbers.
+    counted_lists : for JSON, the columns in which a list is to show only its length.
     written_objects : for text and workbooks, the first cells of the columns that may hold JSON objects.
     index_columns : the columns that are levels of a frame's index, in order.
     shows_percentages : for a workbook, whether it displays some stored fractions as percentages.
@@ -76,6 +77,7 @@ class Table:
     shows_percentages = False
     nested: Collection[str] = ()
     lists: Collection[str] = ()
+    counted_lists: Collection[str] = ()
     written_objects: Iterable[pl.Series] = ()
     index_columns: Sequence[str] = ()
 

@@ -17,9 +17,10 @@ from riskcert.errors import InputError
 from riskcert.estimators.columns import GAP_WORDS
 from riskcert.questions import Question
 from riskcert.tables.cells import UNCALCULATED, as_text, is_gap, listed, numbers_of, plain_numbers, shown, tidy
-from riskcert.tables.formats import format_of, open_table
+from riskcert.tables.formats import format_of
 from riskcert.tables.frames import as_polars
 from riskcert.tables.options import DIALECT, ReadOptions
+from riskcert.tables.recorded import open_for_model
 from riskcert.tables.sheets import decimal_question
 from riskcert.tables.sources import Source, find_sources
 
@@ -124,7 +125,7 @@ class InputTable:
     ) -> "InputTable":
         # Given a decimal mark, the readers of JSON and workbooks would rewrite ids and categories such as "1,5".
         is_csv = format_of(source, options) == "csv"
-        table = open_table(source, options if is_csv else replace(options, decimal=None), all_keys=True, flat=True)
+        table = open_for_model(source, options if is_csv else replace(options, decimal=None))
         frames = [chunk.frame for chunk in table.chunks(table.columns, blanks=blank_rows)] if table.columns else []
         if not frames:
             raise table.empty()
