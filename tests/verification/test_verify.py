@@ -102,3 +102,17 @@ def test_a_prior_that_names_a_deleted_candidate_without_weight_replays():
 def test_what_is_no_certificate_is_refused(source):
     with pytest.raises(rc.InputError):
         rc.verify(source)
+
+
+@pytest.mark.parametrize("has_summary", [True, False])
+def test_an_earlier_percentage_in_a_range_that_has_none_is_a_misreading(has_summary):
+    metrics = {"h": np.full((200, 3), 30.0)}
+    made = rc.select(losses=LOSSES, metrics=metrics, require="h[0,200]>=0.5").certificates
+    earlier = []
+    for certificate in made:
+        selection, recipe = dict(certificate.evidence["selection"]), dict(certificate.evidence["recipe"])
+        selection["settings"] = dict(selection["settings"]) | {"require": ["h[0,200]>=50%"]}
+        earlier.append(with_evidence(certificate, {"selection": selection, "recipe": recipe | {"wording": 2}}))
+    stored = to_json(earlier, outline(made)) if has_summary else earlier
+    (problem,) = rc.verify(stored, data=LOSSES, metrics=metrics).problems
+    assert "rests on a misreading" in problem

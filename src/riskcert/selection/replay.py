@@ -9,6 +9,7 @@ from riskcert.certificate import Call, Certificate, recipe, wording
 from riskcert.certificate.json_form import headline
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
+from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
 from riskcert.selection import limits, verdict
 from riskcert.selection.choose import choose
@@ -48,9 +49,17 @@ def misread_limit(certificate: Certificate) -> str | None:
     if recipe.recorded(certificate.evidence).wording >= 3:
         return None
     for text in certificate.evidence["selection"]["settings"].get("require", ()):
-        if text.rstrip().endswith("%") and Requirement.parse(text).scoring.value_range != (0, 1):
-            return f"It read the percentage in the limit {text!r} as a fraction, and the cells as up to 100."
+        if text.rstrip().endswith("%") and not _is_about_fractions(text):
+            return f"It read the percentage in the limit {text!r} as a fraction, although its range is not 0 to 1."
     return None
+
+
+def _is_about_fractions(limit: str) -> bool:
+    try:
+        return Requirement.parse(limit).scoring.value_range == (0, 1)
+    except InputError:
+        # Earlier releases took a percentage in any range, and most ranges now allow none.
+        return False
 
 
 def misreading(certificate: Certificate, redone: Certificate, table: LossTable) -> str | None:

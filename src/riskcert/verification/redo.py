@@ -37,13 +37,22 @@ def summary_problems(certificates: Sequence[Certificate], summary: Mapping[str, 
     try:
         certified = outline(certificates) if "selection" in certificates[0].evidence else headline(certificates[0])
     except MALFORMED:
-        return [_DAMAGED]
+        return [_misread_limit(certificates[0]) or _DAMAGED]
     optional = "improvement", "could_be_best", "slices", "meets_target", "unmet", "limits", "verdict", "passed"
     keys = summary.keys() & {*certified, *optional}
     wrong = sorted(key for key in keys if not same(summary[key], certified.get(key)))
-    if "unmet" in wrong and "selection" in certificates[0].evidence and (cause := misread_limit(certificates[0])):
-        return [_MISREAD.format(cause)]
+    if "unmet" in wrong and (problem := _misread_limit(certificates[0])):
+        return [problem]
     return [f"The file's {key!r} is not what its certificates say." for key in wrong]
+
+
+def _misread_limit(certificate: Certificate) -> str | None:
+    """None if no limit was misread, or if the record is too damaged to tell."""
+    try:
+        cause = misread_limit(certificate)
+    except MALFORMED:
+        return None
+    return cause and _MISREAD.format(cause)
 
 
 def vote_problems(certificates: Sequence[Certificate], data: Any, groups: Any) -> Iterator[str]:
@@ -120,13 +129,14 @@ def selection_problems(
 def _replay_problems(certificates: Sequence[Certificate], results: LossTable) -> Iterator[str]:
     try:
         redone = replay(certificates[0].evidence, results)
-    except (ClassesInDoubt, UnitsInDoubt) as error:
+    except (ClassesInDoubt, MisreadError, UnitsInDoubt) as error:
         yield _MISREAD.format(str(error).splitlines()[0])
         return
     except MALFORMED as error:
         reason = f" {error}" if isinstance(error, InputError) else ""
         size = counted(len(results.names), "candidate")
-        yield f"The recorded options do not fit this data, which has {size}.{reason}"
+        unfit = f"The recorded options do not fit this data, which has {size}.{reason}"
+        yield _misread_limit(certificates[0]) or unfit
         return
     yield from _mismatches(certificates, redone, results)
 
