@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from riskcert.selection import select as select
     from riskcert.selection import select_from_means as select_from_means
     from riskcert.selection.racing.api import race as race
+    from riskcert.selection.racing.api import race_async as race_async
     from riskcert.tabular.monitoring import check as check
     from riskcert.verification import verify as verify
     from riskcert.votes import certify_vote as certify_vote
@@ -42,6 +43,7 @@ _HOMES = {
     "Choice": "selection",
     "compare": "selection",
     "race": "selection.racing.api",
+    "race_async": "selection.racing.api",
     "Comparison": "selection",
     "plan": "selection",
     "read": "readers.api",

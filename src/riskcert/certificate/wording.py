@@ -21,6 +21,10 @@ ONE_LABEL = "Labels that differ only in case or spacing mean the same."
 MIX = "The rows are drawn at random from this mix of"
 FIXED_PRIOR = "The prior was fixed without looking at these examples."
 SEPARATE_PILOT = "The pilot table shares no example with this one."
+UNCOUNTED_RETRIES = (
+    "Some results are from a journal that kept no count of retries: the guarantee is about the candidate with those "
+    "that it had then, after None and NaN too."
+)
 # What a score of 0 or 1 is called when its source does not name it.
 UNNAMED_RATE = "success rate"
 
@@ -33,6 +37,7 @@ REWORDED: dict[int, dict[str, str]] = {
     },
     2: {
         FIXED_REPEATS: "",
+        UNCOUNTED_RETRIES: "",
     },
 }
 

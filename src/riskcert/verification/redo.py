@@ -26,7 +26,7 @@ _MISREAD = "The certificate rests on a misreading of its files. {} Select again 
 _OTHER_FILES = "The data is not what was certified: its SHA-256 differs."
 _SHOWN_EVIDENCE = (
     *("pick", "posterior", "beta", "paid_for", "members", "baseline", "baseline_picked", "counted", "slices"),
-    *("finalists", "calls", "results_sha256", "threshold"),
+    *("finalists", "calls", "results_sha256", "retries", "threshold"),
 )
 
 
@@ -88,9 +88,9 @@ def particle_problems(certificates: Sequence[Certificate], result: Any, data: An
 def race_problems(certificates: Sequence[Certificate], data: Any) -> Iterator[str]:
     if not isinstance(data, str | os.PathLike):
         raise InputError("To replay a race, give the path of its journal as the data.")
-    header, results, _ = read_journal(data)
+    journal = read_journal(data)
     try:
-        redone = conclusion.replay(certificates[0], header, results)
+        redone = conclusion.replay(certificates[0], journal)
     except MALFORMED as error:
         reason = error if isinstance(error, InputError) else "One of them is damaged."
         yield f"The recorded race cannot be replayed from this journal. {reason}"

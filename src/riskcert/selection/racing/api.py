@@ -1,20 +1,21 @@
-"""`race`."""
+"""`race` and `race_async`."""
 
+import asyncio
 import os
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import replace
-from itertools import count
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from riskcert.certificate import Call
-from riskcert.certificate.wording import printable
-from riskcert.checks import Floats, Indices, flag, number, positive, whole
+from riskcert.checks import flag, number, positive, whole
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.entries import position_of, prices_of
 from riskcert.data.groups import label_codes
@@ -22,13 +23,18 @@ from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
 from riskcert.progress import Progress
-from riskcert.report.view import counted, shortened
 from riskcert.selection.claims import name_of
-from riskcert.selection.racing.calls import Caller, Failure, Task, runner
+from riskcert.selection.racing.calls import Caller
 from riskcert.selection.racing.conclusion import Race, Setup
-from riskcert.selection.racing.journal import Journal, fingerprint
+from riskcert.selection.racing.conduct import Conduct, Stated
+from riskcert.selection.racing.copies import question_about, sets_of_copies
+from riskcert.selection.racing.event_loop import Workers
+from riskcert.selection.racing.journal import open_journal
 from riskcert.selection.racing.result import RaceChoice, choice_of
+from riskcert.selection.racing.resuming import Resumption
+from riskcert.selection.racing.runners import Runner
 from riskcert.selection.racing.schedule import ENOUGH_EACH
+from riskcert.selection.racing.source import LiveSource
 from riskcert.store.atomic import PathLike
 
 _LONGEST_NAME = 80
@@ -44,6 +50,7 @@ def race(
     value_range: tuple[float, float] = (0.0, 1.0),
     candidate_costs: Any = None,
     groups: Any = None,
+    real_repeats: bool | None = None,
     prior: Any = None,
     baseline: Any = None,
     comparison_share: float = 0.5,
@@ -54,6 +61,7 @@ def race(
     timeout: float | None = None,
     missing: Literal["worst"] | None = None,
     journal: PathLike | None = None,
+    keep_calls: str | None = None,
     progress: bool | None = None,
     random_state: RandomState = None,
 ) -> RaceChoice:
@@ -61,25 +69,31 @@ def race(
 
     Parameters
     ----------
-    evaluate : ``evaluate(candidate, example)`` gives one result: a number, or True or False. It may be ``async``.
+    evaluate : ``evaluate(candidate, example)`` gives one result: a number, True or False, or None or NaN for a gap.
+        It may be ``async``.
     candidates : any objects, as a list or by name. None may have been built or tuned on `examples`.
     examples : a list or an array; or a pandas or polars frame, whose rows are passed as dicts.
-    budget : the most calls to make; with `candidate_costs`, the most to spend. Failed attempts do not count.
+    budget : the most calls to make; with `candidate_costs`, the most to spend. Retries do not count.
     higher_is_better : True for scores, False for losses.
     value_range : the lowest and highest results possible, known in advance.
     candidate_costs : the price of one call for each candidate, in their order or by name.
     groups : each example's group, or the key that holds it. The guarantee is then about new groups.
+    real_repeats : if many examples are equal and there are no `groups`, whether they are separate cases. False makes
+        them copies, and each set of them a group. By default the race asks.
     prior : weights as in `select`. They decide who stays in the race when the results are close.
     baseline : a candidate or its name, over which the pick's improvement is certified as in `compare`.
     comparison_share : the part of the failure probability that `baseline` takes.
     confidence_level : the probability with which the certificates hold together.
     n_jobs : how many calls run at once: in threads, or on the backend that ``joblib.parallel_config`` names. The
         default is joblib's, which is 1 unless that says otherwise, and 8 for an ``async`` function.
-    retries : how often to try again after an exception, a time-out, None or NaN.
+    retries : how often to try again after an exception or a time-out. The claim is then about the candidate with its
+        retries. Whatever is returned is the answer.
     retry_wait : the seconds before the first retry. Each later one waits twice as long.
     timeout : the seconds after which an attempt has failed. A plain function is left running in its thread.
-    missing : "worst" counts a call that still fails against the claim. Without it, such a call stops the race.
+    missing : "worst" counts a gap, or a call that still fails, against the claim. Without it, they stop the race.
     journal : a file that keeps every finished call. The same race resumes from it, and `verify` replays it.
+    keep_calls : the key that a journal gives when it refuses a change to `evaluate` or the options. It says that the
+        change is harmless, and keeps the journal's calls.
     progress : whether to show a bar. By default, only on a terminal or in a notebook.
     random_state : the seed of the examples' order. By default the journal's, or fresh entropy; it is recorded.
 
@@ -94,36 +108,14 @@ def race(
     >>> choice.best, choice.calls <= 1200
     (9, True)
     """
-    if not callable(evaluate):
-        raise InputError(f"evaluate must be a function(candidate, example); got {evaluate!r:.80}.")
-    if not isinstance(journal, str | os.PathLike | None):
-        raise InputError(f"journal must be the path of a file, or None; got {journal!r:.80}.")
+    _check_kinds(journal, keep_calls)
     call = Call(confidence_level)
-    caller = Caller(
-        evaluate,
-        whole("retries", retries, 0, 100),
-        number("retry_wait", retry_wait, 0),
-        None if timeout is None else positive("timeout", timeout),
-    )
-    if n_jobs is not None and not whole("n_jobs", n_jobs, -(2**16)):
-        raise InputError("n_jobs is 0. Give the number of calls to run at once.")
-    keys: Sequence[Any]  # by which the options name the candidates
-    names: Sequence[Any]  # and by which sentences do
-    if isinstance(candidates, Mapping):
-        labels = keys = names = _listed("candidates", list(candidates))
-        entrants = list(candidates.values())
-    else:
-        labels = entrants = _listed("candidates", candidates)
-        keys = _keys(entrants)
-        names = keys if max(len(str(key)) for key in keys) <= _LONGEST_NAME else range(len(keys))
+    runner = _runner(evaluate, n_jobs, retries, retry_wait, timeout)
+    labels, entrants, keys = _entrants(candidates)
     refuse_other_order(examples, groups=groups)
     examples = _listed("examples", examples)
-    codes = None if groups is None else _group_codes(groups, examples)
-    prices = None if candidate_costs is None else prices_of(candidate_costs, keys)
-    for price in () if prices is None else prices:
-        positive("Each of candidate_costs", price)
     setup = Setup(
-        names=[name_of(names, j) for j in range(len(names))],
+        names=_names(candidates, keys),
         n_examples=len(examples),
         budget=number("budget", budget, 0),
         seed=resolve_seed(random_state),
@@ -132,84 +124,126 @@ def race(
             "value_range": value_range,
             "missing": missing,
         },
-        prices=prices,
+        prices=_prices(candidate_costs, keys),
         log_prior=None if prior is None else ListedPrior(prior, keys).log_mass(),
         baseline=None if baseline is None else _baseline(baseline, labels, entrants, keys),
         comparison_share=number("comparison_share", comparison_share, 1e-15, 1, strict=True),
     )
-    run, kept = Race(setup, codes), None
-    warned = [*_thin_budget(run), *(_repeats(examples) if groups is None else ())]
-    for text in warned:
-        warnings.warn(text, stacklevel=2)
+    codes, stated = _units(examples, groups, real_repeats)
+    run = Race(setup, codes)
+    runner.refuse_lost_settings(entrants)
+    warned = _thin_budget(run)
     with ExitStack() as stack:
+        resumed = None
         if journal is not None:
-            identity: dict[str, Any] = {"candidates": setup.names, "candidates_sha256": fingerprint(entrants)}
-            identity |= {"n_examples": len(examples), "examples_sha256": fingerprint(examples), "groups": codes}
-            kept = Journal(journal, identity, setup.seed, any_seed=random_state is None)
-            stack.callback(kept.close)
-            run = Race(replace(setup, seed=resolve_seed(kept.seed)), codes)
-        source = _LiveSource(run, entrants, examples, kept, stack.enter_context(Progress("Racing", budget, progress)))
-        source.make_calls = stack.enter_context(runner(caller, n_jobs, source.finished, wait=kept is not None))
-        return choice_of(run, labels, *run.run(source, call), warned)
+            resumed = Resumption(stack.enter_context(open_journal(journal)), runner.caller.evaluate, entrants, setup)
+            warned += resumed.take_up(examples, codes, keep_calls, seeded=random_state is not None)
+            stack.callback(resumed.note_what_changed_with_use)
+            stated += resumed.stated
+            run = Race(replace(setup, seed=resolve_seed(resumed.seed)), codes)
+        for text in warned:
+            warnings.warn(text, stacklevel=2)
+        source = LiveSource(run, entrants, examples, resumed, stack.enter_context(Progress("Racing", budget, progress)))
+        source.make_calls = stack.enter_context(runner.started(source.finished, wait=resumed is not None))
+        conduct = Conduct(runner.caller.retries, runner.caller.timeout, stated)
+        pick, table, certificates = run.run(source, call, conduct)
+        return choice_of(run, labels, pick, table, certificates, warned, source.reused)
 
 
-class _LiveSource:
-    """Results from the journal where it has them, and otherwise from calls."""
+async def race_async(evaluate: Callable[[Any, Any], Any], candidates: Any, examples: Any, **options: Any) -> RaceChoice:
+    """`race`, to be awaited: an ``async`` `evaluate` runs on the caller's event loop, and so can use its clients.
 
-    make_calls: Callable[[Iterable[Task]], None]
+    It takes the same arguments. Cancelling it cancels the calls that are under way, and a journal keeps the others.
+    """
+    workers = Workers(asyncio.get_running_loop())
+    run = partial(race, _Awaited(evaluate, workers), candidates, examples, **options)
+    # The schedule is followed in a thread. One from the loop's own pool could leave none for the calls.
+    pool = ThreadPoolExecutor(1)
+    racing = asyncio.wrap_future(pool.submit(copy_context().run, run))
+    pool.shutdown(wait=False)
+    try:
+        return await asyncio.shield(racing)
+    except asyncio.CancelledError:
+        await workers.stop()
+        # The journal is not free for the next race until that thread has ended.
+        await asyncio.gather(racing, return_exceptions=True)
+        raise
 
-    def __init__(
-        self, race: Race, candidates: Sequence[Any], examples: Sequence[Any], journal: Journal | None, bar: Progress
-    ) -> None:
-        self._race, self._candidates, self._examples = race, candidates, examples
-        self._journal, self._bar = journal, bar
-        self._prices, self._calls = race.schedule.terms.prices.tolist(), count(1)
 
-    def __call__(self, candidates: Indices, examples: Indices) -> Floats:
-        race, known = self._race, self._journal.results if self._journal else {}
-        leader = shortened(race.setup.names[candidates[0]], 30) if race.schedule.calls else "none yet"
-        self._standing = f"{len(race.schedule.field):,} in the race, leader {leader}"
-        self._values = values = np.full((len(examples), len(candidates)), np.nan)
+@dataclass(frozen=True)
+class _Awaited:
+    """How `race_async` hands `race` the function, together with the loop on which to call it."""
 
-        def tasks() -> Iterator[Task]:
-            for row, i in enumerate(examples.tolist()):
-                for column, j in enumerate(candidates.tolist()):
-                    # A call that failed for good is made again, unless failures are to count.
-                    if (j, i) in known and (known[j, i] is not None or race.metric.missing):
-                        values[row, column] = known[j, i]
-                        self._show(j)
-                    else:
-                        yield (row, column, j, i), self._candidates[j], self._examples[i]
+    evaluate: Callable[[Any, Any], Any]
+    workers: Workers
 
-        self.make_calls(tasks())
-        return values
+    def __call__(self, candidate: Any, example: Any) -> Any:
+        return self.evaluate(candidate, example)
 
-    def finished(self, key: tuple[int, int, int, int], outcome: float | Failure) -> None:
-        """Keep a call's outcome; raise if it must stop the race."""
-        row, column, j, i = key
-        metric, value = self._race.metric, None if isinstance(outcome, Failure) else outcome
-        if isinstance(outcome, Failure) and (outcome.misuse or not metric.missing):
-            remedy = (
-                "" if outcome.misuse else ". Allow more retries, or count such calls as the worst with missing='worst'"
-            )
-            kept = (
-                "The finished calls are in the journal" if self._journal else "A journal would keep the finished calls"
-            )
-            place = f"{printable(self._race.setup.names[j])} on example {i}"
-            raise InputError(f"evaluate failed for {place}: {outcome.reason}{remedy}. {kept}.") from outcome.error
-        if self._journal:
-            self._journal.add(j, i, value)
-        if value is not None:
-            self._values[row, column] = value
-            if not metric.value_range[0] <= value <= metric.value_range[1]:
-                metric.losses(np.array([[value]]), lambda *_: self._race.call_name(j, i))
-        self._show(j)
 
-    def _show(self, called: int) -> None:
-        self._bar.advance(self._prices[called])
-        self._bar.expect(
-            f"{counted(next(self._calls), 'call')}, {self._standing}", self._race.setup.budget - self._bar.done
-        )
+def _check_kinds(journal: Any, keep_calls: Any) -> None:
+    if not isinstance(journal, str | os.PathLike | None):
+        raise InputError(f"journal must be the path of a file, or None; got {journal!r:.80}.")
+    if not isinstance(keep_calls, str | None):
+        raise InputError(f"keep_calls must be the key that a journal's refusal gave, or None; got {keep_calls!r:.80}.")
+
+
+def _runner(evaluate: Any, n_jobs: int | None, retries: int, retry_wait: float, timeout: float | None) -> Runner:
+    workers = None
+    if isinstance(evaluate, _Awaited):
+        evaluate, workers = evaluate.evaluate, evaluate.workers
+    if not callable(evaluate):
+        raise InputError(f"evaluate must be a function(candidate, example); got {evaluate!r:.80}.")
+    if n_jobs is not None and not whole("n_jobs", n_jobs, -(2**16)):
+        raise InputError("n_jobs is 0. Give the number of calls to run at once.")
+    caller = Caller(
+        evaluate,
+        whole("retries", retries, 0, 100),
+        number("retry_wait", retry_wait, 0),
+        None if timeout is None else positive("timeout", timeout),
+    )
+    if workers is not None and not caller.is_async:
+        raise InputError("race_async needs an evaluate that is defined with async def. Give a plain one to race.")
+    return Runner(caller, n_jobs, workers)
+
+
+def _entrants(candidates: Any) -> tuple[list[Any], list[Any], Sequence[Any]]:
+    """What `best` is for each candidate, what `evaluate` gets for it, and by what the options name it."""
+    if isinstance(candidates, Mapping):
+        labels = _listed("candidates", list(candidates))
+        return labels, list(candidates.values()), labels
+    entrants = _listed("candidates", candidates)
+    return entrants, entrants, _keys(entrants)
+
+
+def _names(candidates: Any, keys: Sequence[Any]) -> list[str]:
+    """By which sentences name the candidates."""
+    if not isinstance(candidates, Mapping) and max(len(str(key)) for key in keys) > _LONGEST_NAME:
+        keys = range(len(keys))
+    return [name_of(keys, j) for j in range(len(keys))]
+
+
+def _prices(candidate_costs: Any, keys: Sequence[Any]) -> Any:
+    if candidate_costs is None:
+        return None
+    prices = prices_of(candidate_costs, keys)
+    for price in prices:
+        positive("Each of candidate_costs", price)
+    return prices
+
+
+def _units(examples: Sequence[Any], groups: Any, real_repeats: bool | None) -> tuple[list[int] | None, list[Stated]]:
+    """Each example's group, if they are not independent; and what the user has stated about equal ones."""
+    if real_repeats is not None:
+        real_repeats = flag("real_repeats", real_repeats)
+    if groups is not None:
+        return _group_codes(groups, examples), []
+    sets = sets_of_copies(examples)
+    if sets is None:
+        return None, []
+    if real_repeats is None:
+        raise question_about(sets)
+    return (None, ["real repeats"]) if real_repeats else (sets, ["copies"])
 
 
 def _listed(option: str, items: Any) -> list[Any]:
@@ -260,20 +294,4 @@ def _thin_budget(race: Race) -> list[str]:
     return [
         f"The budget pays for only {terms.budget / one_each:.3g} calls a candidate, so a good one may drop out by bad "
         f"luck. The guarantee holds all the same. A budget of {enough:,.10g} would make that rare."
-    ]
-
-
-def _repeats(examples: Sequence[Any]) -> list[str]:
-    """A list that was multiplied, to ask each question several times. An independent sample has some single cases."""
-
-    def key(example: Any) -> Any:
-        parts = example.values() if isinstance(example, dict) else example if isinstance(example, tuple) else [example]
-        return tuple([part if isinstance(part, str | int | float) else id(part) for part in parts])
-
-    counts = Counter(map(key, examples))
-    if min(counts.values()) == 1:
-        return []
-    return [
-        f"Every example stands more than once: the {len(examples):,} are {len(counts):,} distinct ones. If they are "
-        "copies, and not separate cases that look alike, the guarantee is too good: tie them together with groups."
     ]

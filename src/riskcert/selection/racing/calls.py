@@ -1,40 +1,40 @@
-"""Making calls that are slow and sometimes fail: several at once, with retries and a time limit."""
+"""One call of `evaluate`, with its retries and its time limit."""
 
 import asyncio
 import inspect
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextvars import copy_context
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import count, takewhile
-from typing import Any, cast
+from typing import Any, Literal
 
 import numpy as np
-from joblib import Parallel, effective_n_jobs
 
-_ASYNC_JOBS = 8
-# A call's key, its candidate and its example.
-Task = tuple[Any, Any, Any]
-# Takes a call's key and its outcome, and raises to stop the calls. It may be called from any thread.
-Finished = Callable[[Any, "float | Failure"], None]
+# A number; None for a gap; "failed" if every attempt raised or timed out; "unusable" if it returned something else.
+Result = float | None | Literal["failed", "unusable"]
 
 
 @dataclass(frozen=True)
-class Failure:
-    """A call without a result. One that is `misuse` returned something that no retry would mend."""
+class Outcome:
+    """What came of a call. If its result is no number, `reason` says why."""
 
-    reason: str
+    result: Result
+    reason: str = ""
     error: BaseException | None = None
-    misuse: bool = False
+    attempts: int = 1
 
 
 @dataclass(frozen=True)
 class Caller:
-    """`riskcert.race` describes the options."""
+    """Only an exception is tried again. To ask until the answer pleases would certify another candidate.
+
+    Every attempt runs in its own copy of the current context, so that none can set a variable for the next.
+    `riskcert.race` describes the options.
+    """
 
     evaluate: Callable[[Any, Any], Any]
     retries: int
@@ -46,176 +46,89 @@ class Caller:
         function = self.evaluate.func if isinstance(self.evaluate, partial) else self.evaluate
         return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
-    def __call__(self, candidate: Any, example: Any) -> float | Failure:
-        """For a plain function `outcome` awaits nothing, so its first step is its last, and needs no event loop."""
-        try:
-            self.outcome(candidate, example).send(None)
-        except StopIteration as end:
-            return cast("float | Failure", end.value)
-        raise AssertionError("An async function needs an event loop.")
-
-    async def outcome(self, candidate: Any, example: Any) -> float | Failure:
-        for attempt in count():
-            try:
-                if self.is_async:
-                    async with asyncio.timeout(self.timeout):
-                        outcome = _checked(await self.evaluate(candidate, example))
-                else:
-                    outcome = _checked(self._in_time(candidate, example))
-            except Exception as error:
-                outcome = Failure(f"{type(error).__name__}: {error}".removesuffix(": "), error)
-            if not isinstance(outcome, Failure) or outcome.misuse or attempt == self.retries:
-                break
-            if self.is_async:
-                await asyncio.sleep(self.retry_wait * 2**attempt)
-            else:
-                time.sleep(self.retry_wait * 2**attempt)
+    def call(self, candidate: Any, example: Any) -> Outcome:
+        outcome = self._attempt(candidate, example)
+        while self._deserves_retry(outcome):
+            time.sleep(self._wait_after(outcome))
+            outcome = replace(self._attempt(candidate, example), attempts=outcome.attempts + 1)
         return outcome
 
-    def _in_time(self, candidate: Any, example: Any) -> Any:
-        if self.timeout is None:
-            return self.evaluate(candidate, example)
-        result: Future[Any] = Future()
+    async def call_async(self, candidate: Any, example: Any) -> Outcome:
+        outcome = await self._attempt_async(candidate, example)
+        while self._deserves_retry(outcome):
+            await asyncio.sleep(self._wait_after(outcome))
+            outcome = replace(await self._attempt_async(candidate, example), attempts=outcome.attempts + 1)
+        return outcome
 
-        def work() -> None:
-            try:
-                result.set_result(self.evaluate(candidate, example))
-            except BaseException as error:
-                result.set_exception(error)
+    def _deserves_retry(self, outcome: Outcome) -> bool:
+        return outcome.result == "failed" and outcome.attempts <= self.retries
 
-        # A thread cannot be stopped, only left behind. As a daemon it does not keep the program from ending.
-        threading.Thread(target=work, daemon=True).start()
-        return result.result(self.timeout)
+    def _wait_after(self, outcome: Outcome) -> float:
+        return self.retry_wait * 2 ** (outcome.attempts - 1)
 
-
-def _checked(result: Any) -> float | Failure:
-    if inspect.iscoroutine(result):
-        result.close()
-        return Failure("it returned a coroutine. Define evaluate with async def, and await that in it", misuse=True)
-    try:
-        if isinstance(result, str | bytes) or getattr(result, "ndim", None) or isinstance(result, np.complexfloating):
-            raise TypeError
-        value = math.nan if result is None else float(result)
-    except (TypeError, ValueError, OverflowError):
-        value = math.inf
-    if math.isinf(value):
-        return Failure(f"it returned {result!r:.80}. Make it return one finite number, or True or False", misuse=True)
-    return Failure(f"it returned {result}") if math.isnan(value) else value
-
-
-@dataclass(eq=False)
-class _Outcomes:
-    """Takes outcomes from any thread, so that Ctrl-C loses no finished call. In another process it arrives as None.
-
-    Attributes
-    ----------
-    errors : what stopped the calls. Once there is one, no more begin.
-    under_way : the keys of the calls that threads are making.
-    """
-
-    finished: Finished
-    errors: list[BaseException] = field(default_factory=list)
-    under_way: set[Any] = field(default_factory=set)
-
-    def report(self, key: Any, outcome: float | Failure) -> None:
+    def _attempt(self, candidate: Any, example: Any) -> Outcome:
+        work = partial(copy_context().run, self.evaluate, candidate, example)
         try:
-            self.finished(key, outcome)
-        except Exception as error:
-            self.errors.append(error)
+            answer = work() if self.timeout is None else _within(self.timeout, work)
+        except (Exception, asyncio.CancelledError) as error:
+            return _failure(error)
+        return _outcome_of(answer)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()
+    async def _attempt_async(self, candidate: Any, example: Any) -> Outcome:
+        # In a task of its own, a cancellation within evaluate can be told from that of the race.
+        outcome = await asyncio.create_task(self._awaited(candidate, example))
+        worker = asyncio.current_task()
+        if worker is not None and worker.cancelling():
+            raise asyncio.CancelledError
+        if outcome.error is not None and not isinstance(outcome.error, Exception | asyncio.CancelledError):
+            raise outcome.error
+        return outcome
 
-
-@contextmanager
-def runner(
-    caller: Caller, n_jobs: int | None, finished: Finished, *, wait: bool
-) -> Iterator[Callable[[Iterable[Task]], None]]:
-    """A function that makes calls. If `finished` raises, no more begin, and those under way still finish.
-
-    With `wait`, so do those that threads are making at Ctrl-C, unless it is pressed again.
-    """
-    outcomes = _Outcomes(finished)
-
-    def in_turn(tasks: Iterable[Task]) -> None:
-        for key, candidate, example in tasks:
-            outcomes.report(key, caller(candidate, example))
-
-    def make_calls(tasks: Iterable[Task]) -> None:
+    async def _awaited(self, candidate: Any, example: Any) -> Outcome:
         try:
-            run(takewhile(lambda _: not outcomes.errors, tasks))
+            async with asyncio.timeout(self.timeout):
+                answer = await self.evaluate(candidate, example)
+        except BaseException as error:  # A task that raised SystemExit or KeyboardInterrupt would end its loop.
+            return _failure(error)
+        return _outcome_of(answer)
+
+
+def _within(seconds: float, work: Callable[[], Any]) -> Any:
+    result: Future[Any] = Future()
+
+    def deliver() -> None:
+        try:
+            result.set_result(work())
         except BaseException as error:
-            outcomes.errors.insert(0, error)
-            while wait and outcomes.under_way:
-                time.sleep(0.01)
-        if outcomes.errors:
-            raise outcomes.errors[0]
+            result.set_exception(error)
 
-    with ExitStack() as stack:
-        run: Callable[[Iterable[Task]], None] = in_turn
-        if caller.is_async:
-            run = stack.enter_context(_on_event_loop(caller, max(n_jobs or 0, 0) or _ASYNC_JOBS, outcomes))
-        elif n_jobs not in (None, 1) or effective_n_jobs(n_jobs) > 1:
-            run = stack.enter_context(_through_joblib(caller, n_jobs, outcomes))
-        yield make_calls
+    # A thread cannot be stopped, only left behind. As a daemon it does not keep the program from ending.
+    threading.Thread(target=deliver, daemon=True).start()
+    return result.result(seconds)
 
 
-def _job(caller: Caller, task: Task, outcomes: _Outcomes | None) -> tuple[Any, float | Failure] | None:
-    key, candidate, example = task
-    if outcomes is None:
-        outcome = caller(candidate, example)
-        # Many exceptions cannot be unpickled.
-        return key, Failure(outcome.reason, misuse=outcome.misuse) if isinstance(outcome, Failure) else outcome
-    outcomes.under_way.add(key)
+def error_text(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _failure(error: BaseException) -> Outcome:
+    return Outcome("failed", error_text(error), error)
+
+
+def _outcome_of(answer: Any) -> Outcome:
+    if inspect.iscoroutine(answer):
+        answer.close()
+        return Outcome("unusable", "it returned a coroutine. Define evaluate with async def, and await that in it")
+    value = math.nan if answer is None else _as_number(answer)
+    if value is None or math.isinf(value):
+        return Outcome("unusable", f"it returned {answer!r:.80}. Make it return one finite number, or True or False")
+    return Outcome(None if math.isnan(value) else value)
+
+
+def _as_number(answer: Any) -> float | None:
+    if isinstance(answer, str | bytes | np.complexfloating) or getattr(answer, "ndim", None):
+        return None
     try:
-        if not outcomes.errors:
-            outcomes.report(key, caller(candidate, example))
-    finally:
-        outcomes.under_way.remove(key)
-    return None
-
-
-@contextmanager
-def _through_joblib(
-    caller: Caller, n_jobs: int | None, outcomes: _Outcomes
-) -> Iterator[Callable[[Iterable[Task]], None]]:
-    # Threads, unless joblib.parallel_config says otherwise: calls mostly wait, and clients seldom pickle.
-    with Parallel(n_jobs, prefer="threads", batch_size=1, return_as="generator_unordered") as parallel:
-
-        def run(tasks: Iterable[Task]) -> None:
-            for found in filter(None, parallel((_job, (caller, task, outcomes), {}) for task in tasks)):
-                outcomes.report(*found)
-
-        yield run
-
-
-@contextmanager
-def _on_event_loop(caller: Caller, limit: int, outcomes: _Outcomes) -> Iterator[Callable[[Iterable[Task]], None]]:
-    """One loop serves the whole race, as clients are bound to theirs. Its own thread lets it work in a notebook."""
-
-    async def work(tasks: Iterator[Task]) -> None:
-        try:
-            for key, candidate, example in tasks:
-                outcomes.report(key, await caller.outcome(candidate, example))
-        except (KeyboardInterrupt, SystemExit) as error:  # these would end the loop, and leave its caller waiting
-            outcomes.errors.append(error)
-
-    async def together(tasks: Iterator[Task]) -> None:
-        await asyncio.gather(*(work(tasks) for _ in range(limit)))
-
-    async def cancel_the_rest() -> None:
-        rest = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in rest:
-            task.cancel()
-        await asyncio.gather(*rest, return_exceptions=True)
-
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
-    thread.start()
-    try:
-        yield lambda tasks: asyncio.run_coroutine_threadsafe(together(iter(tasks)), loop).result()
-    finally:
-        asyncio.run_coroutine_threadsafe(cancel_the_rest(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
+        return float(answer)
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        return None

@@ -21,13 +21,15 @@ from riskcert.selection import claims, paired
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.localising import own_bets
 from riskcert.selection.picks import SINGLE_EVENT, named_pick
-from riskcert.selection.racing.journal import Results
+from riskcert.selection.racing.conduct import Conduct, Tally
+from riskcert.selection.racing.journal import Contents
 from riskcert.selection.racing.schedule import Schedule, Terms
 from riskcert.selection.settings import Settings
 
 _ONE_RACE = "No call affected the result of another, and this race was not picked from several by its result."
 # The user's values for some candidates, the leader first, on some examples: a row for each example, NaN for a failure.
-Source = Callable[[Indices, Indices], Floats]
+# And the attempts that each took.
+Source = Callable[[Indices, Indices], tuple[Floats, Indices]]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Race:
 
     def __init__(self, setup: Setup, groups: Any) -> None:
         self.setup, self.metric, size = setup, Metric(**setup.values), len(setup.names)
+        self.tally = Tally(size)
         split = Split.draw(setup.n_examples, prior_fraction=0, groups=groups, random_state=setup.seed)
         self._order, self._groups = split.certifying_rows, split.certifying_groups
         sizes = np.ones(split.n, np.intp)
@@ -72,7 +75,7 @@ class Race:
             kept = shuffled[np.arange(len(unit)) - starts[unit] < self.schedule.taken[unit]]
             self._order, self._groups = self._order[kept], self._groups[kept]
 
-    def run(self, source: Source, call: Call) -> tuple[int, LossTable, tuple[Certificate, ...]]:
+    def run(self, source: Source, call: Call, conduct: Conduct) -> tuple[int, LossTable, tuple[Certificate, ...]]:
         """The pick's position; the certifying results of the leader and any baseline; and the certificates."""
         setup, schedule = self.setup, self.schedule
         delta = call.share(SINGLE_EVENT, 1 if setup.baseline is None else 1 - setup.comparison_share)
@@ -92,7 +95,7 @@ class Race:
             "race": setup,
             "split": {"ranking": schedule.cut, "certifying": table.n, "grouped": table.grouped},
             "finalists": {str(j): mass for j, mass in enumerate(np.exp(schedule.log_mass)) if mass},
-            "calls": schedule.calls,
+            "calls": self.calls,
             "results_sha256": results_sha256,
         }
         assumptions = [_ONE_RACE]
@@ -101,6 +104,8 @@ class Race:
             evidence["prior_names"] = len(setup.names)
         finding = claims.finding_for(replace(pick, measured=measured), candidates, Settings(), call, evidence)
         finding = replace(finding, assumptions=(*finding.assumptions, *assumptions))
+        finding = self.tally.qualified(replace(finding, evidence=evidence), conduct, self.compared[column])
+        evidence = dict(finding.evidence)
         findings = [replace(finding, evidence=evidence | {"pick": table.names[column]})]
         if setup.baseline is not None:
             about: dict[str, Any] = {"pick": column, "baseline": 1, "log_prior": log_mass, "seed": setup.seed}
@@ -108,6 +113,11 @@ class Race:
                 paired.improvement(call, setup.comparison_share, table, finding, **about, evidence=evidence)
             )
         return self.compared[column], table, tuple(map(call.issue, findings))
+
+    @property
+    def calls(self) -> int:
+        """All those that the results took, retries included."""
+        return self.schedule.calls + self.tally.retries
 
     @property
     def compared(self) -> list[int]:
@@ -122,7 +132,8 @@ class Race:
         def score(candidates: Indices, start: int, stop: int) -> Floats:
             nonlocal ranked_binary
             examples = self._order[schedule.rows[start] : schedule.rows[stop]]
-            values = source(candidates, examples)
+            values, attempts = source(candidates, examples)
+            self.tally.add(candidates, attempts)
             losses, _ = self.metric.losses(values, lambda row, at: self.call_name(candidates[at], examples[row]))
             digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
             if start < schedule.cut:
@@ -144,16 +155,23 @@ class Race:
         return f"The result of {self.setup.names[candidate]} on example {example}"
 
 
-def replay(certificate: Certificate, header: Mapping[str, Any], results: Results) -> tuple[Certificate, ...]:
+def replay(certificate: Certificate, journal: Contents) -> tuple[Certificate, ...]:
     """The certificates that the recorded race gives on the results in its journal."""
-    race = Race(setup := Setup(**certificate.evidence["race"]), header["groups"])
+    evidence, header = certificate.evidence, journal.header
+    setup = Setup(**evidence["race"])
+    race = Race(setup, header["groups"])
     if (header["candidates"], header["n_examples"]) != (list(setup.names), setup.n_examples):
         raise InputError("The journal is from a race with other candidates or examples.")
 
-    def source(candidates: Indices, examples: Indices) -> Floats:
+    def source(candidates: Indices, examples: Indices) -> tuple[Floats, Indices]:
         try:
-            return np.array([[results[j, i] for j in candidates.tolist()] for i in examples.tolist()], dtype=float)
+            entries = [journal.entries[j, i] for i in examples.tolist() for j in candidates.tolist()]
         except KeyError as error:
             raise InputError(f"{race.call_name(*error.args[0])} is not in the journal.") from None
+        values = [entry.result if isinstance(entry.result, float) else np.nan for entry in entries]
+        attempts = [entry.attempts for entry in entries]
+        shape = len(examples), len(candidates)
+        return np.reshape(values, shape), np.reshape(attempts, shape)
 
-    return race.run(source, Call(certificate.confidence_level, recipe.recorded(certificate.evidence)))[2]
+    call = Call(certificate.confidence_level, recipe.recorded(evidence))
+    return race.run(source, call, Conduct.recorded(evidence))[2]

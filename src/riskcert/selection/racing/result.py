@@ -28,7 +28,10 @@ class RaceChoice(Result):
     certificate : covers `best`.
     improvement : the certificate against the baseline, if one was named. A positive `guarantee` means better.
     certificates : all of the race's, `certificate` first.
-    calls, cost : the calls that the race rests on, whether they were made now or found in the journal, and their cost.
+    calls : the calls that the race rests on, retries included, whether they were made now or found in the journal.
+    retries : how many of them were retries.
+    cost : what counts against the budget: the other calls, or their price.
+    reused : how many results were found in the journal.
     """
 
     best: Any
@@ -37,6 +40,8 @@ class RaceChoice(Result):
     certificates: tuple[Certificate, ...]
     calls: int
     cost: float
+    retries: int
+    reused: int
     _rows: Candidates
     _notes: tuple[str, ...]
     _dropped: tuple[str, ...]
@@ -57,20 +62,19 @@ def choice_of(
     table: LossTable,
     certificates: Sequence[Certificate],
     warned: Sequence[str],
+    reused: int,
 ) -> RaceChoice:
     schedule, setup, unit = race.schedule, race.setup, view.unit(certificates[0])
-    size, improvement = len(setup.names), certificates[1] if len(certificates) > 1 else None
+    improvement = certificates[1] if len(certificates) > 1 else None
     rows = _rows(race, pick, table, certificates[0])
-    full, finalists = size * setup.n_examples, int(np.isfinite(schedule.log_mass).sum())
-    cost = "" if setup.prices is None else f", at a cost of {schedule.spent:,.6g}"
+    finalists = int(np.isfinite(schedule.log_mass).sum())
     phases = (
         f"{view.counted(schedule.cut, unit)} ranked the candidates. The next {table.n:,} certified the pick, as "
         + (f"one of {finalists:,} finalists" if finalists > 1 else "the one finalist,")
         + " fixed before those were scored."
     )
     notes = [
-        f"The race made {view.counted(schedule.calls, 'call')}{cost}, and saved {full - schedule.calls:,} of the "
-        f"{full:,} that a full table takes ({view.share_figure(1 - schedule.calls / full)}).",
+        *_calls(race, reused),
         *[phases] * bool(schedule.cut),
         *_sampled(race),
         *([] if improvement is None else [improvement_note(improvement)]),
@@ -81,13 +85,32 @@ def choice_of(
         certificate=certificates[0],
         improvement=improvement,
         certificates=tuple(certificates),
-        calls=schedule.calls,
+        calls=race.calls,
         cost=min(float(schedule.spent), setup.budget),  # a sum of prices may round upwards
+        retries=race.tally.retries,
+        reused=reused,
         _rows=rows,
         _notes=tuple(notes),
         _dropped=_dropped(rows, unit),
         _margin=_margin(race, pick, table, certificates[0]),
     )
+
+
+def _calls(race: Race, reused: int) -> list[str]:
+    schedule, setup = race.schedule, race.setup
+    full = len(setup.names) * setup.n_examples
+    made = view.counted(race.calls, "call")
+    if race.tally.retries:
+        made += f", {schedule.calls:,} without the retries"
+    if setup.prices is not None:
+        made += f", at a cost of {schedule.spent:,.6g}"
+    notes = [
+        f"The race made {made}, and saved {full - schedule.calls:,} of the {full:,} that a full table takes "
+        f"({view.share_figure(1 - schedule.calls / full)})."
+    ]
+    if reused:
+        notes.append(f"Of its {schedule.calls:,} results, {reused:,} came from the journal, with no new call.")
+    return notes
 
 
 def _rows(race: Race, pick: int, table: LossTable, certificate: Certificate) -> Candidates:

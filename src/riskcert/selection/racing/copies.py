@@ -1,0 +1,83 @@
+"""Equal examples in a race. They may be copies, which count once, or traffic that really repeats itself."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import is_dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from riskcert.errors import InputError
+from riskcert.selection.racing.journal import fingerprint
+from riskcert.selection.racing.reach import attributes
+
+# Copies that raise the variance of a mean by less than this move a failure probability of 5% to under 6%.
+_NEGLIGIBLE = 0.1
+_FEWEST_COPIES = 3
+# Fewer texts than this are taken for topics or instructions, and not for the questions themselves.
+_FEWEST_TEXTS = 10
+
+
+def sets_of_copies(examples: Sequence[Any]) -> list[int] | None:
+    """The number of each example's set of equal ones; None if too few are equal to matter."""
+    sets = _numbered([_without_labels(example) for example in examples]) if _has_text(examples[0]) else [0]
+    if max(sets) + 1 < _FEWEST_TEXTS:
+        sets = _numbered(examples)
+    return sets if _are_many(sets) else None
+
+
+def question_about(sets: list[int]) -> InputError:
+    sizes = np.bincount(sets)
+    first, second = np.flatnonzero(np.equal(sets, sizes.argmax()))[:2]
+    return InputError(
+        f"The {len(sets):,} examples are only {len(sizes):,} distinct ones, ids and counters aside: example "
+        f"{second} repeats example {first}. To count copies as independent would make the guarantee too good.\n"
+        "If they are copies, as when each question is asked several times:\n"
+        "  riskcert.race(..., real_repeats=False)  # or give groups\n"
+        "If they are separate cases that look alike, as in real traffic:\n"
+        "  riskcert.race(..., real_repeats=True)"
+    )
+
+
+def _are_many(sets: list[int]) -> bool:
+    sizes = np.bincount(sets)
+    variance_ratio = np.square(sizes).sum() / len(sets)
+    return bool(variance_ratio > 1 + _NEGLIGIBLE and len(sets) - len(sizes) >= _FEWEST_COPIES)
+
+
+def _numbered(examples: Sequence[Any]) -> list[int]:
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(_key(example), len(numbers)) for example in examples]
+
+
+def _key(example: Any) -> Hashable:
+    return example if isinstance(example, str | int | float) else (fingerprint([example]),)
+
+
+def _fields(example: Any) -> list[Any]:
+    if isinstance(example, tuple | list):
+        return list(example)
+    if is_dataclass(example):
+        example = attributes(example)
+    if isinstance(example, Mapping):
+        return [example[name] for name in sorted(example, key=str)]
+    return [example]
+
+
+def _without_labels(example: Any) -> Any:
+    """A question is the same under another id, or under another number of the try."""
+    kept = [field for field in _fields(example) if not _is_label(field)]
+    return kept if _has_text(kept) else example
+
+
+def _is_label(field: Any) -> bool:
+    """A path or an address is none, since it stands for content."""
+    if isinstance(field, str):
+        return field.isascii() and not set(field) & set(" ./\\")
+    return isinstance(field, Integral)
+
+
+def _has_text(value: Any, depth: int = 3) -> bool:
+    if isinstance(value, str):
+        return " " in value or not value.isascii()
+    return depth > 0 and any(_has_text(field, depth - 1) for field in _fields(value))
