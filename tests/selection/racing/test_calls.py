@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from contextvars import ContextVar, copy_context
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -31,7 +32,31 @@ def raced(evaluate=score, candidates=range(4), examples=range(150), **options):
     return rc.race(evaluate, candidates, examples, **OPTIONS | options)
 
 
+def as_async(evaluate):
+    async def awaited(j, i):
+        return evaluate(j, i)
+
+    return awaited
+
+
+def on_its_own_loop(evaluate, **options):
+    return raced(as_async(evaluate), **options)
+
+
+def on_the_callers_loop(evaluate, **options):
+    return asyncio.run(rc.race_async(as_async(evaluate), range(4), range(150), **OPTIONS | options))
+
+
 PLAIN = raced()
+WITH_FAILURES = raced(lambda j, i: score(j, i) and bool(j != 1 or i % 25))
+WAYS = [
+    pytest.param(raced, id="in turn"),
+    pytest.param(partial(raced, timeout=60), id="timeout"),
+    pytest.param(partial(raced, n_jobs=3), id="threads"),
+    pytest.param(partial(raced, n_jobs=3, timeout=60), id="threads with a timeout"),
+    pytest.param(on_its_own_loop, id="async"),
+    pytest.param(on_the_callers_loop, id="awaited"),
+]
 
 
 def test_threads_finish_in_any_order_and_give_the_same_result():
@@ -67,7 +92,8 @@ def test_an_async_function_keeps_to_its_limit(in_a_loop):
         return raced(slow, n_jobs=5, timeout=0.2)
 
     choice = asyncio.run(cell()) if in_a_loop else raced(slow, n_jobs=5, timeout=0.2)
-    assert choice.certificates == PLAIN.certificates
+    assert choice.certificate.steps == PLAIN.certificate.steps
+    assert "takes over 0.2 s is made again" in choice.certificate.claim.assumptions[-1]
     assert max(most) == 5
 
 
@@ -102,28 +128,209 @@ def test_dask_gives_the_same_result_and_fills_the_journal(tmp_path):
     assert rc.verify(choice, data=tmp_path / "journal").recomputed
 
 
-@pytest.mark.parametrize("failure", [OSError("no answer"), None, float("nan")], ids=str)
-@pytest.mark.parametrize("n_jobs", [1, 3])
-def test_a_call_that_keeps_failing_stops_the_race_or_counts_against_it(failure, n_jobs, tmp_path):
+@pytest.mark.parametrize("failure", [OSError("no answer"), asyncio.CancelledError()], ids=repr)
+@pytest.mark.parametrize("way", WAYS)
+def test_a_call_that_keeps_failing_stops_the_race_or_counts_against_it(failure, way, tmp_path):
     attempts = Counter()
 
     def broken(j, i):
         attempts[j, i] += 1
         if j != 1 or i % 25:
             return score(j, i)
-        if isinstance(failure, Exception):
-            raise failure
-        return failure
+        raise failure
 
-    with pytest.raises(rc.InputError, match=r"failed for 1 on example \d+: .*missing='worst'"):
-        raced(broken, retries=2, n_jobs=n_jobs, journal=tmp_path / "journal")
+    cause = type(failure).__name__
+    with pytest.raises(rc.InputError, match=rf"failed for 1 on example \d+: {cause}.*missing='worst'"):
+        way(broken, retries=2, journal=tmp_path / "journal")
     assert set(attempts.values()) == {1, 3}
-    finished = [call for call, count in attempts.items() if count == 1]
-    counted = raced(broken, missing="worst", n_jobs=n_jobs, journal=tmp_path / "journal")
-    assert all(attempts[call] == 1 for call in finished)
-    assert counted.certificate.bound == raced(lambda j, i: score(j, i) and bool(j != 1 or i % 25)).certificate.bound
+    counted = way(broken, retries=2, missing="worst", journal=tmp_path / "journal")
+    assert set(attempts.values()) == {1, 3}
+    assert counted.calls == attempts.total()
+    assert counted.certificate.bound == WITH_FAILURES.certificate.bound
     assert rc.verify(counted, data=tmp_path / "journal").recomputed
-    assert raced(journal=tmp_path / "journal").certificates == PLAIN.certificates
+
+
+@pytest.mark.parametrize("gap", [None, float("nan"), np.float32("nan")], ids=repr)
+@pytest.mark.parametrize("way", WAYS)
+def test_a_gap_is_the_answer_and_not_even_a_resumed_race_asks_again(gap, way, tmp_path):
+    attempts = Counter()
+
+    def parses_at_the_second_try(j, i):
+        attempts[j, i] += 1
+        return gap if j == 1 and i % 25 == 0 and attempts[j, i] == 1 else score(j, i)
+
+    run = partial(way, parses_at_the_second_try, journal=tmp_path / "journal")
+    for _ in range(2):
+        with pytest.raises(rc.InputError, match=r"None or NaN for 1 on example \d+.*missing='worst'"):
+            run()
+    counted = run(missing="worst")
+    with pytest.raises(rc.InputError, match="None or NaN"):
+        run()
+    assert set(attempts.values()) == {1}
+    assert counted.certificate.bound == WITH_FAILURES.certificate.bound
+    assert rc.verify(counted, data=tmp_path / "journal").recomputed
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_claim_and_the_count_of_calls_tell_of_retries(way, tmp_path):
+    attempts = Counter()
+
+    def busy(j, i):
+        attempts[j, i] += 1
+        if attempts[j, i] <= i % 3:
+            raise OSError(429)
+        return score(j, i)
+
+    choice = way(busy, baseline=0, journal=tmp_path / "journal")
+    assert (choice.calls, choice.cost) == (attempts.total(), len(attempts))
+    assert choice.retries == attempts.total() - len(attempts)
+    assert f"made {attempts.total()} calls, {len(attempts)} without the retries" in " ".join(str(choice).split())
+    retried = sum(count > 1 for count in attempts.values())
+    for certificate in choice.certificates:
+        assert certificate.claim.population == "new examples like these, with up to 3 retries a call"
+        assert f"needed for {retried} of the race's {len(attempts)} results" in " ".join(certificate.claim.assumptions)
+    assert rc.verify(choice, data=tmp_path / "journal").recomputed
+    assert way(busy, baseline=0, journal=tmp_path / "journal").certificates == choice.certificates
+    assert not rc.verify(raced(baseline=0), data=tmp_path / "journal")
+
+
+def test_the_attempts_of_earlier_runs_count_as_retries(tmp_path):
+    attempts = Counter()
+
+    def stubborn(j, i):
+        attempts[j, i] += 1
+        if (j, i) == next(iter(attempts)) and attempts[j, i] < 5:
+            raise OSError(503)
+        return score(j, i)
+
+    run = partial(raced, stubborn, retries=1, journal=tmp_path / "journal")
+    for _ in range(2):
+        with pytest.raises(rc.InputError, match="503"):
+            run()
+    assert run().certificate.claim.population.endswith("with up to 4 retries a call")
+
+
+MODEL = ContextVar("model", default="the default")
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_every_call_gets_the_callers_context_and_keeps_its_changes_to_itself(way):
+    seen = set()
+
+    def evaluate(j, i):
+        seen.add(MODEL.get())
+        MODEL.set("left behind by a call")
+        return score(j, i)
+
+    for model in ("first", "second"):
+        context = copy_context()
+        context.run(MODEL.set, model)
+        context.run(way, evaluate)
+        assert (seen, context[MODEL]) == ({model}, model)
+        seen.clear()
+
+
+@pytest.mark.parametrize("in_a_library", [False, True])
+def test_other_processes_are_refused_a_context_that_they_cannot_get(in_a_library, monkeypatch):
+    hidden = ContextVar("settings")
+    monkeypatch.setattr(joblib.memory, "settings", hidden, raising=False)
+    context, variable = copy_context(), hidden if in_a_library else MODEL
+    context.run(variable.set, "chosen")
+    evaluate = (lambda j, i: joblib.hash(j)) if in_a_library else (lambda j, i: MODEL.get() == "chosen")
+    with joblib.parallel_config(backend="loky"), pytest.raises(rc.InputError, match=f"variable '{variable.name}'"):
+        context.run(raced, evaluate, n_jobs=2)
+
+
+@pytest.mark.parametrize("way", WAYS[1:-1])
+def test_a_setting_that_only_the_callers_thread_has_is_refused_but_a_session_for_each_thread_is_not(way):
+    local = threading.local()
+
+    def with_a_session(j, i):
+        local.session = getattr(local, "session", "opened")
+        return score(j, i)
+
+    with_a_session(0, 0)
+    assert way(with_a_session).certificates == PLAIN.certificates
+    local.model = "chosen"
+    with pytest.raises(rc.InputError, match=r"local\.model is set only in this thread"):
+        way(lambda j, i: getattr(local, "model", "") == "chosen" and with_a_session(j, i))
+
+
+def test_what_joblibs_backend_cannot_do_is_named():
+    with joblib.parallel_config(backend="multiprocessing"), pytest.raises(rc.InputError, match="Use 'loky'"):
+        raced(n_jobs=2)
+    lock = threading.Lock()
+    with joblib.parallel_config(backend="loky"), pytest.raises(rc.InputError, match="workers failed: PicklingError"):
+        raced(lambda j, i: lock.locked(), n_jobs=2)
+
+
+def limited_by(semaphore):
+    async def evaluate(j, i):
+        async with semaphore:
+            await asyncio.sleep(0)
+            return score(j, i)
+
+    return evaluate
+
+
+def test_a_second_async_race_can_use_the_same_semaphore():
+    evaluate = limited_by(asyncio.Semaphore(2))
+    assert [raced(evaluate).certificates for _ in range(2)] == [PLAIN.certificates] * 2
+
+
+def test_an_awaited_race_can_use_what_is_bound_to_the_callers_loop():
+    evaluate = limited_by(asyncio.Semaphore(2))
+
+    async def program():
+        await asyncio.gather(*(evaluate(0, i) for i in range(9)))
+        with pytest.raises(rc.InputError, match=r"different event loop.*race_async"):
+            raced(evaluate)
+        return await asyncio.gather(*(rc.race_async(evaluate, range(4), range(150), **OPTIONS) for _ in range(2)))
+
+    assert [choice.certificates for choice in asyncio.run(program())] == [PLAIN.certificates] * 2
+    with pytest.raises(rc.InputError, match="async def"):
+        asyncio.run(rc.race_async(score, range(4), range(150), **OPTIONS))
+
+
+def test_a_cancelled_race_makes_no_more_calls_and_frees_its_journal(tmp_path):
+    calls, racing = [], []
+
+    async def evaluate(j, i):
+        if len(calls) == 100 and racing:
+            racing.pop().cancel()
+            await asyncio.sleep(60)
+        await asyncio.sleep(0)
+        calls.append((j, i))
+        return score(j, i)
+
+    async def program():
+        run = partial(rc.race_async, evaluate, range(4), range(150), journal=tmp_path / "journal", n_jobs=1, **OPTIONS)
+        first = asyncio.create_task(run())
+        racing.append(first)
+        with pytest.raises(asyncio.CancelledError):
+            await first
+        assert (len(calls), len(asyncio.all_tasks())) == (100, 1)
+        return await run()
+
+    choice = asyncio.run(program())
+    assert (choice.certificates, choice.reused, len(calls)) == (PLAIN.certificates, 100, PLAIN.calls)
+
+
+def test_tasks_that_other_code_cancels_give_a_message():
+    async def cancels_everything(j, i):
+        for task in asyncio.all_tasks():
+            task.cancel()
+
+    with pytest.raises(rc.InputError, match="cancelled .* by other code"):
+        raced(cancels_everything)
+
+
+def test_a_race_within_an_async_call_is_refused_and_does_not_hang():
+    async def nested(j, i):
+        return raced(limited_by(asyncio.Semaphore(1))).best
+
+    with pytest.raises(rc.InputError, match="would wait for itself"):
+        raced(nested, retries=0)
 
 
 def test_a_baselines_failures_are_no_gain_for_its_challenger():
@@ -150,7 +357,8 @@ def test_after_ctrl_c_nothing_is_paid_for_twice(n_jobs, tmp_path):
         file.write("[2,14")
     choice = raced(evaluate, **options)
     assert len(calls) == len(set(calls)) == choice.calls
-    assert raced(lambda *_: 1 / 0, **options).certificates == choice.certificates
+    assert raced(evaluate, **options).certificates == choice.certificates
+    assert len(calls) == choice.calls
     choice.to_json(tmp_path / "certificate.json")
     assert main(["verify", str(tmp_path / "certificate.json"), "--data", str(options["journal"])]) == 0
 
@@ -249,7 +457,7 @@ print(rc.race(evaluate, range(4), range(150), journal=sys.argv[2], **options).to
 """
 
 
-def test_against_a_slow_and_flaky_server_a_killed_race_resumes_to_the_same_certificate(tmp_path):
+def test_against_a_slow_and_flaky_server_a_killed_race_resumes_to_the_same_bound(tmp_path):
     asked, answered, over = Counter(), [], threading.Event()
 
     class Model(BaseHTTPRequestHandler):
@@ -285,5 +493,5 @@ def test_against_a_slow_and_flaky_server_a_killed_race_resumes_to_the_same_certi
             over.set()
             server.shutdown()
     assert 90 <= kept < PLAIN.calls
-    assert second.stdout == PLAIN.to_json()
+    assert rc.verify(second.stdout, data=tmp_path / "journal").certificates[0].steps == PLAIN.certificate.steps
     assert len(set(answered[before:])) == PLAIN.calls - kept

@@ -3,7 +3,7 @@
 import pickle
 import re
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -252,15 +252,56 @@ def test_a_thin_budget_is_warned_of():
         assert "bad luck" in " ".join(str(raced(WRONG, budget=120)).split())
 
 
-@pytest.mark.parametrize("kind", [str, lambda i: (i, "answer"), lambda i: {"id": i}, lambda i: [i]])
-def test_examples_that_were_multiplied_are_warned_of_unless_they_are_grouped(kind):
-    def run(examples, **options):
-        return str(rc.race(lambda *_: 1, ["a", "b"], examples, budget=200, higher_is_better=True, **options))
+@dataclass
+class Question:
+    text: str
+    options: list
 
-    once = [kind(i) for i in range(40)]
-    with pytest.warns(UserWarning, match="the 120 are 40 distinct ones"):
-        assert "Every example stands more than once" in run(once * 3)
-    assert "more than once" not in run(once * 3, groups=[*range(40)] * 3) + run(once + once[:30])
+
+def on_examples(examples, evaluate=lambda *_: 1, **options):
+    return rc.race(evaluate, ["a"], examples, budget=2000, higher_is_better=True, **options)
+
+
+QUESTIONS = [f"What is {i} squared?" for i in range(40)]
+COPIED = {
+    "three times": QUESTIONS * 3,
+    "one is not repeated": [*QUESTIONS[1:] * 3, QUESTIONS[0]],
+    "a quarter is repeated": QUESTIONS + QUESTIONS[:10],
+    "numbers": [*range(40)] * 3,
+    "lists in dicts": [{"messages": [{"content": text}]} for text in QUESTIONS * 3],
+    "objects": [Question(text, [1, 2]) for text in QUESTIONS * 3],
+    "arrays": np.tile(np.arange(40.0)[:, None], (3, 2)),
+    "frame": pl.DataFrame({"question": QUESTIONS * 3}),
+    "under new ids": [{"id": f"q{i}", "question": text} for i, text in enumerate(QUESTIONS * 3)],
+    "numbered tries": [(text, attempt) for text in QUESTIONS for attempt in range(32)],
+}
+
+
+@pytest.mark.parametrize("examples", COPIED.values(), ids=COPIED)
+def test_many_equal_examples_raise_a_question_before_the_first_call(examples, tmp_path):
+    with pytest.raises(rc.InputError, match=r"(?s)only 40 distinct.*real_repeats=False.*real_repeats=True"):
+        on_examples(examples, lambda *_: pytest.fail("called"), journal=tmp_path / "journal")
+    copies = on_examples(examples, real_repeats=False, journal=tmp_path / "journal").certificate
+    real = on_examples(examples, real_repeats=True).certificate
+    assert (copies.n_examples, real.n_examples) == (40, len(examples))
+    assert "Equal examples are separate cases, and not copies." in real.claim.assumptions
+    assert rc.verify(copies, data=tmp_path / "journal").recomputed
+    assert on_examples(examples, groups=np.arange(len(examples)) % 20).certificate.n_examples == 20
+
+
+@pytest.mark.parametrize(
+    "examples",
+    [
+        QUESTIONS + QUESTIONS[:1],
+        [*range(1000), *range(20)],
+        [{"id": i, "system": "Be brief."} for i in range(100)],
+        [{"image": f"{i}.png", "label": f"kind {i % 20}"} for i in range(100)],
+        [(text, "yes") for text in QUESTIONS],
+    ],
+    ids=["one pair", "a few by chance", "one instruction", "shared labels", "one answer"],
+)
+def test_examples_that_differ_raise_no_question(examples):
+    assert on_examples(examples).certificate.n_examples == len(examples)
 
 
 def test_the_bar_shows_each_call_the_field_and_the_leader(monkeypatch):
@@ -328,6 +369,8 @@ def test_a_forged_prior_or_another_journal_fails_the_replay(tmp_path):
         ({"groups": "team"}, "has no key 'team'"),
         ({"journal": True}, "path of a file"),
         ({"candidates": [[1], [2]], "baseline": [3]}, "one of the candidates"),
+        ({"keep_calls": True}, "keep_calls must be"),
+        ({"real_repeats": "yes"}, "True or False"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"missing": "drop"}, "missing must be"),
         ({"evaluate": lambda *_: "yes"}, r"for . on example \d+: it returned 'yes'"),
