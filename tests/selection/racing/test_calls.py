@@ -256,6 +256,42 @@ def test_a_setting_that_only_the_callers_thread_has_is_refused_but_a_session_for
         way(lambda j, i: getattr(local, "model", "") == "chosen" and with_a_session(j, i))
 
 
+class Client(threading.local):
+    def __init__(self):
+        self.model = "the default"
+
+    def use(self, model):
+        self.model = model
+
+    def ask(self, j, i):
+        self.session = "opened"
+        return score(j, i) and self.model == "the default"
+
+
+class Wrapper:
+    def __init__(self):
+        self.local = threading.local()
+
+    def use(self, model):
+        self.local.model = model
+
+    def ask(self, j, i):
+        self.local.session = "opened"
+        return score(j, i) and not hasattr(self.local, "model")
+
+
+@pytest.mark.parametrize("kind", [Client, Wrapper])
+def test_a_thread_local_setting_is_refused_though_a_method_of_the_client_assigns_it(kind):
+    client = kind()
+    client.ask(0, 0)
+    ways = (client.ask, lambda j, i: client.ask(j, i))
+    assert all(raced(evaluate, n_jobs=2).certificates == PLAIN.certificates for evaluate in ways)
+    client.use("chosen")
+    for evaluate in ways:
+        with pytest.raises(rc.InputError, match="model is set only in this thread"):
+            raced(evaluate, n_jobs=2)
+
+
 def test_what_joblibs_backend_cannot_do_is_named():
     with joblib.parallel_config(backend="multiprocessing"), pytest.raises(rc.InputError, match="Use 'loky'"):
         raced(n_jobs=2)
