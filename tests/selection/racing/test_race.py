@@ -4,6 +4,9 @@ import pickle
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import product
+from types import SimpleNamespace
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -273,6 +276,8 @@ COPIED = {
     "arrays": np.tile(np.arange(40.0)[:, None], (3, 2)),
     "frame": pl.DataFrame({"question": QUESTIONS * 3}),
     "under new ids": [{"id": f"q{i}", "question": text} for i, text in enumerate(QUESTIONS * 3)],
+    "ids in objects": [SimpleNamespace(id=UUID(int=i), question=text) for i, text in enumerate(QUESTIONS * 3)],
+    "ids in metadata": [{"question": text, "metadata": {"id": i}} for i, text in enumerate(QUESTIONS * 3)],
     "numbered tries": [(text, attempt) for text in QUESTIONS for attempt in range(32)],
 }
 
@@ -297,8 +302,20 @@ def test_many_equal_examples_raise_a_question_before_the_first_call(examples, tm
         [{"id": i, "system": "Be brief."} for i in range(100)],
         [{"image": f"{i}.png", "label": f"kind {i % 20}"} for i in range(100)],
         [(text, "yes") for text in QUESTIONS],
+        [("".join(bases), f"family {i % 20}") for i, bases in enumerate(product("ACGT", repeat=4))],
+        [{"sum": f"{i}+7", "topic": f"year {i % 12}"} for i in range(100)],
+        [pd.Series({"size": i, "name": "a b"}, name=f"kind {i % 20}") for i in range(100)],
     ],
-    ids=["one pair", "a few by chance", "one instruction", "shared labels", "one answer"],
+    ids=[
+        "one pair",
+        "a few by chance",
+        "one instruction",
+        "shared labels",
+        "one answer",
+        "words",
+        "formulas",
+        "series",
+    ],
 )
 def test_examples_that_differ_raise_no_question(examples):
     assert on_examples(examples).certificate.n_examples == len(examples)

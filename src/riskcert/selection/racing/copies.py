@@ -1,9 +1,10 @@
 """Equal examples in a race. They may be copies, which count once, or traffic that really repeats itself."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import is_dataclass
 from numbers import Integral
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _NEGLIGIBLE = 0.1
 _FEWEST_COPIES = 3
 # Fewer texts than this are taken for topics or instructions, and not for the questions themselves.
 _FEWEST_TEXTS = 10
+_ID = re.compile(r"[\w:#-]+", re.ASCII)
 
 
 def sets_of_copies(examples: Sequence[Any]) -> list[int] | None:
@@ -55,13 +57,21 @@ def _key(example: Any) -> Hashable:
 
 
 def _fields(example: Any) -> list[Any]:
+    """Those of a record within a record, such as its metadata, count as its own."""
     if isinstance(example, tuple | list):
         return list(example)
-    if is_dataclass(example):
-        example = attributes(example)
-    if isinstance(example, Mapping):
-        return [example[name] for name in sorted(example, key=str)]
-    return [example]
+    fields = []
+    for value in _values(example):
+        fields.extend(_values(value) if isinstance(value, Mapping) else [value])
+    return fields
+
+
+def _values(record: Any) -> list[Any]:
+    """Those of a mapping or of an object's attributes, in the order of their names; or else the thing itself."""
+    if hasattr(type(record), "__array__"):  # Its attributes would leave out its content.
+        return [record]
+    named = record if isinstance(record, Mapping) else attributes(record)
+    return [named[name] for name in sorted(named, key=str)] or [record]
 
 
 def _without_labels(example: Any) -> Any:
@@ -71,10 +81,10 @@ def _without_labels(example: Any) -> Any:
 
 
 def _is_label(field: Any) -> bool:
-    """A path or an address is none, since it stands for content."""
+    """A word, a formula, a path or an address is none, since it is content or stands for some."""
     if isinstance(field, str):
-        return field.isascii() and not set(field) & set(" ./\\")
-    return isinstance(field, Integral)
+        return bool(_ID.fullmatch(field)) and any(map(str.isdigit, field))
+    return isinstance(field, Integral | UUID)
 
 
 def _has_text(value: Any, depth: int = 3) -> bool:
