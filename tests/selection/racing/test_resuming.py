@@ -76,6 +76,8 @@ EDITS = {
     "context": "import contextvars\nV = contextvars.ContextVar('v', default=7)\n"
     "evaluate = lambda j, i: i % 10 < V.get()",
     "environment": "import os\nos.environ['CUT'] = '7'\nevaluate = lambda j, i: i % 10 < int(os.getenv('CUT'))",
+    "a date": "import datetime\nD = datetime.datetime(2020, 1, 7)\nevaluate = lambda j, i: i % 10 < D.day",
+    "an answer key": "ANSWER_KEY = '7'\nevaluate = lambda j, i: i % 10 < int(ANSWER_KEY)",
     "a candidate's global": "CUT = 7\ncandidates = [lambda i: i % 10 < CUT, lambda i: 0]\nevaluate = lambda f, i: f(i)",
 }
 
@@ -111,6 +113,20 @@ def test_evaluate_is_known_again_in_another_process(tmp_path):
     )
     run = partial(subprocess.check_output, [sys.executable, "-c", script], cwd=tmp_path)
     assert [int(run(env=os.environ | {"PYTHONHASHSEED": seed})) for seed in "12"] == [0, 90]
+
+
+ANEW = {
+    "start": "import time\nSTART = time.time()\nevaluate = lambda j, i: time.time() >= START",
+    "now": "import datetime\nNOW = datetime.datetime.now()\nevaluate = lambda j, i: bool(NOW)",
+    "a bar": "import time, types\nbar = types.SimpleNamespace(start_t=time.time())\nevaluate = lambda j, i: bool(bar)",
+    "credential": "import secrets\nAPI_KEY = secrets.token_hex()\nevaluate = lambda j, i: bool(API_KEY)",
+}
+
+
+@pytest.mark.parametrize("text", ANEW.values(), ids=ANEW)
+def test_the_clock_and_a_new_credential_are_no_edits(text, raced):
+    first = raced(*program(text))
+    assert raced(*program(text)).reused == first.calls
 
 
 def test_counters_logs_and_caches_are_no_edits(raced):

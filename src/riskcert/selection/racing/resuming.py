@@ -19,9 +19,9 @@ _MOST_NAMED = 3
 class Resumption:
     """Ties a journal to one race and one `evaluate`.
 
-    The header holds a hash for each of evaluate's traits, or null for one that changes with use, such as a counter or
-    a cache. Its `key` is what `keep_calls` must be to accept a change. Each key serves once, so that an argument that
-    is left in a script does not accept the next change too.
+    The header holds a hash for each of evaluate's traits, or null for one that changes with use or from run to run,
+    such as a counter. Its `key` is what `keep_calls` must be to accept a change. Each key serves once, so that an
+    argument that is left in a script does not accept the next change too.
     """
 
     def __init__(self, journal: Journal, evaluate: Callable[..., Any], candidates: Sequence[Any], setup: Setup) -> None:

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import re
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -12,12 +14,34 @@ from riskcert.selection.racing.journal import fingerprint
 from riskcert.selection.racing.reach import COLLECTIONS, SCALARS, WIDEST, Reach, attributes, is_plain
 
 _DEEPEST = 6
+_RECENT_SECONDS = 7 * 24 * 3600
+# A bare "key" or "token" may be an answer key or a stop token.
+_CREDENTIAL = re.compile(r"(api.?key|(access|api|auth|hf).?token|authorization|password|secret.?key)$", re.IGNORECASE)
 
 
-def traits_of(evaluate: Callable[..., Any], candidates: Sequence[Any]) -> dict[str, str]:
-    """A short hash for each thing that is used, by its path. Comments and line numbers are ignored."""
+def traits_of(evaluate: Callable[..., Any], candidates: Sequence[Any]) -> dict[str, str | None]:
+    """A short hash for each thing that is used, by its path. Comments and line numbers are ignored.
+
+    What an unchanged program may have anew in each run gets None: a reading of the clock, or a credential. A journal
+    is shown to others, and a password could be guessed from its hash.
+    """
     reach = Reach(evaluate, candidates)
-    return {path: _short_hash(_trait(value, reach)) for path, value in reach.values.items()}
+    traits: dict[str, str | None] = {}
+    for path, value in reach.values.items():
+        is_passing = _is_clock_reading(value) or _is_credential(path, value)
+        traits[path] = None if is_passing else _short_hash(_trait(value, reach))
+    return traits
+
+
+def _is_clock_reading(value: Any) -> bool:
+    """A time that someone wrote down, such as a cut-off, is older, or has no fraction of a second."""
+    if isinstance(value, datetime) and value.year in range(2000, 3000):  # Not every system can convert the others.
+        value = value.timestamp()
+    return isinstance(value, float) and not value.is_integer() and abs(time.time() - value) < _RECENT_SECONDS
+
+
+def _is_credential(path: str, value: Any) -> bool:
+    return isinstance(value, str | None) and bool(_CREDENTIAL.search(path))
 
 
 def _short_hash(description: Any) -> str:
