@@ -144,6 +144,20 @@ def test_counters_logs_and_caches_are_no_edits(raced):
     assert raced(evaluate).reused == total == PLAIN.calls
 
 
+def test_a_killed_race_resumes_with_the_cache_that_it_filled(raced, journal, tmp_path):
+    def with_cache(cache):
+        def evaluate(j, i):
+            if len(cache) == 100:
+                shutil.copy(journal, tmp_path / "as a kill leaves it")
+            return cache.setdefault((j, i), score(j, i))
+
+        return evaluate
+
+    saved = {}
+    raced(with_cache(saved))
+    assert raced(with_cache(saved), journal=tmp_path / "as a kill leaves it").reused == 100
+
+
 def test_a_harmless_edit_keeps_the_calls_and_its_key_serves_once(raced, journal):
     first = raced()
 

@@ -38,6 +38,7 @@ class LiveSource:
         self._resumed, self._bar = resumed, bar
         self._known = resumed.journal.entries if resumed else {}
         self._prices, self._calls = race.schedule.terms.prices.tolist(), count(1)
+        self._has_called = False
         self.reused = 0
 
     def __call__(self, candidates: Indices, examples: Indices) -> tuple[Floats, Indices]:
@@ -49,8 +50,21 @@ class LiveSource:
         # The journal comes first, so that nothing is paid for in a round that one of its gaps stops.
         if self._known:
             self._reuse(candidates, examples)
-        self.make_calls(self._tasks(candidates, examples))
+        tasks = self._tasks(candidates, examples)
+        if self._resumed and not self._has_called:
+            self._make_first_call(tasks, self._resumed)
+        self.make_calls(tasks)
         return self._values, self._attempts
+
+    def _make_first_call(self, tasks: Iterator[Task], resumed: Resumption) -> None:
+        """It runs alone and shows what changes with use, since a killed race cannot note that at its end."""
+        first = next(tasks, None)
+        if first is None:
+            return
+        self._has_called = True
+        resumed.before_a_call()
+        self.make_calls([first])
+        resumed.note_what_changed_with_use()
 
     def _reuse(self, candidates: Indices, examples: Indices) -> None:
         for key in _keys(candidates, examples):
@@ -63,8 +77,6 @@ class LiveSource:
     def _tasks(self, candidates: Indices, examples: Indices) -> Iterator[Task]:
         for key in _keys(candidates, examples):
             if not self._is_settled(key):
-                if self._resumed:
-                    self._resumed.before_a_call()
                 yield key, self._candidates[key[2]], self._examples[key[3]]
 
     def _is_settled(self, key: _Key) -> bool:
