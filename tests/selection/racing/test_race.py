@@ -19,6 +19,7 @@ from harness import assert_covers, check_contract, violations
 from riskcert.bounds.localised import sample_of, split_bets
 from riskcert.certificate import with_evidence
 from riskcert.progress import Progress
+from riskcert.selection.racing.journal import fingerprint
 from riskcert.selection.racing.schedule import Schedule
 
 pytestmark = pytest.mark.filterwarnings("ignore:The budget pays for only")
@@ -86,7 +87,9 @@ def test_the_least_budget_is_named_before_any_call(groups):
 def test_the_sizes_of_certifying_groups_decide_nothing(budget):
     def run(sizes):
         calls, groups = [], np.repeat(np.arange(160), sizes)
-        choice = raced(WRONG[groups], calls, budget=budget, groups=groups, baseline=0)
+        # This seed cancels the examples' hash, so that both races have the same shuffle.
+        seed = int(fingerprint(range(len(groups)))[:8], 16)
+        choice = raced(WRONG[groups], calls, budget=budget, groups=groups, baseline=0, random_state=seed)
         assert len(calls) <= budget
         return choice.certificate, {groups[i] for j, i in calls if j == 0}
 

@@ -79,3 +79,13 @@ def test_the_guarantee_covers_after_an_edit_under_the_same_journal(tmp_path):
         return [(answered(run, "name a new journal", journal=None).bound, 0.6)]
 
     assert_covers(trial, confidence_level=0.95, trials=20)
+
+
+def test_the_guarantee_covers_sorted_examples_under_a_constant_seed():
+    def trial(rng):
+        difficulties = sorted(rng.random(1000).tolist())
+        # Unmixed, this seed takes mostly easy ranks from every sorted list.
+        choice = rc.race(lambda _, x: x < 0.5, ["a"], difficulties, budget=40, higher_is_better=True, random_state=6)
+        return [(choice.certificate.bound, 0.5)]
+
+    assert_covers(trial, confidence_level=0.95, trials=40)

@@ -264,6 +264,7 @@ print(rc.verify(choice, data="journal").recomputed, choice.reused > 50)
 
 
 EARLIER = Path(__file__).parents[2] / "stored" / "release-0.2.0-races"
+FINISHED = rc.verify(EARLIER / "finished.json").certificates[0]
 
 
 def thirds(j, i):
@@ -273,7 +274,7 @@ def thirds(j, i):
 def test_an_unfinished_journal_of_version_1_resumes_and_then_knows_its_evaluate(raced, journal):
     shutil.copy(EARLIER / "interrupted.jsonl", journal)
     choice = raced(thirds)
-    assert (choice.reused, choice.certificate.steps) == (100, raced(thirds, journal=None).certificate.steps)
+    assert (choice.reused, choice.certificate.steps) == (100, FINISHED.steps)
     assert wording.UNCOUNTED_RETRIES in choice.certificate.claim.assumptions
     assert journal.read_bytes().startswith((EARLIER / "interrupted.jsonl").read_bytes())
     assert rc.verify(choice, data=journal).recomputed
@@ -284,7 +285,7 @@ def test_an_unfinished_journal_of_version_1_resumes_and_then_knows_its_evaluate(
 def test_a_result_out_of_range_in_a_journal_of_version_1_is_asked_for_again(raced, journal):
     shutil.copy(EARLIER / "out-of-range.jsonl", journal)
     choice = raced(thirds)
-    assert (choice.reused, choice.certificate.steps) == (50, raced(thirds, journal=None).certificate.steps)
+    assert (choice.reused, choice.certificate.steps) == (50, FINISHED.steps)
 
 
 def test_a_stored_journal_of_version_2_replays_with_its_gaps_retries_and_amendments():

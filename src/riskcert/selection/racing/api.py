@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any, Literal
@@ -29,7 +29,7 @@ from riskcert.selection.racing.conclusion import Race, Setup
 from riskcert.selection.racing.conduct import Conduct, Stated
 from riskcert.selection.racing.copies import question_about, sets_of_copies
 from riskcert.selection.racing.event_loop import Workers
-from riskcert.selection.racing.journal import open_journal
+from riskcert.selection.racing.journal import fingerprint, open_journal
 from riskcert.selection.racing.result import RaceChoice, choice_of
 from riskcert.selection.racing.resuming import Resumption
 from riskcert.selection.racing.runners import Runner
@@ -95,7 +95,8 @@ def race(
     keep_calls : the key that a journal gives when it refuses a change to `evaluate` or the options. It says that the
         change is harmless, and keeps the journal's calls.
     progress : whether to show a bar. By default, only on a terminal or in a notebook.
-    random_state : the seed of the examples' order. By default the journal's, or fresh entropy; it is recorded.
+    random_state : the seed that, with a hash of the examples, gives their order. By default the journal's, or fresh
+        entropy; it is recorded.
 
     Returns
     -------
@@ -128,6 +129,7 @@ def race(
         log_prior=None if prior is None else ListedPrior(prior, keys).log_mass(),
         baseline=None if baseline is None else _baseline(baseline, labels, entrants, keys),
         comparison_share=number("comparison_share", comparison_share, 1e-15, 1, strict=True),
+        examples_sha256=fingerprint(examples),
     )
     codes, stated = _units(examples, groups, real_repeats)
     run = Race(setup, codes)
@@ -137,10 +139,10 @@ def race(
         resumed = None
         if journal is not None:
             resumed = Resumption(stack.enter_context(open_journal(journal)), runner.caller.evaluate, entrants, setup)
-            warned += resumed.take_up(examples, codes, keep_calls, seeded=random_state is not None)
+            warned += resumed.take_up(codes, keep_calls, seeded=random_state is not None)
             stack.callback(resumed.note_what_changed_with_use)
             stated += resumed.stated
-            run = Race(replace(setup, seed=resolve_seed(resumed.seed)), codes)
+            run = Race(resumed.setup, codes)
         for text in warned:
             warnings.warn(text, stacklevel=2)
         source = LiveSource(run, entrants, examples, resumed, stack.enter_context(Progress("Racing", budget, progress)))

@@ -40,6 +40,7 @@ class Setup:
     ----------
     names : the candidates, as a sentence names them.
     prices, log_prior : None if they are all the same.
+    examples_sha256 : their hash; None in a race that began under a release that shuffled by `seed` alone.
     """
 
     names: Sequence[str]
@@ -51,6 +52,15 @@ class Setup:
     log_prior: Any
     baseline: int | None
     comparison_share: float
+    examples_sha256: str | None = None
+
+    @property
+    def shuffle_seed(self) -> int:
+        """A constant seed would take the same ranks from every sorted list, so the examples' hash is mixed in."""
+        if self.examples_sha256 is None:
+            return self.seed
+        # For any examples this maps the seeds one to one, so a fresh seed stays uniform.
+        return self.seed ^ int(self.examples_sha256[:8], 16)
 
 
 class Race:
@@ -59,7 +69,7 @@ class Race:
     def __init__(self, setup: Setup, groups: Any) -> None:
         self.setup, self.metric, size = setup, Metric(**setup.values), len(setup.names)
         self.tally = Tally(size)
-        split = Split.draw(setup.n_examples, prior_fraction=0, groups=groups, random_state=setup.seed)
+        split = Split.draw(setup.n_examples, prior_fraction=0, groups=groups, random_state=setup.shuffle_seed)
         self._order, self._groups = split.certifying_rows, split.certifying_groups
         sizes = np.ones(split.n, np.intp)
         if self._groups is not None:
@@ -71,7 +81,8 @@ class Race:
         if self._groups is not None:
             # The mean of a random few of a group's examples has the expectation of the group's mean.
             unit = np.repeat(np.arange(split.n), sizes)
-            shuffled = np.lexsort((stream(setup.seed, "within groups").bit_generator.random_raw(len(unit)), unit))
+            places = stream(setup.shuffle_seed, "within groups").bit_generator.random_raw(len(unit))
+            shuffled = np.lexsort((places, unit))
             kept = shuffled[np.arange(len(unit)) - starts[unit] < self.schedule.taken[unit]]
             self._order, self._groups = self._order[kept], self._groups[kept]
 
@@ -162,6 +173,8 @@ def replay(certificate: Certificate, journal: Contents) -> tuple[Certificate, ..
     race = Race(setup, header["groups"])
     if (header["candidates"], header["n_examples"]) != (list(setup.names), setup.n_examples):
         raise InputError("The journal is from a race with other candidates or examples.")
+    if setup.examples_sha256 not in (None, header["examples_sha256"]):
+        raise InputError("The journal is from a race with other examples.")
 
     def source(candidates: Indices, examples: Indices) -> tuple[Floats, Indices]:
         try:

@@ -3,9 +3,11 @@
 import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from riskcert.data.metric import Metric
+from riskcert.data.seeds import resolve_seed
 from riskcert.errors import InputError
 from riskcert.report.view import counted
 from riskcert.selection.racing.conclusion import Setup
@@ -31,32 +33,33 @@ class Resumption:
         self._terms = _terms_of(setup)
 
     @property
-    def seed(self) -> Any:
-        return self.journal.header.get("random_state")
+    def setup(self) -> Setup:
+        """The race's, with the shuffle under which the journal's calls were made."""
+        header = self.journal.header
+        examples_sha256 = self._setup.examples_sha256 if header.get("hashed_shuffle") else None
+        return replace(self._setup, seed=resolve_seed(header.get("random_state")), examples_sha256=examples_sha256)
 
     @property
     def stated(self) -> list[Stated]:
         return list(self.journal.header.get("stated", []))
 
-    def take_up(
-        self, examples: Sequence[Any], groups: list[int] | None, keep_calls: str | None, *, seeded: bool
-    ) -> list[str]:
+    def take_up(self, groups: list[int] | None, keep_calls: str | None, *, seeded: bool) -> list[str]:
         """Start the journal, or go on with it, or refuse. What is returned is to be warned of."""
         identity = {
             "candidates": list(self._setup.names),
             "candidates_sha256": fingerprint(self._candidates),
-            "n_examples": len(examples),
-            "examples_sha256": fingerprint(examples),
+            "n_examples": self._setup.n_examples,
+            "examples_sha256": self._setup.examples_sha256,
             "groups": groups,
         }
         seed = {"random_state": self._setup.seed}
         if not self.journal.header:
-            self.journal.start(identity | seed | self._record([]))
+            self._start(identity | seed)
             return []
         self._refuse_another_race(identity | seed if seeded else identity)
         if "evaluate" not in self.journal.header:
             return []
-        return self._allow_for_changes(identity | {"random_state": self.seed}, keep_calls)
+        return self._allow_for_changes(identity | {"random_state": self.setup.seed}, keep_calls)
 
     def before_a_call(self) -> None:
         """A journal of version 1 does not know its `evaluate`, and takes the first that adds to it."""
@@ -69,6 +72,9 @@ class Resumption:
         changed = [path for path, trait in self._traits.items() if recorded.get(path) and now.get(path) != trait]
         if changed:
             self.journal.amend({"evaluate": recorded | dict.fromkeys(changed)})
+
+    def _start(self, identity: dict[str, Any]) -> None:
+        self.journal.start(identity | {"hashed_shuffle": True} | self._record([]))
 
     def _record(self, stated: list[Stated]) -> dict[str, Any]:
         return {"evaluate": self._traits, "terms": self._terms, "stated": stated, "key": secrets.token_hex(4)}
@@ -114,7 +120,7 @@ class Resumption:
     def _go_on_without_results(self, identity: dict[str, Any], *, was_edited: bool) -> None:
         """There is nothing to lose. Gaps stand only for the `evaluate` that returned them."""
         if was_edited:
-            self.journal.start(identity | self._record([]))
+            self._start(identity)
         else:
             self.journal.amend({"terms": self._terms})
 
@@ -136,7 +142,7 @@ class Resumption:
             f"{copy}. If the mending changes none of them, race with journal={copy!r}, keep_calls={key!r}."
         )
         self.journal.copy_to(copy)
-        self.journal.start(identity | self._record([]))
+        self._start(identity)
         return warning
 
     def _refusal(self, edited: list[str], other_terms: list[str]) -> str:
