@@ -194,6 +194,12 @@ def test_the_claim_and_the_count_of_calls_tell_of_retries(way, tmp_path):
     assert not rc.verify(raced(baseline=0), data=tmp_path / "journal")
 
 
+def test_a_run_that_needed_no_retry_claims_no_more_than_one_that_did():
+    assert PLAIN.certificate.claim.population == "new examples like these, with up to 3 retries a call"
+    assert f"needed for 0 of the race's {PLAIN.calls} results" in " ".join(PLAIN.certificate.claim.assumptions)
+    assert raced(retries=0).certificate.claim.population == "new examples like these"
+
+
 def test_the_attempts_of_earlier_runs_count_as_retries(tmp_path):
     attempts = Counter()
 
@@ -250,7 +256,7 @@ def test_a_setting_that_only_the_callers_thread_has_is_refused_but_a_session_for
         return score(j, i)
 
     with_a_session(0, 0)
-    assert way(with_a_session).certificates == PLAIN.certificates
+    assert way(with_a_session).certificate.steps == PLAIN.certificate.steps
     local.model = "chosen"
     with pytest.raises(rc.InputError, match=r"local\.model is set only in this thread"):
         way(lambda j, i: getattr(local, "model", "") == "chosen" and with_a_session(j, i))

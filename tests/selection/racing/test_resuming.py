@@ -167,7 +167,7 @@ def test_a_harmless_edit_keeps_the_calls_and_its_key_serves_once(raced, journal)
     key = key_in(refusal_of(raced, tidied))
     kept = raced(tidied, keep_calls=key)
     assert (kept.reused, kept.certificate.steps) == (first.calls, first.certificate.steps)
-    assert "before a change to evaluate" in kept.certificate.claim.assumptions[-1]
+    assert "before a change to evaluate" in " ".join(kept.certificate.claim.assumptions)
     assert raced(tidied).certificates == raced(tidied, keep_calls=key).certificates == kept.certificates
     assert all(rc.verify(each, data=journal).recomputed for each in (first, kept))
     assert key_in(refusal_of(raced, lambda j, i: 1, keep_calls=key)) != key
@@ -183,14 +183,14 @@ def test_options_that_could_be_fitted_to_the_results_are_refused(change, raced, 
     assert f"a change to {next(iter(change))}." in refusal
     kept = run(**change, keep_calls=key_in(refusal))
     assert kept.reused
-    assert "a race with other options" in kept.certificate.claim.assumptions[-1]
+    assert "a race with other options" in " ".join(kept.certificate.claim.assumptions)
     assert rc.verify(kept, data=journal).recomputed
 
 
 def test_another_budget_reuses_the_calls_and_the_claim_says_so(raced, journal):
     first, second = raced(), raced(budget=400)
     assert 0 < second.reused < second.calls
-    assert "a race with other options" in second.certificate.claim.assumptions[-1]
+    assert "a race with other options" in " ".join(second.certificate.claim.assumptions)
     assert all(rc.verify(each, data=journal).recomputed for each in (first, second))
 
 

@@ -61,8 +61,8 @@ class Tally:
     def qualified(self, finding: Finding, conduct: Conduct, pick: int) -> Finding:
         """The finding with all that bears on it.
 
-        A race that needed no retry says nothing of them. Its results are those of the same race without any, so its
-        guarantee holds for the candidate alone.
+        Retries that were allowed are in the claim even if none was needed. To claim more after a lucky run would give
+        the race two chances to be wrong.
         """
         assumptions = [*finding.assumptions, *(_STATED[each] for each in conduct.stated)]
         population, evidence = finding.population, dict(finding.evidence)
@@ -70,7 +70,7 @@ class Tally:
             evidence["stated"] = list(conduct.stated)
         if self._has_uncounted:
             assumptions.append(wording.UNCOUNTED_RETRIES)
-        if self.retries:
+        if conduct.retries or self.retries:
             # A resumed race tries a failed call again, which may take it beyond the option.
             allowed = max(conduct.retries, self._most_retries)
             population = f"{population}, with up to {allowed:,} {'retry' if allowed == 1 else 'retries'} a call"
