@@ -276,6 +276,7 @@ def test_an_unfinished_journal_of_version_1_resumes_and_then_knows_its_evaluate(
     choice = raced(thirds)
     assert (choice.reused, choice.certificate.steps) == (100, FINISHED.steps)
     assert wording.UNCOUNTED_RETRIES in choice.certificate.claim.assumptions
+    assert "were needed for" not in " ".join(choice.certificate.claim.assumptions)
     assert journal.read_bytes().startswith((EARLIER / "interrupted.jsonl").read_bytes())
     assert rc.verify(choice, data=journal).recomputed
     assert rc.verify(EARLIER / "finished.json", data=journal).recomputed

@@ -80,8 +80,10 @@ class Tally:
 
     def _sentence(self, timeout: float | None, pick: int) -> str:
         cause = "fails" if timeout is None else f"fails or takes over {timeout:g} s"
+        rule = f"In use too, a call that {cause} is made again: the guarantee is about the candidate with its retries."
+        if self._has_uncounted:
+            return rule
         return (
-            f"In use too, a call that {cause} is made again: the guarantee is about the candidate with its retries. "
-            f"They were needed for {self.retried.sum():,} of the race's {self._results.sum():,} results, and for "
-            f"{self.retried[pick]:,} of the pick's {self._results[pick]:,}."
+            f"{rule} They were needed for {self.retried.sum():,} of the race's {self._results.sum():,} results, and "
+            f"for {self.retried[pick]:,} of the pick's {self._results[pick]:,}."
         )
