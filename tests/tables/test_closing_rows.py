@@ -1,9 +1,15 @@
 import json
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
-from riskcert.errors import InputError
+import riskcert as rc
+from riskcert.errors import InputError, MisreadError
+from riskcert.tables.options import ReadOptions
+from riskcert.tables.recorded import open_as_recorded
+from riskcert.tables.sources import find_sources
 
 SCORES = np.random.default_rng(0).random(400).round(4)
 
@@ -94,3 +100,47 @@ def test_a_record_of_closing_rows_is_checked(opened):
     assert opened(content, summary_rows=1)[1].height == 20
     with pytest.raises(InputError, match="line 21 is recorded as a summary"):
         opened(content, summary_rows=2)
+
+
+def frame_with_means(position, n=40):
+    """Examples under numbers, and their rounded means in a row called "all"."""
+    frame = pd.DataFrame(np.random.default_rng(1).random((n, 2)), map(str, range(n)), ["a", "b"])
+    means = frame.mean().round(3).to_frame("all").T
+    return pd.concat([frame[:position], means, frame[position:]])
+
+
+def with_ids(frame):
+    return pl.DataFrame({"id": list(frame.index), "a": frame["a"].to_numpy(), "b": frame["b"].to_numpy()})
+
+
+@pytest.mark.parametrize("n", [40, 20_000])
+def test_parquet_s_closing_row_is_left_out_and_was_a_misreading(tmp_path, n):
+    path = tmp_path / "results.parquet"
+    with_ids(frame_with_means(n, n)).write_parquet(path)
+    results = rc.read(path, higher_is_better=True)
+    assert results.n == n
+    assert rc.verify(rc.select(results).to_json(), data=path).recomputed
+    with pytest.raises(MisreadError, match="sum up"):
+        open_as_recorded(find_sources([path])[0], ReadOptions(), {"format": "parquet"})
+
+
+@pytest.mark.parametrize("position", [0, 17, 40])
+@pytest.mark.parametrize("shaped", [pd.DataFrame, with_ids])
+def test_a_frame_with_a_row_of_means_is_refused(position, shaped):
+    frame = shaped(frame_with_means(position))
+    with pytest.raises(InputError, match="up the others"):
+        rc.select(scores=frame)
+    with pytest.raises(InputError, match="up the others"):
+        rc.read(frame, higher_is_better=True)
+
+
+@pytest.mark.parametrize("position", [0, 17])
+@pytest.mark.parametrize("writer", ["write_csv", "write_ndjson", "write_parquet"])
+def test_a_row_of_means_above_the_end_is_refused_and_an_example_is_not(tmp_path, position, writer):
+    frame, path = frame_with_means(position), tmp_path / "results"
+    getattr(with_ids(frame), writer)(path)
+    with pytest.raises(InputError, match="sums up the others"):
+        rc.read(path, higher_is_better=True)
+    frame.loc["all"] = 0.9, 0.1
+    getattr(with_ids(frame), writer)(path)
+    assert rc.read(path, higher_is_better=True).n == 41

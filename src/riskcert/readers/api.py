@@ -15,6 +15,7 @@ from riskcert.readers.reading import read_results
 from riskcert.tables.fields import named_whole
 from riskcert.tables.frames import table_of_frame
 from riskcert.tables.options import Layout, ReadOptions
+from riskcert.tables.summary_rows import refuse_summaries_in_frame
 
 
 def read(
@@ -136,7 +137,10 @@ def read(
 def _from_frame(frame: Any, options: ReadOptions, scoring: Metric) -> LossTable:
     def read_table(options: ReadOptions, scoring: Metric) -> LossTable:
         table = table_of_frame(frame, whole=named_whole(options))
-        return results_by_roles([table], decided_roles([table], options, scoring), options, scoring)
+        found = decided_roles([table], options, scoring)
+        if found[0].layout in ("wide", "long"):
+            refuse_summaries_in_frame(frame)
+        return results_by_roles([table], found, options, scoring)
 
     frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
     whole = table_of_frame(frame)

@@ -26,6 +26,7 @@ from riskcert.tables.formats import open_table
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.recorded import open_as_recorded
 from riskcert.tables.sources import Source, find_sources
+from riskcert.tables.summary_rows import refuse_leading_summaries
 from riskcert.tables.table import ColumnarTable, Table, on_progress
 
 PathLike = str | os.PathLike[str]
@@ -94,6 +95,9 @@ def _from_tables(
     found = decided_roles(filled, options, scoring, records, spread)
     if not recorded:
         _refuse_empty(tables, found)
+    if found[0].layout in ("wide", "long"):
+        for table in filled:
+            refuse_leading_summaries(table)
     for table, roles in zip(filled, found, strict=False):
         table.how["columns"] = roles.record(table)
     if spread is in_turn:

@@ -28,7 +28,7 @@ _FEWEST_ABOVE = 3
 
 
 class SummariesAmongRowsError(InputError):
-    """Rows that sum up others stand among them, and not only at the end."""
+    """Rows that sum up others stand where they cannot be left out: among them, or in a frame."""
 
 
 def sounds_like_summary(text: str) -> bool:

@@ -8,7 +8,8 @@ from riskcert.errors import InputError
 from riskcert.tables.fields import named_whole, with_fields
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.sources import Source
-from riskcert.tables.table import Table
+from riskcert.tables.summary_rows import leave_out_closing_rows
+from riskcert.tables.table import ColumnarTable, Table
 from riskcert.tables.text import Text
 
 Format = Literal["csv", "json", "zip", "parquet", "npy"]
@@ -56,7 +57,7 @@ def open_table(
     ----------
     all_keys : whether a key of JSON records is a column even if only late records have it.
     known, parts : the format, and the dialect of each stacked sheet, if a certificate records them.
-    flat : whether structs, and objects that are written in cells, stay whole.
+    flat : whether structs, and objects that are written in cells, stay whole, and a typed table keeps its last rows.
     """
     # Readers are imported as they are needed, to keep the start of the command quick.
     table: Table
@@ -82,4 +83,8 @@ def open_table(
 
             table = workbook_table(source, options, parts)
     table.how["reader_version"] = READER_VERSION
-    return table if flat else with_fields(table, options)
+    if flat:
+        return table
+    if isinstance(table, ColumnarTable):
+        leave_out_closing_rows(table, options.summary_rows)
+    return with_fields(table, options)

@@ -6,7 +6,8 @@ Such a record has no "reader_version". Those versions
 - found records only in the one list at the top of a JSON document, and took every line of JSON Lines for one;
 - knew a list in JSON only by its length;
 - split no struct or written object into columns;
-- misread closing rows that bore no known name, lists of failures, and formulas that were never calculated.
+- misread closing rows that bore no known name or stood in Parquet, lists of failures, and formulas that
+  were never calculated.
 """
 
 import codecs
@@ -27,6 +28,7 @@ from riskcert.tables.json_records import ALL, is_list_of
 from riskcert.tables.json_summaries import LeftOutError
 from riskcert.tables.options import DIALECT, ReadOptions
 from riskcert.tables.sources import Source
+from riskcert.tables.summary_rows import refuse_summaries_in_frame
 from riskcert.tables.table import ColumnarTable, Table
 from riskcert.tables.text import Text
 
@@ -61,6 +63,14 @@ def frame_as_recorded(frame: Any, extra: Mapping[str, Any], columns: Mapping[str
     if "index" in named and getattr(index, "nlevels", 1) > 1 and "index" not in [*frame.columns, *frame.index.names]:
         extra = {"index": frame.index.to_flat_index().to_series(), **extra}
     return table_of_frame(frame, extra, whole=named)
+
+
+def check_earlier_frame(frame: Any) -> None:
+    """Versions 0.1.0 and 0.2.0 took every row of a frame for an example."""
+    try:
+        refuse_summaries_in_frame(frame)
+    except SummariesAmongRowsError as error:
+        raise MisreadError(str(error)) from None
 
 
 def _names_in(roles: Iterable[Any]) -> set[str]:
@@ -109,6 +119,8 @@ def _open_as_earlier(source: Source, given: ReadOptions, record: Mapping[str, An
         table = open_table(source, options, known=form, flat=True)
         if form in ("csv", "json", "xlsx"):
             _check_closing_rows(open_table(source, replace(options, summary_rows=None), known=form, flat=True), record)
+        else:
+            _check_closing_rows(open_table(source, options, known=form), {"summary_rows": 0})
     except (LeftOutError, SummariesAmongRowsError) as error:
         raise MisreadError(str(error)) from None
     if form == "xlsx":
@@ -147,7 +159,8 @@ def _check_lists_as_classes(table: Table, options: ReadOptions, record: Mapping[
 
 
 def _check_closing_rows(table: Table, record: Mapping[str, Any]) -> None:
-    deque(table.chunks(table.columns[:1]), maxlen=0)
+    if "summary_rows" not in table.how:
+        deque(table.chunks(table.columns[:1]), maxlen=0)
     found, recorded = table.how.get("summary_rows", 0), record.get("summary_rows")
     if recorded is not None and found > recorded:
         raise MisreadError(f"{table.name} ends in rows that sum up the others, and they were counted as examples.")
