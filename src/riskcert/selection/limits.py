@@ -11,7 +11,7 @@ from riskcert.certificate import Call, Certificate, Finding
 from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import OutOfRangeError, UnitsInDoubt
-from riskcert.errors import InputError
+from riskcert.errors import InputError, MisreadError
 from riskcert.report import view
 from riskcert.report.verdict import Line, Name, Sentence, Sheet, Verdict
 from riskcert.selection import claims
@@ -47,6 +47,8 @@ class Screen:
             ) from None
         except UnitsInDoubt as error:
             raise wanted.units_question(str(error)) from None
+        except MisreadError:
+            raise
         except InputError as error:
             raise InputError(f"The limit {text!r} cannot be read from these results. {error}") from None
         self._candidates = ScoredCandidates(table, main.prior, macro=settings.macro is not None)

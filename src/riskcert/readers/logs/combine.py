@@ -9,6 +9,7 @@ from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError
 from riskcert.readers.logs import upgrade
+from riskcert.readers.logs.fields import field_names
 from riskcert.readers.logs.files import Files, sort_files
 from riskcert.readers.logs.lm_eval import TOOL as HARNESS
 from riskcert.readers.logs.results import Results, results_of
@@ -21,7 +22,6 @@ READER = 3
 _FOR_TABLES = (
     "layout",
     "label_column",
-    "ignore",
     "where",
     "match_by_order",
     "n_examples",
@@ -54,7 +54,8 @@ def _is_meant_as_table(files: Files, options: ReadOptions, recorded: Sequence[Re
         return True
     first = files.runs[0]
     own_ids = all(name in (first.id_name, *sample.fields) for name in options.id_column for sample in first.samples[:1])
-    return bool(_options_for_tables(options) or not own_ids) and _sound_as_table(files, options)
+    own_fields = set(options.ignore) <= set(field_names(files.runs))
+    return bool(_options_for_tables(options) or not own_ids or not own_fields) and _sound_as_table(files, options)
 
 
 def _refuse_tables(files: Files, options: ReadOptions) -> None:

@@ -50,7 +50,7 @@ def _add(files: Files, source: Source, options: ReadOptions) -> list[Source]:
         if lm_eval.is_summary(first):
             return lm_eval.samples_beside(source, first)
         if lm_eval.is_sample(first):
-            runs = [lm_eval.read(source, chain([(line, first)], rest), with_fields)]
+            runs = [lm_eval.read(source, chain([(line, first)], rest))]
         elif promptfoo.is_result(first):
             runs, tabular = promptfoo.read_lines(source, chain([(line, first)], rest)), True
         elif summary := promptfoo.summary_of(first):

@@ -15,10 +15,11 @@ from riskcert.readers.logs.run import (
     Sample,
     check_due,
     digest,
+    fields_of,
     is_figure,
     leaves,
     names_a_judge,
-    scalars,
+    targets_of,
     text,
     unnamed,
 )
@@ -34,6 +35,7 @@ _BY_RULE = re.compile(r"(inspect_ai/)?(match|includes|pattern|answer|exact|f1|ch
 _LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
 # What a summary has in place of a long text or of media.
 _SHORTENED = re.compile(r'\(content truncated\)|"\((Image|Audio|Video|Data|Document)\)"')
+_LEFT_OUT = "Key removed from summary"  # starts what a summary has in place of a large value of the metadata
 _WORDING = 5000  # characters, as many as a summary is sure to hold
 _REMOVED = "<base64-data-removed>"  # an image, in a log written with --no-log-images
 _GRADER_FAILED = ("grader_failed", "scoring_failed")  # reasons for a score
@@ -135,11 +137,12 @@ def _sample(record: dict[str, Any], cluster_field: str | None) -> Sample:
     return Sample(
         id,
         scores,
-        ({"input": question} if question else {}) | scalars(metadata),
+        ({"input": question} if question else {}) | fields_of(metadata),
         errored=bool(record.get("error") or record.get("invalidation")),
         question=question,
         wording=" ".join(part for part in asked if isinstance(part, str))[:_WORDING],
         answer=digest(answers),
+        targets=targets_of(record.get("target")),
         variant=id if _REMOVED in asked else None,
         context=digest([metadata, _system_prompts(record), *surroundings]),
         cluster=None if metadata.get(cluster_field) is None else digest(metadata[cluster_field]),
@@ -301,6 +304,11 @@ def _lacks_question(summary: dict[str, Any]) -> bool:
     return (has_choices and not summary.get("choices")) or _SHORTENED.search(written) is not None
 
 
+def _lacks_metadata(summary: dict[str, Any]) -> bool:
+    values = (summary.get("metadata") or {}).values()
+    return any(isinstance(value, str) and value.startswith(_LEFT_OUT) for value in values)
+
+
 def _contents(archive: Archive, names: list[str]) -> Iterator[tuple[str, bytes]]:
     if sum(archive.members[name].file_size for name in names) > limits.EXPANSION * archive.source.size:
         archive.check_size(names)
@@ -308,10 +316,14 @@ def _contents(archive: Archive, names: list[str]) -> Iterator[tuple[str, bytes]]
 
 
 def _too_thin(summaries: dict[str, dict[str, Any]]) -> set[str]:
-    """The samples whose summary lacks the full question, or what may tell it from another's."""
+    """The samples whose summary lacks the full question, or what may tell it from another's or show its cluster."""
     questions = {summary["id"]: _question(_asked(summary), _answers(summary)) for summary in summaries.values()}
     times = Counter[str | None](filter(None, questions.values()))
-    return {name for name, each in summaries.items() if _lacks_question(each) or times[questions[each["id"]]] > 1}
+    return {
+        name
+        for name, each in summaries.items()
+        if _lacks_question(each) or _lacks_metadata(each) or times[questions[each["id"]]] > 1
+    }
 
 
 def read_archive(source: Source, archive: Archive, with_fields: bool) -> Run:

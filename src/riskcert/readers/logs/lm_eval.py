@@ -20,12 +20,13 @@ from riskcert.readers.logs.run import (
     Sample,
     check_due,
     digest,
+    fields_of,
     in_order,
     is_figure,
     leaves,
     names_a_judge,
     number,
-    scalars,
+    targets_of,
     text,
 )
 from riskcert.tables import json_text
@@ -127,12 +128,12 @@ def _metric_keys(keys: tuple[str, ...]) -> list[str]:
     return [key for key in keys if key not in _NOT_METRICS and not key.endswith("_hash")]
 
 
-def _sample(record: dict[str, Any], with_fields: bool) -> Sample:
+def _sample(record: dict[str, Any]) -> Sample:
     metrics = record.get("metrics") or _metric_keys(tuple(record))
     id, doc, doc_hash = text(record["doc_id"]), record.get("doc") or {}, cell_text(record.get("doc_hash"))
     asking, numbering = _telling_keys(tuple(doc) if isinstance(doc, dict) else ())
     wording = next((doc[key] for key in asking if type(doc[key]) is str and doc[key]), "")
-    fields = scalars(doc) if with_fields else {}
+    fields = fields_of(doc)
     # A data set that repeats its questions gives each copy a number of its own.
     numbers = [text(doc.pop(key)) for key in numbering if wording and isinstance(doc[key], PLAIN)]
     written = in_order(doc)
@@ -141,9 +142,10 @@ def _sample(record: dict[str, Any], with_fields: bool) -> Sample:
     return Sample(
         id,
         {text(metric): cell_text(record.get(metric)) for metric in metrics},
-        {"input": question} | fields if numbers and with_fields else fields,
+        {"input": question} | fields if numbers else fields,
         question=question,
         wording=wording,
+        targets=targets_of(record.get("target")),
         variant=id if ADDRESS.search(written) else None if numbers else doc_hash,
         context=repr(numbers) if numbers else None,
     )
@@ -255,15 +257,14 @@ def _describe_metrics(run: Run, summary: dict[str, Any], suffix: str) -> None:
             run.judged.add(metric)
 
 
-def read(source: Source, records: Iterable[tuple[int, Any]], with_fields: bool) -> Run:
-    """Without `with_fields`, samples lack the fields that options can name, which saves time and memory."""
+def read(source: Source, records: Iterable[tuple[int, Any]]) -> Run:
     task, sources, summary = _summary_beside(source)
     filters: dict[str, list[Sample]] = {}
     hashes = hashlib.sha256()
     for line, record in records:
         if not is_sample(record) or record["doc_id"] is None:
             raise InputError(f"{source.name}, line {line} is not a sample of {TOOL}: it needs a doc_id and responses.")
-        filters.setdefault(text(record.get("filter")), []).append(_sample(record, with_fields))
+        filters.setdefault(text(record.get("filter")), []).append(_sample(record))
         hashes.update(f"{record.get('doc_hash')}{record.get('prompt_hash')}{record.get('target_hash')}".encode())
     if "" in filters:
         filters |= _unlabelled(filters.pop(""), summary.get("results", {}).get(task, {}))

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from riskcert.errors import InputError
-from riskcert.readers.logs.run import Figure, Part, Run, Sample, digest, is_figure, scalars, text
+from riskcert.readers.logs.run import Figure, Part, Run, Sample, digest, fields_of, is_figure, targets_of, text
 from riskcert.tables import limits
 from riskcert.tables.cells import shown, tidy
 from riskcert.tables.json_table import cell_text
@@ -98,6 +98,13 @@ def _is_cached(result: dict[str, Any]) -> bool:
     return bool(response.get("cached") or (tokens.get("cached") and tokens["cached"] == tokens.get("total")))
 
 
+def _targets(test: dict[str, Any]) -> tuple[str, ...]:
+    """What the assertions compare the output with. A value such as "{{city}}" stands for that variable's."""
+    values = [each.get("value") for each in test.get("assert") or [] if isinstance(each, dict)]
+    variables = {f"{{{{{name}}}}}": value for name, value in fields_of(test.get("vars")).items()}
+    return tuple(label for each in values for label in targets_of(variables.get(text(each).replace(" ", ""), each)))
+
+
 def _sample(result: dict[str, Any], test: dict[str, Any], position: int) -> Sample:
     passed: Any = result.get("success", result.get("pass"))
     scores = {"pass": {True: "pass", False: "fail"}.get(passed)}
@@ -117,9 +124,10 @@ def _sample(result: dict[str, Any], test: dict[str, Any], position: int) -> Samp
     return Sample(
         id,
         scores,
-        {"vars": id} | scalars(test.get("vars")) | scalars(test.get("metadata")),
+        {"vars": id} | fields_of(test.get("vars")) | fields_of(test.get("metadata")),
         errored,
         question=id if is_hidden else None,
+        targets=_targets(test),
         cluster=text(metadata.get("conversationId")) or None,
         usage={name: cell_text(result[name]) for name in ("latencyMs", "cost") if name in result},
         trial=int(position),

@@ -10,6 +10,7 @@ from riskcert.readers.logs import figures, reducers
 from riskcert.readers.logs.candidates import chosen_candidates, name_candidates, standing
 from riskcert.readers.logs.choices import chosen_metric, chosen_tasks
 from riskcert.readers.logs.examples import Examples, find_examples
+from riskcert.readers.logs.fields import checked_topics
 from riskcert.readers.logs.gaps import find_gaps, refuse_gaps
 from riskcert.readers.logs.groups import label_examples
 from riskcert.readers.logs.parts import examples_like
@@ -85,7 +86,7 @@ def _notes(runs: Sequence[Run], metric: str, findings: Findings) -> list[str]:
     return [first, *findings.notes, *(note for run in runs for note in run.notes)]
 
 
-def results_of(found: list[Run], options: ReadOptions, scoring: Metric) -> Results:
+def results_of(found: list[Run], options: ReadOptions, scoring: Metric, is_recorded: bool = False) -> Results:
     """The results, or else one refusal that names all that needs settling. The runs are changed on the way."""
     findings = Findings()
     by_task = "task" in options.candidate_column
@@ -119,7 +120,8 @@ def results_of(found: list[Run], options: ReadOptions, scoring: Metric) -> Resul
     assert metric is not None
 
     pooled = len({run.task for run in runs}) > 1 and not by_task
-    table = table_of(examples, metric, scoring, _repeats(runs, options), pooled)
+    mix = checked_topics(examples, metric, options, scoring, is_recorded)
+    table = table_of(examples, metric, scoring, _repeats(runs, options), pooled, mix)
     judged = [JUDGED] if any(metric in run.judged for run in runs) else []
     trials = [] if rule == MEAN else [INDEPENDENT_TRIALS]
     table = replace(

@@ -22,6 +22,7 @@ ERRORED, ABSENT = "errored", "missing"
 UNNAMED = "(unnamed "  # starts the id of an absent sample that the log only counts
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")  # in the text of a Python object, and new in each process
 PLAIN = (str, int, float)  # the JSON values that could name something
+_LABELS = (*PLAIN, list)
 in_order = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
@@ -31,7 +32,8 @@ class Sample:
 
     Attributes
     ----------
-    fields : what --groups, --by and --id-column may name.
+    fields : what --groups, --by, --id-column and --ignore may name.
+    targets : the right answers, as `fields` would hold them.
     errored : whether the attempt failed or was declared void, whatever its scores.
     question : a digest of what was asked, equal in every run; None if the log does not hold it.
     wording, answer : the question's own text and a digest of its target, where the log sets them apart.
@@ -52,6 +54,7 @@ class Sample:
     question: str | None = None
     wording: str = ""
     answer: str = ""
+    targets: tuple[str, ...] = ()
     variant: str | None = None
     context: str | None = None
     cluster: str | None = None
@@ -230,13 +233,22 @@ def digest(value: Any) -> str:
     return hashlib.sha256(written.encode()).hexdigest()[:32]
 
 
-def scalars(record: Any) -> dict[str, str | None]:
-    """The plain values of a record, which could name a group. A long one, such as a passage, ends in its digest."""
-    return {
-        text(key): written if len(written := text(value)) <= 500 else f"{written[:40]}... {digest(written)}"
-        for key, value in (record.items() if isinstance(record, dict) else ())
-        if isinstance(value, PLAIN)
-    }
+def short_label(value: Any) -> str:
+    """A long value, such as a passage, ends in its digest."""
+    written = text(value)
+    return written if len(written) <= 500 else f"{written[:40]}... {digest(written)}"
+
+
+def fields_of(record: Any) -> dict[str, str | None]:
+    """The plain values and the lists of a record, which could name a group."""
+    items = record.items() if isinstance(record, dict) else ()
+    return {text(key): short_label(value) for key, value in items if isinstance(value, _LABELS)}
+
+
+def targets_of(target: Any) -> tuple[str, ...]:
+    """A list may stand in a field whole, or by one of its items."""
+    forms = [target, *target] if isinstance(target, list) else [target]
+    return tuple(short_label(form).strip() for form in forms if isinstance(form, _LABELS))
 
 
 def leaves(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

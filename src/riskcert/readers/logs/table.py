@@ -23,8 +23,10 @@ def _distinct_ids(examples: list[Example], pooled: bool) -> dict[Example, str]:
     return ids
 
 
-def table_of(examples: Examples, metric: str, scoring: Metric, repeats: str | None, pooled: bool) -> LossTable:
-    """`repeats` is the option of that name, and `pooled` says that several tasks make one mixture."""
+def table_of(
+    examples: Examples, metric: str, scoring: Metric, repeats: str | None, pooled: bool, mix: dict[str, list[str]]
+) -> LossTable:
+    """`repeats` and `mix` are as in `Roles`, and `pooled` says that several tasks make one mixture."""
     rows: list[tuple[Example, str, str | None, str]] = []
     for run, own in examples.items():
         rows += [(own[sample.id], run.candidate, str(sample.trial), sample.value(metric)) for sample in run.samples]
@@ -53,6 +55,7 @@ def table_of(examples: Examples, metric: str, scoring: Metric, repeats: str | No
         pooled="(task)" if pooled else None,
         repeats=repeats,
         trial="(trial)",
+        mix=mix,
     )
     totals, names = long_totals(lambda: entries(table, roles, scoring), roles, scoring)
     return results_from_totals(totals, names, roles, scoring)

@@ -184,7 +184,7 @@ def redo(found: list[Run], options: ReadOptions, scoring: Metric, recorded: Sequ
             _trust_ids(own)
         _number_runs(runs, certified)
     try:
-        results = results_of(found, options, scoring)
+        results = results_of(found, options, scoring, is_recorded=True)
     except InputError as error:
         if not _are_certified(found, runs, certified):
             raise
