@@ -68,7 +68,7 @@ def _as_table(examples: Examples, metric: str, options: ReadOptions, scoring: Me
     if not fields:
         return None
     ids = {example: str(number) for number, example in enumerate(dict.fromkeys(of_row))}
-    columns = {
+    columns: dict[str, Sequence[str | None]] = {
         "(id)": [ids[example] for example in of_row],
         "(candidate)": [run.candidate for run, _ in rows],
         "(group)": [example.group for example in of_row],
