@@ -1,5 +1,7 @@
 """Labels that differ only in case or spacing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,6 +12,7 @@ from riskcert.certificate.wording import ONE_LABEL
 from riskcert.data import groups
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
+from riskcert.questions import Question
 from riskcert.readers import spellings
 from riskcert.readers.columns import Roles
 from riskcert.readers.following import results_from_tables
@@ -105,3 +108,32 @@ def test_a_certificate_that_split_them_rests_on_a_misreading(monkeypatch):
         choice = rc.select(scores=SCORES, macro=SUBJECTS)
     assert "rests on a misreading" in rc.verify(choice, data=SCORES, macro=SUBJECTS).problems[0]
     assert rc.verify(rc.select(scores=SCORES, macro=SUBJECTS), data=SCORES, macro=SUBJECTS)
+
+
+LETTERS = predictions(("a", "a", 30), ("a", "A", 10), ("A", "A", 40), ("b", "b", 20))
+
+
+@pytest.mark.parametrize(("stated", "errors", "missed"), [("apart", 0.1, 0.25), ("merged", 0, 0)])
+def test_the_user_says_whether_they_are(write, stated, errors, missed):
+    path = write(LETTERS)
+    with pytest.raises(Question) as caught:
+        rc.read(path, higher_is_better=True, label_column="label")
+    assert {"spellings": stated} in [answer.options for answer in caught.value.answers]
+    table = rc.read(path, higher_is_better=True, label_column="label", spellings=stated)
+    for observed, options in ((errors, {}), (missed, {"scoring": "recall", "positive_class": "a"})):
+        choice = rc.select(table, **options)
+        assert choice.certificate.claim.observed == pytest.approx(observed)
+        assert (ONE_LABEL in choice.certificate.claim.assumptions) == (stated == "merged")
+        assert rc.verify(choice.to_json(), data=path).recomputed
+
+
+@pytest.mark.parametrize("content", [LETTERS, LETTERS.replace("a,A\n", "a,b\n")], ids=["confused", "not confused"])
+def test_an_earlier_certificate_kept_two_true_spellings_apart(write, content):
+    path = write(content)
+    table = rc.read(path, higher_is_better=True, label_column="label", spellings="apart")
+    unasked = replace(table, evidence={**table.evidence, "reading": {"label_column": "label"}})
+    assert rc.verify(rc.select(unasked, scoring="recall", positive_class="a").to_json(), data=path).recomputed
+
+
+def test_two_true_spellings_put_every_respelled_prediction_in_doubt(refusal):
+    assert "both 'A' and 'a'" in refusal(predictions(("a", "a", 5), ("A", "A", 5), ("b", "B", 5)), label_column="label")

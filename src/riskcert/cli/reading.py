@@ -39,8 +39,10 @@ class Columns:
         Match the candidates' rows by their order, where they have no ids.
     label_column
         The column of true classes. The others are then predictions.
+    spellings
+        Whether classes that differ only in case or spacing, such as `a` and `A`, are two (apart) or one (merged).
     ignore
-        A column that is no candidate. Repeat it for more.
+        A column that is no candidate, or a field of a log that marks no clusters. Repeat it for more.
     groups
         Make the group the unit: a column, or a pattern that finds the group in the id, such as `'^(.*?)__'`.
     by
@@ -66,6 +68,7 @@ class Columns:
     candidates: Names = None
     match_by_order: Flag = False
     label_column: str | None = None
+    spellings: Literal["apart", "merged"] | None = None
     ignore: Names = None
     groups: Annotated[str | None, MOST_USED] = None
     by: Annotated[str | None, MOST_USED] = None

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from riskcert.checks import Indices
 from riskcert.errors import InputError
+from riskcert.questions import Answer, Question
 
 Twins = tuple[str, str]  # two spellings that were read as one label
 
 
-class ClassesInDoubt(InputError):
+class ClassesInDoubt(Question):
     """Two true labels may be one class or two."""
 
 
@@ -59,10 +60,13 @@ def merged_codes(labels: Any, n_rows: int, name: str = "groups") -> tuple[Indice
     return merged[codes], [each[0] for each in spellings], (first, second)
 
 
-def two_true_spellings(first: str, second: str) -> InputError:
+def two_true_spellings(first: str, second: str) -> ClassesInDoubt:
     return ClassesInDoubt(
-        f"The true labels hold both {first!r} and {second!r}, which may be one class or two. If they are one, spell "
-        "them alike. If they are two, make their names differ by more than case or spacing, or number the classes."
+        f"The true labels hold both {first!r} and {second!r}, which may be one class or two.",
+        [
+            Answer("If they are two, so that a prediction must be spelled as its label is", {"spellings": "apart"}),
+            Answer("If case and spacing never make another class", {"spellings": "merged"}),
+        ],
     )
 
 

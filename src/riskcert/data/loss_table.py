@@ -96,6 +96,7 @@ class LossTable(Sums):
     assumptions : what the reading adds to a certificate's assumptions.
     like : what the examples to come must be like, as in "new examples like these".
     pass_rule : such as "pass@3", if that is what an example's repeats count as.
+    spellings : "apart" or "merged", if the user said what to do with classes that differ only in case or spacing.
     evidence : what a certificate records: for files, their hashes and how they were read.
     summary : the table itself, as in ``summary.n``.
     """
@@ -109,6 +110,7 @@ class LossTable(Sums):
     assumptions: tuple[str, ...] = ()
     like: str = "these"
     pass_rule: str | None = None
+    spellings: str | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
     units: Units | None = None
     read_other: Callable[[str | None, Metric], "LossTable"] | None = None

@@ -30,6 +30,7 @@ def read(
     candidates: str | Sequence[str] = (),
     label_column: str | None = None,
     numeric_predictions: bool = False,
+    spellings: Literal["apart", "merged"] | None = None,
     ignore: str | Sequence[str] = (),
     metric: str | None = None,
     task: str | Sequence[str] = (),
@@ -75,8 +76,11 @@ def read(
         The true classes. The other columns are then predictions.
     numeric_predictions : bool
         The predictions are scores or amounts, not classes: for `select` with `scoring="roc_auc"` or an error.
+    spellings : {"apart", "merged"}, optional
+        Whether classes that differ only in case or spacing, such as "a" and "A", are two or one.
     ignore : str or sequence of str
-        Columns to leave out. Never list a candidate that lost: the guarantee must pay for all that were compared.
+        Columns, or fields of a log's samples, to leave out.
+        Never list a candidate that lost: the guarantee must pay for all that were compared.
     metric : str, optional
         The column, metric or scorer to use, where there are several.
     task : str or sequence of str

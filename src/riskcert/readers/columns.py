@@ -37,6 +37,7 @@ class Roles:
     part : whether the table is one of several that hold different rows of the same columns.
     metric, judged : the name of what the values measure, if it is known; and whether a model gave them as a judge.
     numeric : whether predictions may be numbers that are no classes.
+    spellings : the option of that name: whether classes that differ only in case or spacing are two.
     repeats : the option of that name: what an example's repeated results count as.
     trial : the column that numbers an example's repeats, if one does. Otherwise they are in the order of the rows.
     by_order : whether a row's position among its candidate's rows is its id.
@@ -61,6 +62,7 @@ class Roles:
     metric: str | None = None
     judged: bool = False
     numeric: bool = False
+    spellings: str | None = None
     repeats: str | None = None
     trial: str | None = None
     by_order: bool = False

@@ -25,6 +25,7 @@ def results_from_tables(
     tables: Sequence[Table], found: Sequence[Roles], options: ReadOptions, scoring: Metric, spread: Spread = in_turn
 ) -> LossTable:
     """`found` has the roles in each table; or in the first alone, if they are parts of one."""
+    found = [replace(roles, spellings=options.spellings) for roles in found]
     first = found[0]
     if first.layout == "means":
         from riskcert.readers.means import read_means
@@ -38,7 +39,7 @@ def results_from_tables(
         conditions = (condition(*each) for each in rows_wanted(tables[0], options.where).items())
         results = replace(results, like=f"those {' and '.join(conditions)}")
     metrics = {roles.metric for roles in found}
-    return results.named(first.metric if len(metrics) == 1 else None)
+    return replace(results, spellings=options.spellings).named(first.metric if len(metrics) == 1 else None)
 
 
 def _one_table(parts: Sequence[Table], roles: Roles, scoring: Metric, spread: Spread) -> LossTable:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from riskcert.certificate import Certificate
+from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import Block, LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError, OtherFilesError
@@ -245,11 +246,21 @@ def read_as_recorded(paths: Iterable[PathLike], certificates: Sequence[Certifica
     if not are_tables:
         return _read(sources, options, scoring, True, files)
     try:
+        return _read_certified(sources, options, scoring, files, certificates)
+    except InputError as error:
+        raise MisreadError(error.seen if isinstance(error, Question) else str(error)) from None
+
+
+def _read_certified(
+    sources: Sequence[Source], options: ReadOptions, scoring: Metric, files: Files, certificates: Sequence[Certificate]
+) -> LossTable:
+    try:
         if any("columns" in file for file in files):
             return _read(sources, options, scoring, True, files)
         return _read_first_release(sources, options, scoring, files, certificates)
-    except InputError as error:
-        raise MisreadError(error.seen if isinstance(error, Question) else str(error)) from None
+    except ClassesInDoubt:
+        # Earlier releases asked nothing, and their claims are about the classes as they are spelled.
+        return _read_certified(sources, replace(options, spellings="apart"), scoring, files, certificates)
 
 
 def _read_first_release(

@@ -294,7 +294,7 @@ def checked_rows(
     is_parquet = table.how.get("format") == "parquet"
     if is_parquet and isinstance(table, ColumnarTable) and len(columns) > 8 * table.stripe_width:
         chunks = _by_rows(table, wanted)
-    matcher = ClassMatcher()
+    matcher = ClassMatcher(roles.spellings)
     for whole in chunks:
         chunk = chosen(table, whole, roles)
         if not chunk.frame.height:

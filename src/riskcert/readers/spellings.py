@@ -43,11 +43,9 @@ class Spellings:
         """For each key, the spelling that sorts first, so that the order of the rows is of no effect."""
         return dict(self.keyed().group_by("key").agg(pl.min("label")).iter_rows())
 
-    def twins(self, among: pl.Series | None = None) -> Twins | None:
-        """Two spellings of one label, if any has them. `among` limits the search to those keys."""
+    def twins(self) -> Twins | None:
+        """Two spellings of one label, if any has them."""
         found = self.keyed().filter(pl.col("key").is_duplicated())
-        if among is not None:
-            found = found.filter(pl.col("key").is_in(among.implode()))
         if found.is_empty():
             return None
         first, second = found.sort("key", "label")["label"].head(2)
@@ -57,15 +55,18 @@ class Spellings:
 class ClassMatcher:
     """Compares a table's predicted classes with its true ones. `twins` is a pair that agreed only but for spelling."""
 
-    def __init__(self) -> None:
+    def __init__(self, spellings: str | None = None) -> None:
+        """`spellings` is the option of that name."""
+        self._spellings = spellings
         self.twins: Twins | None = None
-        self._truths, self._near_misses = Spellings(), Spellings()
+        self._truths = Spellings()
 
     def agree(self, predicted: pl.Series, truth: pl.Series) -> pl.Series:
+        if self._spellings == "apart":
+            return predicted == truth
         agree = folded(predicted) == folded(truth)
         near = (agree & (predicted != truth)).arg_true()
         if len(near):
-            self._near_misses.add(truth.gather(near))
             self.twins = self.twins or (predicted[near[0]], truth[near[0]])
         return agree
 
@@ -73,6 +74,8 @@ class ClassMatcher:
         self._truths.add(truth)
 
     def check(self) -> None:
-        """If the true labels hold both spellings, those may be two classes, and a confusion of them an error."""
-        if self.twins and (twins := self._truths.twins(among=self._near_misses.keyed()["key"])):
+        """If the true labels hold two spellings, case may mark a class, and a prediction in another be an error."""
+        if self._spellings or not self.twins:
+            return
+        if twins := self._truths.twins():
             raise two_true_spellings(*twins)

@@ -146,11 +146,11 @@ def _scored(
     if name in scores.OF_NUMBERS:
         score = scores.clipped_error(name, settings.error_scale)
         return score, _numbers(y, asking), _numbers(said, asking), slices, None, None, None
+    y, twins = _true_classes(y, table.spellings)
     classes, positive = sorted(set(y)), settings.positive_class
-    if true_twins := merged_codes(classes, len(classes))[2]:
-        raise two_true_spellings(*true_twins)
     numeric = option or name == "roc_auc"
-    twins = None if numeric else _respell(said, classes)
+    if not numeric and table.spellings != "apart":
+        twins = _respell(said, classes) or twins
     if option or name in scores.OF_POSITIVE_CLASS:
         if len(classes) != 2 and (numeric or positive is None):
             raise InputError(
@@ -166,6 +166,16 @@ def _scored(
         said = np.where(gaps, np.where(y == positive, np.array(None), np.array(positive, object))[:, None], said)
     rate = RateLimit(option, getattr(settings, option), positive, *{*classes} - {positive}) if option else None
     return scores.class_score(name, classes, positive), y, said, slices, np.array(classes), rate, twins
+
+
+def _true_classes(y: NDArray[Any], spellings: str | None) -> tuple[NDArray[Any], Twins | None]:
+    """The true labels with one spelling for each class, and a pair that this made one."""
+    codes, classes, twins = merged_codes(y, len(y))
+    if twins is None or spellings == "apart":
+        return y, None
+    if spellings is None:
+        raise two_true_spellings(*twins)
+    return np.array(classes, object)[codes], twins
 
 
 def _respell(said: NDArray[Any], classes: list[str]) -> Twins | None:

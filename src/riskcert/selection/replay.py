@@ -7,6 +7,7 @@ from typing import Any
 from riskcert import priors
 from riskcert.certificate import Call, Certificate, recipe, wording
 from riskcert.certificate.json_form import headline
+from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
@@ -24,6 +25,14 @@ def recorded_metric(evidence: Mapping[str, Any]) -> Metric:
 
 def replay(evidence: Mapping[str, Any], table: LossTable) -> tuple[Certificate, ...]:
     """The certificates that the recorded options and recipe give on this table."""
+    try:
+        return _replayed(evidence, table)
+    except ClassesInDoubt:
+        # Earlier releases asked nothing, and their claims are about the classes as they are spelled.
+        return _replayed(evidence, replace(table, spellings="apart"))
+
+
+def _replayed(evidence: Mapping[str, Any], table: LossTable) -> tuple[Certificate, ...]:
     record, stated = evidence["selection"], None
     settings = Settings(**record["settings"])
     if record["prior"] is not None:

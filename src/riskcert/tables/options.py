@@ -25,6 +25,7 @@ class ReadOptions:
     candidates: tuple[str, ...] = ()
     label_column: str | None = None
     numeric_predictions: bool = False
+    spellings: Literal["apart", "merged"] | None = None
     ignore: tuple[str, ...] = ()
     metric: str | None = None
     task: tuple[str, ...] = ()
@@ -69,6 +70,7 @@ class ReadOptions:
         is_rule = isinstance(self.repeats, str) and re.fullmatch(r"mean|pass[@^][1-9][0-9]{0,5}", self.repeats)
         require("repeats", self.repeats is None or bool(is_rule), "'mean', or 'pass@K' or 'pass^K' as in 'pass@3'")
         checks.one_of("layout", self.layout, get_args(Layout))
+        checks.one_of("spellings", self.spellings, (None, "apart", "merged"))
         checks.one_of("decimal", self.decimal, (None, ".", ","))
         if self.delimiter is not None:
             mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter.lower(), self.delimiter)

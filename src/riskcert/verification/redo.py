@@ -11,7 +11,6 @@ from riskcert.certificate.json_form import headline
 from riskcert.certificate.record import freeze
 from riskcert.certificate.support import MALFORMED
 from riskcert.certificate.wording import statement
-from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric, UnitsInDoubt
 from riskcert.errors import InputError, MisreadError, OtherFilesError
@@ -129,7 +128,7 @@ def selection_problems(
 def _replay_problems(certificates: Sequence[Certificate], results: LossTable) -> Iterator[str]:
     try:
         redone = replay(certificates[0].evidence, results)
-    except (ClassesInDoubt, MisreadError, UnitsInDoubt) as error:
+    except (MisreadError, UnitsInDoubt) as error:
         yield _MISREAD.format(str(error).splitlines()[0])
         return
     except MALFORMED as error:

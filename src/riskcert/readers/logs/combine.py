@@ -22,6 +22,7 @@ READER = 3
 _FOR_TABLES = (
     "layout",
     "label_column",
+    "spellings",
     "where",
     "match_by_order",
     "n_examples",
