@@ -15,7 +15,7 @@ from riskcert.readers.columns import Roles, column_named, column_or_pattern, row
 from riskcert.readers.rows import chosen
 from riskcert.readers.survey import Column, Survey, are_numbered, is_text
 from riskcert.tables import column_names as names
-from riskcert.tables.cells import labels_of, listed, tidy
+from riskcert.tables.cells import is_failure, is_gap, is_value, labels_of, listed, tidy
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.table import Table
 
@@ -279,6 +279,8 @@ def _numbers_rows(survey: Survey, column: Column) -> bool:
 def _lists_settings(survey: Survey, roles: Roles, column: Column) -> bool:
     """Whether words such as "correct" and "toxic", of which only some are verdicts, tell each example's rows apart."""
     if len(column.numbers) == len(column.values) or not _has_words(column.cells):
+        return False
+    if all(is_value(word) or is_gap(word) or is_failure(word) for word in column.labels.unique()):
         return False
     return survey.tells_apart(column.name, roles.ids and [*roles.ids, *roles.candidates])
 

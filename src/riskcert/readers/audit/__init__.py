@@ -3,6 +3,7 @@
 from riskcert.readers.audit import clusters, pairing, repeats
 from riskcert.readers.audit.whole import WholeTable
 from riskcert.readers.doubts import ask_about_topics
+from riskcert.tables.column_names import names_a_cost, plain
 
 __all__ = ["WholeTable", "ask", "ask_about_clusters", "refuse_misreading"]
 
@@ -38,8 +39,12 @@ def ask(whole: WholeTable) -> None:
 
 def ask_about_clusters(whole: WholeTable) -> None:
     """For a further metric of the same rows, which may be clustered although the first is not."""
-    if whole.unused and whole.has_examples:
-        clusters.ask_about_agreement(whole, clusters.cuts_of(whole))
+    if not whole.unused or not whole.has_examples:
+        return
+    # What a run used up goes with its other measures, but says nothing about how the examples were drawn.
+    of_runs = [name for name in whole.samples.columns if names_a_cost(plain(name))]
+    of_runs += [name for name in whole.samples.columns if whole.samples.varies_within(name, ["unit"])]
+    clusters.ask_about_agreement(whole, [cut for cut in clusters.cuts_of(whole) if cut.column not in of_runs])
 
 
 def refuse_misreading(whole: WholeTable) -> None:
