@@ -14,6 +14,7 @@ INDEPENDENT_EXAMPLES = "The examples are an independent random sample of those t
 INDEPENDENT_GROUPS = "The groups are an independent random sample of those to come."
 UNTUNED_CANDIDATES = "No candidate was built or tuned on these examples."
 PER_GROUP = "The unit is the group: the guarantee is about new groups, per group, weighted equally; not per row."
+PER_DISTINCT_ROW = "per distinct row"
 POOLED = "The tasks are pooled: the guarantee is about their mixture in these proportions, not about any one of them."
 JUDGED = "A model gave the scores: the guarantee is about that judge's score, not about whether the judge is right."
 FIXED_REPEATS = "How often an example was repeated did not depend on its results."
@@ -127,6 +128,14 @@ def sample_assumptions(*, grouped: bool) -> tuple[str, ...]:
 
 def new_units(*, grouped: bool, like: str = "these") -> str:
     return f"new {'groups' if grouped else 'examples'} like {like}"
+
+
+def copies_assumption(kept: int, given: int) -> str:
+    return (
+        f"Rows repeat more than chance explains, so copies count once: {kept:,} of the {given:,} rows are examples. "
+        "The guarantee is per distinct row, not per row. If the repeats are separate cases, say so with "
+        "--real-repeats (real_repeats=True)."
+    )
 
 
 def candidates_assumption(tried: int) -> str:

@@ -34,6 +34,7 @@ def fit(
     time: Annotated[str | None, _COLUMNS] = None,
     by: Annotated[list[str] | None, _COLUMNS] = None,
     categorical: Annotated[list[str] | None, _COLUMNS] = None,
+    independent: Annotated[list[str] | None, _COLUMNS] = None,
     gaps: Annotated[list[str] | None, _COLUMNS, Parameter(allow_leading_hyphen=True)] = None,
     min_precision: Annotated[float | None, _ERRORS] = None,
     max_miss_rate: Annotated[float | None, _ERRORS] = None,
@@ -44,6 +45,7 @@ def fit(
     model: Annotated[Literal["search", "tree", "forest"], _GUARANTEE] = "search",
     holdout: Annotated[Path | None, _GUARANTEE] = None,
     prior_fraction: Annotated[float | None, _GUARANTEE] = None,
+    real_repeats: Annotated[bool, _GUARANTEE] = False,
     confidence_level: Annotated[float, _GUARANTEE] = 0.95,
     random_state: Annotated[int | None, _GUARANTEE] = None,
     n_jobs: Annotated[int | None, _GUARANTEE] = None,
@@ -66,13 +68,17 @@ def fit(
     groups
         A column that ties together rows that are not independent, such as a patient's. The group is then the unit.
     time
-        A column of dates or other times. The earlier rows then train, and the latest certify.
+        A column of dates or other times. The earlier rows then train, and the latest certify. With --groups, no group
+        does both.
     by
         Certify each value of this column too. With --ignore, it is not a feature. Repeat it for more.
     ignore
         A column not to predict from, such as an id. Repeat it for more.
     categorical
         A column whose numbers are only names. Repeat it for more.
+    independent
+        A column that looks as if it named subjects or times, although the rows are drawn one by one from an unchanging
+        source. It stays a feature. Repeat it for more.
     gaps
         A word that means a gap, in place of NA, null, ? and the like. Repeat it for more; '' leaves only blank cells.
     scoring
@@ -100,6 +106,8 @@ def fit(
         A table of other rows to certify on. All of DATA then trains.
     prior_fraction
         The share of the rows that trains, and so does not certify.
+    real_repeats
+        Equal rows are separate cases, and each counts. Otherwise, copies beyond chance count once.
     confidence_level
         The probability with which all the claims hold together.
     random_state

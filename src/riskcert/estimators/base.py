@@ -4,11 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from riskcert.certificate import Certificate, Finding
+from riskcert.data.copies import Copies, Hashes
+from riskcert.data.groups import label_codes
 from riskcert.data.split import Split
 from riskcert.errors import InputError
+from riskcert.estimators.rows import LabelledRows, sliceable
 from riskcert.report import Content, Reportable
 
 _TEXT_REMEDY = (
@@ -18,7 +22,7 @@ _TEXT_REMEDY = (
 
 
 class CertifiedEstimator(Reportable):
-    """A mixin, listed before scikit-learn's own. `fit` ends with `_keep_certificates`; a subclass supplies `_recount`.
+    """A mixin, listed before scikit-learn's own. `fit` ends with `_keep_certificates`; a subclass supplies `_measure`.
 
     Attributes
     ----------
@@ -30,6 +34,16 @@ class CertifiedEstimator(Reportable):
     certificates_: tuple[Certificate, ...]
     certificate_: Certificate
     gibbs_certificate_: Certificate
+    real_repeats = False
+    _known_rows: Hashes | None = None  # a hash of each row that `fit` got, by which `check` tells them from new ones
+
+    def _find_copies(self, X: Any, y: NDArray[Any], groups: Any) -> tuple[Copies, Any]:
+        """Which rows count, and the groups of those. `X` has been checked, but is as the user gave it."""
+        X = sliceable(X)
+        data = LabelledRows(X, y, None if groups is None else label_codes(groups, len(y))[0])
+        self._known_rows = data.fingerprints().rows
+        copies = data.copies(real_repeats=self.real_repeats)
+        return copies, copies.among(data.groups)
 
     def _keep_certificates(self, *certificates: Certificate) -> None:
         """Those of `predict` and of `sample_predict`, then any others."""
@@ -59,6 +73,16 @@ class CertifiedEstimator(Reportable):
         the out-of-bag sets) and the deployed models are scored on its certifying rows. Nothing is fitted or changed,
         and no loss is copied from the fit. `riskcert verify` compares the result with the certificates.
         """
+        certificate = self._certificates()[0]
+        if "copies" not in certificate.evidence:
+            return self._measure(X, y, groups)
+        data = LabelledRows.checked(X, y, groups, classes=hasattr(self, "classes_"))
+        copies = data.recorded_copies(certificate)
+        data = data.only(copies.kept)
+        return [copies.stated(finding) for finding in self._measure(data.X, data.y, data.groups)]
+
+    def _measure(self, X: Any, y: Any, groups: Any) -> Sequence[Finding]:
+        """`_recount` on the rows that counted."""
         raise NotImplementedError
 
     def _redraw_split(self, n_rows: int, groups: Any = None) -> Split:

@@ -12,6 +12,7 @@ from riskcert import priors
 from riskcert.certificate import Call, Certificate, Finding
 from riskcert.checks import Floats
 from riskcert.data.alignment import refuse_other_order
+from riskcert.data.copies import Hashes
 from riskcert.data.entries import position_of
 from riskcert.data.loss_table import LossTable
 from riskcert.data.seeds import RandomState
@@ -23,7 +24,7 @@ from riskcert.estimators.decisions import sample_predictions
 from riskcert.estimators.leaks import ROW_BY_ROW, rowwise_output
 from riskcert.estimators.losses import checked_scorer, scoring_names
 from riskcert.estimators.rows import LabelledRows
-from riskcert.estimators.slices import plain_by, with_labels
+from riskcert.estimators.slices import counted_by, plain_by, with_labels
 from riskcert.priors.listed import ListedPrior
 from riskcert.report import Candidates, Content, Result
 from riskcert.report.view import margin_parts
@@ -69,6 +70,7 @@ class CertifiedModels(Result):
     _margin: tuple[tuple[str, float], ...] = ()
     _record: dict[str, Any] | None = None
     _columns: dict[str, Any] | None = None
+    _known_rows: Hashes | None = None
 
     def predict(self, X: Any) -> Any:
         """The pick's predictions."""
@@ -102,7 +104,9 @@ class CertifiedModels(Result):
     def _recount(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> tuple[Finding, ...]:
         record, pick = self._recorded(), self._candidates.pick or 0
         data, size = LabelledRows.checked(X, y, groups, classes=self._labels is not None), len(self.names)
-        criteria = Criteria.checked(with_labels(self._options, by, len(data)), self._labels)
+        copies = data.recorded_copies(self.certificate)
+        data = data.only(copies.kept)
+        criteria = Criteria.checked(with_labels(self._options, counted_by(by, copies), len(data)), self._labels)
         call = Call.of(self.certificates)
         certifier = Certifier(criteria, data, call, spare=record["baseline"] is not None)
         certifier.check_same_data(self.certificate)
@@ -115,7 +119,7 @@ class CertifiedModels(Result):
         decision, findings = _findings(certifier, scored, self.names, masses, record["baseline"], pick=pick)
         if not np.allclose(self.posterior[list(scored)], decision.posterior, atol=1e-6):
             raise InputError("These rows give the random pick other weights than the model's.")
-        return tuple(findings)
+        return tuple(map(copies.stated, findings))
 
     def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[Tally | None]:
         return fresh_tallies(self.best_estimator, self.certificates, self._options, self._labels, rows)
@@ -150,6 +154,7 @@ def certify(
     max_false_positive_rate: float | None = None,
     min_precision: float | None = None,
     limit_each_slice: bool = False,
+    real_repeats: bool = False,
     confidence_level: float = 0.95,
 ) -> CertifiedModels:
     """Choose among fitted models and certify the choice, on rows that played no part in training or tuning them.
@@ -166,6 +171,7 @@ def certify(
         `costs` only weigh the models' own predictions.
     by : columns of X, a label for each row, a frame of labels, or {name: labels, or a function(X) giving a mask}.
     max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice : as in `CertifiedSearch`.
+    real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability with which all the certificates hold together.
 
     Returns
@@ -183,10 +189,13 @@ def certify(
     """
     names, listed = _named(models)
     classifying = _are_classifiers(listed, y, scoring, loss, error_scale)
-    data = LabelledRows.checked(X, y, groups, classes=classifying)
+    table = LabelledRows.checked(X, y, groups, classes=classifying)
     refuse_other_order(X, y, by=by)
+    copies = table.copies(real_repeats=real_repeats)
+    data = table.only(copies.kept)
+    slicing = plain_by(counted_by(by, copies), len(data))
     limits = (max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice)
-    given = (scoring, loss, costs, error_scale, per_class, plain_by(by, len(data)), positive_class, *limits)
+    given = (scoring, loss, costs, error_scale, per_class, slicing, positive_class, *limits)
     options, labels = dict(zip(OPTIONS, given, strict=True)), _classes(data.y, listed) if classifying else None
     criteria, call = Criteria.checked(options, labels, grouped=groups is not None), Call(confidence_level)
     masses, scorer = ListedPrior(prior, names, candidates_tried), checked_scorer(rank_by)
@@ -232,7 +241,7 @@ def certify(
     evidence = {"n_rows": len(data), "data_sha256": data.sha256(), **masses.evidence}
     common = {"assumptions": (*masses.assumptions, ROW_BY_ROW), "evidence": evidence}
     decision, findings = _findings(certifier, scored, names, masses, rival, pick=favourite, **common)
-    certificates, pick = tuple(map(call.issue, findings)), places[decision.pick]
+    certificates, pick = tuple(map(call.issue, map(copies.stated, findings))), places[decision.pick]
     (observed, bounds), posterior = np.full((2, len(names)), np.nan), np.zeros(len(names))
     observed[places], bounds[places], posterior[places] = decision.observed, decision.bounds, decision.posterior
     for place, each in zip(places, decision.models, strict=True):
@@ -256,6 +265,7 @@ def certify(
         _notes=(*([improvement_note(improvement)] if improvement else []), *notes, *failures),
         _record={"options": options, "labels": labels, "log_prior": log_masses, "size": masses.size, "baseline": rival},
         _columns=describe_columns(X),
+        _known_rows=table.fingerprints().rows,
         _facts=facts(listed[pick], X, y, certificates[0], failures),
         _margin=margin_parts(certificates[0], localised.unshared if localised else None),
     )

@@ -34,6 +34,7 @@ class CertifiedForestClassifier(VotingEstimator):
         weights are optimised. "auto" is "combined" out of bag, and "occam" with equal weights on a hold-out set. Choose
         before seeing any result.
     prior_fraction : with "holdout", the share of the rows, or groups, that trains the trees and so does not certify.
+    real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability with which both certificates hold together.
     max_samples : the share of the training rows that each tree gets, drawn without repeats. The default is the share of
         distinct rows in a bootstrap sample. Less leaves more rows to score pairs of trees on, but weakens each tree.
@@ -61,6 +62,7 @@ class CertifiedForestClassifier(VotingEstimator):
         validation: str = "out_of_bag",
         inequality: str = "auto",
         prior_fraction: float = 0.75,
+        real_repeats: bool = False,
         confidence_level: float = 0.95,
         max_samples: float = BOOTSTRAP_SHARE,
         criterion: str = "gini",
@@ -75,6 +77,7 @@ class CertifiedForestClassifier(VotingEstimator):
         self.validation = validation
         self.inequality = inequality
         self.prior_fraction = prior_fraction
+        self.real_repeats = real_repeats
         self.confidence_level = confidence_level
         self.max_samples = max_samples
         self.criterion = criterion

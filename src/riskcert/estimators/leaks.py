@@ -39,7 +39,7 @@ def frozen_assumptions(*estimators: Any, given: Iterable[Any] = ()) -> tuple[str
 
     `given` are values that reach a model without being cloned, such as a booster to continue from.
     """
-    frozen = next(filter(_is_fitted, _parts([clone(list(estimators), safe=False), *given])), None)
+    frozen = next(filter(_is_fitted, parts_of([clone(list(estimators), safe=False), *given])), None)
     if frozen is None:
         return ()
     warnings.warn(
@@ -55,7 +55,7 @@ def _is_fitted(part: Any) -> bool:
     )
 
 
-def _parts(root: Any) -> Iterator[Any]:
+def parts_of(root: Any) -> Iterator[Any]:
     """`root`, its settings and theirs in turn, and whatever the functions among them refer to."""
     pending, seen = [root], {}
     while pending:
@@ -92,14 +92,14 @@ def _models_among(values: Iterable[Any], module: str) -> list[Any]:
     return found
 
 
-def overlap_warnings(training: Fingerprints, held: Fingerprints, source: str, holdout: str) -> list[str]:
-    """Refuses a hold-out that shares far more rows with the training table than chance would; warns of fewer.
+def refuse_overlap(training: Fingerprints, held: Fingerprints, source: str, holdout: str) -> None:
+    """Refuses a hold-out that shares far more rows with the training table than chance would.
 
     If both are samples of one source, a hold-out row is found among the training rows as often as one of those is
     among the others. Messages call the tables `source` and `holdout`.
     """
-    alike, _, alike_by_chance = _shared(training.features, held.features)
-    seen, twins, by_chance = _shared(training.rows, held.rows)
+    alike, alike_by_chance = shared_rows(training.features, held.features)
+    seen, by_chance = shared_rows(training.rows, held.rows)
     near, probed, near_by_chance = _near_copies(training.points, held.points)
     also_in = f"of the {len(held.rows):,} rows of {holdout} are also in {source}"
     nearly = f"Of {probed:,} rows of {holdout} that were looked up, {near:,} are nearly the same as a row of {source}"
@@ -107,24 +107,27 @@ def overlap_warnings(training: Fingerprints, held: Fingerprints, source: str, ho
         overlap = f"{seen:,} {also_in}"
     elif alike_by_chance < 1e-6:
         overlap = f"{alike:,} {also_in}, but for their targets"
-    elif near_by_chance < 1e-6 and near > probed / 2:
+    elif near_by_chance < 1e-6:
         overlap = nearly
     else:
-        doubts = [f"{seen:,} {also_in}"] if seen and (by_chance < 0.05 or not twins) else []
-        doubts += [nearly] if near_by_chance < 1e-6 else []
-        remedy = "If they are copies, the guarantee is too good: remove them from the table that trains."
-        return [f"{doubt}. {remedy}" for doubt in doubts]
+        return
     raise InputError(
         f"{overlap}. A hold-out must be new to the model: remove them from the table that trains, or leave out the "
         "hold-out to have the rows split."
     )
 
 
-def _shared(trained: NDArray[Any], tested: NDArray[Any]) -> tuple[int, int, float]:
-    """How many tested hashes are among the trained, how many of those repeat, and the chance of such an excess."""
+def shared_warnings(n_shared: int, n_held: int, source: str, holdout: str) -> list[str]:
+    if not n_shared:
+        return []
+    return [f"{n_shared:,} of the {n_held:,} rows of {holdout} are also in {source}. Those copies did not train."]
+
+
+def shared_rows(trained: NDArray[Any], tested: NDArray[Any]) -> tuple[int, float]:
+    """How many tested hashes are among the trained, and the chance of so many, given how often those repeat."""
     counts = np.unique(trained, return_counts=True)[1]
     seen, twins = int(np.isin(tested, trained).sum()), int(counts[counts > 1].sum())
-    return seen, twins, _chance_of_excess(seen, len(tested), twins, len(trained))
+    return seen, _chance_of_excess(seen, len(tested), twins, len(trained))
 
 
 def _near_copies(trained: Floats, tested: Floats) -> tuple[int, int, float]:
@@ -168,7 +171,7 @@ def rowwise_output(output_of: Callable[[Any, Any], NDArray[Any]], model: Any, X:
     values = (output if numeric else output.astype(str)).reshape(len(output), -1)
     order, rounding = np.argsort(values[:, 0], kind="stable"), _ROUNDING * _spread(values) if numeric else 0
     batches = [order[:_BATCH_ROWS], order[-_BATCH_ROWS:]]
-    if any(map(_is_foreign, _parts(model))):
+    if any(map(_is_foreign, parts_of(model))):
         batches += list(order[_spaced(len(order), _SINGLE_ROWS)][:, None])
     for rows in batches:
         again = output_of(model, take(X, rows)).reshape(len(rows), -1)

@@ -41,6 +41,7 @@ class GibbsLinearClassifier(ParticleEstimator, ClassifierMixin, BaseEstimator):
     prior_fraction : the share of rows that build the prior, and so do not certify. With 0 the prior is a unit Gaussian
         on the coefficients and the intercept, which suits features of order 1.
     inequality : "catoni" for `bounds.catoni_mixture`, "kl", or "mcallester" for Theorem 1. Choose it in advance.
+    real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability with which both certificates hold together.
     n_particles : how many particles there are at each temperature.
     max_steps : the most Metropolis steps at one temperature.
@@ -68,6 +69,7 @@ class GibbsLinearClassifier(ParticleEstimator, ClassifierMixin, BaseEstimator):
         *,
         prior_fraction: float = 0.3,
         inequality: str = "catoni",
+        real_repeats: bool = False,
         confidence_level: float = 0.95,
         n_particles: int = 128,
         max_steps: int = 16,
@@ -76,6 +78,7 @@ class GibbsLinearClassifier(ParticleEstimator, ClassifierMixin, BaseEstimator):
     ) -> None:
         self.prior_fraction = prior_fraction
         self.inequality = inequality
+        self.real_repeats = real_repeats
         self.confidence_level = confidence_level
         self.n_particles = n_particles
         self.max_steps = max_steps
@@ -88,12 +91,14 @@ class GibbsLinearClassifier(ParticleEstimator, ClassifierMixin, BaseEstimator):
         refuse_fit_options(refused)
         refuse_other_order(X, y, groups=groups)
         with as_input_errors():
-            X, y = validate_data(self, X, y, dtype=np.float64)
+            features, y = validate_data(self, X, y, dtype=np.float64)
             check_classification_targets(y)
+        copies, groups = self._find_copies(X, y, groups)
+        X, y = copies.among(features), copies.among(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}. A classifier needs at least two.")
-        setup = self._set_up(len(X), groups, centre_share=0.25)
+        setup = self._set_up(copies, groups, centre_share=0.25)
         split = setup.split
         rows = X[split.certifying_rows], codes[split.certifying_rows]
         if split.prior_fraction:

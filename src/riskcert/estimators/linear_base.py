@@ -15,9 +15,11 @@ from riskcert.continuous.kernel import Landscape
 from riskcert.continuous.picks import PARTICLES, CloudBound, WeightedParticles, rule_of
 from riskcert.continuous.pilot import Cooling
 from riskcert.continuous.priors import Prior
+from riskcert.data.copies import Copies
 from riskcert.data.seeds import RandomState, sampling_generator, stream
 from riskcert.data.split import Split
 from riskcert.estimators.base import CertifiedEstimator, as_input_errors
+from riskcert.estimators.enclosing import start_call
 
 GRADIENTS_FROM = 13  # parameters; with fewer, plain proposals mix as well at half the cost
 _REACH = 1.0
@@ -35,6 +37,7 @@ class Setup:
     split: Split
     rule: str
     call: Call
+    copies: Copies
 
 
 class ParticleEstimator(CertifiedEstimator):
@@ -71,15 +74,16 @@ class ParticleEstimator(CertifiedEstimator):
         with as_input_errors():
             return validate_data(self, X, dtype=np.float64, reset=False)
 
-    def _set_up(self, n_rows: int, groups: Any, centre_share: float) -> Setup:
-        rule, call = rule_of(self.inequality), Call(self.confidence_level)
+    def _set_up(self, copies: Copies, groups: Any, centre_share: float) -> Setup:
+        rule, call = rule_of(self.inequality), start_call(self.confidence_level)
         whole("n_particles", self.n_particles, 1)
         whole("max_steps", self.max_steps, 0)
+        n_rows = len(copies.kept)
         split = Split.draw(n_rows, prior_fraction=self.prior_fraction, groups=groups, random_state=self.random_state)
         kind, fraction = (_CENTRE, centre_share) if split.prior_fraction else (_DRAWN, 0.25)
         call.share(PARTICLES, 1 - fraction)
         call.share(_EVENTS[kind], fraction)
-        return Setup(split, rule, call)
+        return Setup(split, rule, call, copies)
 
     def _grow(self, setup: Setup, prior: Prior, landscape: Landscape, name: str) -> Cloud:
         cooling = Cooling(setup.split.n, setup.call.shares[PARTICLES], _REACH)
@@ -129,19 +133,20 @@ class ParticleEstimator(CertifiedEstimator):
         covers: Covers = "single model" if kind else "random pick"
         subject = "the model of predict" if kind else "the draws of sample_predict"
         assumptions = split.assumptions + (() if split.prior_fraction else self._data_free_assumptions)
-        return Finding(
+        finding = Finding(
             covers, subject, self._scale(), [limit], assumptions=assumptions, grouped=grouped, evidence=evidence
         )
+        return setup.copies.stated(finding)
 
     def _drawn_rows(self, n_rows: int, random_state: RandomState) -> NDArray[np.int64]:
         return sampling_generator(random_state).choice(len(self.weights_), n_rows, p=self.weights_)
 
-    def _recount(self, X: Any, y: Any, groups: Any = None) -> Sequence[Finding]:
+    def _measure(self, X: Any, y: Any, groups: Any) -> Sequence[Finding]:
         """The masses are those that the model holds: only the whole run could give them again."""
         of_single, of_random = self._certificates()
         X, y = self._checked(X, y)
         split = self._redraw_split(len(X), groups)
-        setup = Setup(split, of_random.steps[0].rule, Call.of(self._certificates()))
+        setup = Setup(split, of_random.steps[0].rule, Call.of(self._certificates()), Copies.none(len(X)))
         rows, (single, particles) = (X[split.certifying_rows], y[split.certifying_rows]), self._deployed()
         # A model of the first release holds this mass only in its certificate.
         stated: Any = of_single.steps[0].inputs

@@ -42,6 +42,7 @@ class GibbsPolynomialRegressor(ParticleEstimator, RegressorMixin, BaseEstimator)
         around a robust fit. They do not certify. With 0 the prior is data-free, and suits features in [-1, 1].
     prior_scale : the standard deviation of every Legendre coefficient under the data-free prior.
     inequality : "catoni" for `bounds.catoni_mixture`, "kl", or "mcallester" for Theorem 1. Choose it in advance.
+    real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability with which both certificates hold together.
     n_particles : how many particles there are for each degree and temperature.
     max_steps : the most Metropolis steps at one temperature.
@@ -73,6 +74,7 @@ class GibbsPolynomialRegressor(ParticleEstimator, RegressorMixin, BaseEstimator)
         prior_fraction: float = 0.25,
         prior_scale: float = 1.0,
         inequality: str = "catoni",
+        real_repeats: bool = False,
         confidence_level: float = 0.95,
         n_particles: int = 128,
         max_steps: int = 12,
@@ -85,6 +87,7 @@ class GibbsPolynomialRegressor(ParticleEstimator, RegressorMixin, BaseEstimator)
         self.prior_fraction = prior_fraction
         self.prior_scale = prior_scale
         self.inequality = inequality
+        self.real_repeats = real_repeats
         self.confidence_level = confidence_level
         self.n_particles = n_particles
         self.max_steps = max_steps
@@ -97,12 +100,14 @@ class GibbsPolynomialRegressor(ParticleEstimator, RegressorMixin, BaseEstimator)
         refuse_fit_options(refused)
         refuse_other_order(X, y, groups=groups)
         with as_input_errors():
-            X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+            features, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
             y = y.astype(np.float64)
+        copies, groups = self._find_copies(X, y, groups)
+        X, y = copies.among(features), copies.among(y)
         self.alpha_ = positive("alpha", self.alpha)
         positive("prior_scale", self.prior_scale)
         degree_prior = self._degree_prior(X.shape[1])
-        setup = self._set_up(len(X), groups, centre_share=0.5)
+        setup = self._set_up(copies, groups, centre_share=0.5)
         split = setup.split
         self.powers_ = powers_up_to(X.shape[1], len(degree_prior) - 1)
         self.offset_, self.scale_ = _onto_unit_interval(X[split.prior_rows])

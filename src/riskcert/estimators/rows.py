@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -18,11 +19,16 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from riskcert.checks import Floats, Indices
+from riskcert.certificate import Certificate
+from riskcert.checks import Floats, Indices, flag
 from riskcert.data.alignment import refuse_other_order
+from riskcert.data.copies import Copies
 from riskcert.data.groups import label_codes
+from riskcert.data.seeds import priorities
 from riskcert.errors import InputError
 from riskcert.estimators.columns import as_frame
+
+_SPARSE_COLUMNS = 64
 
 
 def count_rows(X: Any) -> int:
@@ -96,9 +102,29 @@ class LabelledRows:
     def groups_of(self, rows: Indices) -> Indices | None:
         return None if self.groups is None else self.groups[rows]
 
+    def only(self, rows: Indices) -> "LabelledRows":
+        """These rows, which are in increasing order."""
+        if len(rows) == len(self):
+            return self
+        return LabelledRows(take(self.X, rows), self.y[rows], self.groups_of(rows))
+
+    def copies(self, *, real_repeats: bool) -> Copies:
+        """Which rows count: all of them, unless some are copies beyond chance that were not declared real."""
+        return Copies.none(len(self)) if flag("real_repeats", real_repeats) else Copies.find(self.cells(), self.groups)
+
+    def recorded_copies(self, certificate: Certificate) -> Copies:
+        """Which rows counted for a certificate that was made from this table."""
+        record = certificate.evidence.get("copies")
+        return Copies.none(len(self)) if record is None else Copies.recorded(record, self.cells(), self.groups)
+
+    def cells(self, like: Any = None) -> Floats:
+        """The features and then the target, as `riskcert.data.copies` takes them. `like` orders the columns."""
+        features = _folded(self.X) if sparse.issparse(self.X) else _cell_codes(self.X, like, as_numbers)
+        return np.column_stack([features, as_numbers(self.y)])
+
     def fingerprints(self, like: Any = None) -> Fingerprints:
         """The same in any container and precision. `like` orders the columns."""
-        cells = _cell_codes(self.X, like)
+        cells = _cell_codes(self.X, like, _codes)
         # A random linear function modulo 2**64, to which the zeros that a sparse matrix leaves out add nothing.
         factors = np.random.default_rng(0).bit_generator.random_raw(cells.shape[1] + 1)
         features = cells @ factors[1:]
@@ -109,7 +135,7 @@ class LabelledRows:
 
     def sha256(self) -> str:
         """Of the values, with numbers in single precision, so that the same table read from a file has the same."""
-        cells, groups = _cell_codes(self.X), np.zeros(0) if self.groups is None else self.groups
+        cells, groups = _cell_codes(self.X, None, _codes), np.zeros(0) if self.groups is None else self.groups
         if sparse.issparse(cells):
             entries = cells.tocsr(copy=True)
             entries.sum_duplicates()
@@ -121,20 +147,41 @@ class LabelledRows:
         return hashlib.sha256(b"".join([*digests[:2], *sorted(digests[2:])])).hexdigest()
 
 
-def _cell_codes(X: Any, like: Any = None) -> Any:
+def _cell_codes(X: Any, like: Any, code: Callable[[NDArray[Any]], NDArray[Any]]) -> Any:
     if (frame := as_frame(X)) is not None:
         model = as_frame(like)
         names = model.columns if model is not None and set(model.columns) == set(frame.columns) else frame.columns
-        return np.column_stack([_codes(_values(frame.get_column(name))) for name in names])
+        return np.column_stack([code(_values(frame.get_column(name))) for name in names])
     if sparse.issparse(X):
         matrix = X.tocsr()
-        return sparse.csr_array((_codes(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
+        return sparse.csr_array((code(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
     try:
         cells = np.asarray(X) if hasattr(X, "__array__") else np.array(X, dtype=object)
     except ValueError:  # rows of different shapes
         cells = np.fromiter(X, object)
     cells = cells.reshape(len(cells), -1)
-    return _codes(cells) if cells.dtype.kind in "biuf" else np.column_stack([_codes(column) for column in cells.T])
+    return code(cells) if cells.dtype.kind in "biuf" else np.column_stack([code(column) for column in cells.T])
+
+
+def _folded(X: Any) -> Floats:
+    """A sparse matrix as a narrow dense one. Further columns are added to the first, with unrelated weights."""
+    columns = np.arange(X.shape[1])
+    weights = np.where(columns < _SPARSE_COLUMNS, 1.0, 1 + priorities(columns) / 2.0**64)
+    folding = sparse.csr_array((weights, (columns, columns % _SPARSE_COLUMNS)))
+    return (sparse.csr_array(X).sorted_indices() @ folding).toarray()
+
+
+def as_numbers(values: NDArray[Any]) -> Floats:
+    """Numbers as they are, and anything else as a large whole number that is made from its text."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of imaginary parts
+            return values.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        return text_numbers(values)
+
+
+def text_numbers(values: NDArray[Any]) -> Floats:
+    return (_text_hashes(values) >> np.uint64(12)).astype(np.float64)
 
 
 def _values(column: nw.Series[Any]) -> NDArray[Any]:
@@ -152,9 +199,13 @@ def _codes(values: NDArray[Any]) -> NDArray[np.uint64]:
             numbers = values.astype(np.float32) + np.float32(0)  # the sum drops the sign of a negative zero
         return np.where(np.isnan(numbers), np.float32("nan"), numbers).view(np.uint32).astype(np.uint64)
     except (TypeError, ValueError):
-        texts = list(map(_text, values.tolist()))
-        digests = {text: hashlib.sha256(text.encode(errors="backslashreplace")).digest()[:8] for text in set(texts)}
-        return np.frombuffer(b"".join(map(digests.__getitem__, texts)), "<u8")
+        return _text_hashes(values)
+
+
+def _text_hashes(values: NDArray[Any]) -> NDArray[np.uint64]:
+    texts = list(map(_text, values.tolist()))
+    digests = {text: hashlib.sha256(text.encode(errors="backslashreplace")).digest()[:8] for text in set(texts)}
+    return np.frombuffer(b"".join(map(digests.__getitem__, texts)), "<u8")
 
 
 def _text(cell: Any) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from riskcert.checks import Indices
+from riskcert.data.copies import Copies
 from riskcert.errors import InputError, in_python, spelled
 from riskcert.estimators.columns import as_frame
 from riskcert.estimators.criteria import Criteria
@@ -103,11 +104,24 @@ def _array(values: list[Any]) -> NDArray[Any]:
 
 def plain_by(by: Any, n_rows: int) -> Any:
     """`by` with any labels that it holds as arrays of text by name."""
-    if isinstance(by, list | tuple | np.ndarray) and len(by) == n_rows > len(set(map(repr, by))):
-        by = {"by": by}
-    if not isinstance(by := without_frames(by), Mapping):
+    if not isinstance(by := _by_name(by, n_rows), Mapping):
         return by
     return {name: rule if callable(rule) else _labels(name, rule, n_rows) for name, rule in by.items()}
+
+
+def counted_by(by: Any, copies: Copies) -> Any:
+    """`by`, with only the labels of the rows that count."""
+    if copies.record is None or not isinstance(named := _by_name(by, copies.n_rows), Mapping):
+        return by
+    return {
+        name: rule if callable(rule) else copies.among(_one_a_row(name, rule, copies.n_rows))
+        for name, rule in named.items()
+    }
+
+
+def _by_name(by: Any, n_rows: int) -> Any:
+    is_labels = isinstance(by, list | tuple | np.ndarray) and len(by) == n_rows > len(set(map(repr, by)))
+    return without_frames({"by": by} if is_labels else by)
 
 
 def with_labels(options: Mapping[str, Any], by: Any, n_rows: int) -> Mapping[str, Any]:
@@ -118,13 +132,17 @@ def with_labels(options: Mapping[str, Any], by: Any, n_rows: int) -> Mapping[str
     return options if given is None else {**options, "by": given}
 
 
-def _labels(name: Any, labels: Any, n_rows: int) -> NDArray[np.str_]:
+def _one_a_row(name: Any, labels: Any, n_rows: int) -> NDArray[np.object_]:
     if np.shape(labels) != (n_rows,):
         raise InputError(
             f"by[{name!r}] must be a function of X, or hold a label for each of the {n_rows:,} rows (the holdout's, if "
             f"there is one); its shape is {np.shape(labels)}."
         )
-    values = np.asarray(labels, dtype=object).tolist()
+    return np.asarray(labels, dtype=object)
+
+
+def _labels(name: Any, labels: Any, n_rows: int) -> NDArray[np.str_]:
+    values = _one_a_row(name, labels, n_rows).tolist()
     return np.array([_text(value.item() if isinstance(value, np.generic) else value) for value in values])
 
 

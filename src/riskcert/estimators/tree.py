@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.tree import DecisionTreeClassifier
 
-from riskcert.certificate import Call, Finding, Limit, Measurement
+from riskcert.certificate import Finding, Limit, Measurement
 from riskcert.certificate.wording import ERROR_RATE
 from riskcert.checks import Floats, Indices, one_of
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.seeds import RandomState, resolve_seed, sampling_generator
 from riskcert.data.split import Split
 from riskcert.estimators.base import CertifiedEstimator, as_input_errors, refuse_fit_options
+from riskcert.estimators.enclosing import start_call
 from riskcert.estimators.rows import class_codes
 from riskcert.estimators.tree_export import log_mass_of, pruned_tree
 from riskcert.estimators.tree_inputs import checked_features, checked_table, training_split
@@ -36,6 +37,7 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
+    real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability with which both certificates hold together.
     prior_fraction : the share of the rows, or groups, that grows the tree and so does not certify.
     inequality : "kl" or "mcallester". "kl" is the exact binomial tail for the pruning and PAC-Bayes-kl for the
@@ -58,6 +60,7 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
+        real_repeats: bool = False,
         confidence_level: float = 0.95,
         prior_fraction: float = 0.6,
         inequality: str = "kl",
@@ -67,6 +70,7 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         max_leaf_nodes: int | None = None,
         random_state: RandomState = None,
     ) -> None:
+        self.real_repeats = real_repeats
         self.confidence_level = confidence_level
         self.prior_fraction = prior_fraction
         self.inequality = inequality
@@ -89,10 +93,12 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         self._forget_certificates()
         refuse_fit_options(refused)
         refuse_other_order(X, y, groups=groups)
-        X, y = checked_table(self, X, y, reset=True)
+        features, y = checked_table(self, X, y, reset=True)
+        copies, groups = self._find_copies(X, y, groups)
+        X, y = copies.among(features), copies.among(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         split = training_split(len(y), self.prior_fraction, groups, resolve_seed(self.random_state))
-        call, rules = Call(self.confidence_level), ("occam_hoeffding", "mcallester")
+        call, rules = start_call(self.confidence_level), ("occam_hoeffding", "mcallester")
         if one_of("inequality", self.inequality, ("kl", "mcallester")) == "kl":
             rules = call.default_rule(binary=groups is None), "pac_bayes_kl"
         single_delta, random_delta = call.share(_SINGLE, 0.75), call.share(_RANDOM, 0.25)
@@ -111,7 +117,8 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         # Both by node of the overgrown tree; only its leaves' rows are read.
         self._sample_chances = self._chances(posterior, shape)
         self._average_shares = posterior.average(shape, counts / counts.sum(axis=1, keepdims=True))
-        self._keep_certificates(*map(call.issue, self._findings(prunings, X, codes, split, rules)))
+        findings = map(copies.stated, self._findings(prunings, X, codes, split, rules))
+        self._keep_certificates(*map(call.issue, findings))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -207,7 +214,7 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
             finding("random pick", "a pruning drawn for each row", ERROR_RATE, [random], evidence=of_random),
         ]
 
-    def _recount(self, X: Any, y: Any, groups: Any = None) -> Sequence[Finding]:
+    def _measure(self, X: Any, y: Any, groups: Any) -> Sequence[Finding]:
         rules = [certificate.steps[0].rule for certificate in self._certificates()]
         X, y = checked_table(self, X, y, reset=False)
         split, codes = self._redraw_split(len(y), groups), class_codes(self.classes_, y)

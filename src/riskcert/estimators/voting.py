@@ -38,6 +38,7 @@ class CertifiedVotingClassifier(VotingEstimator):
         weights are optimised. "auto" is "occam" on a hold-out set and "combined" out of bag. Choose before seeing any
         result.
     prior_fraction : with "holdout", the share of the rows, or groups, that trains the voters and so does not certify.
+    real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability with which both certificates hold together.
     n_jobs : how many voters are fitted, or asked, at once.
     random_state : seeds the split and the voters. The seed that was used is recorded in the certificates.
@@ -60,6 +61,7 @@ class CertifiedVotingClassifier(VotingEstimator):
         validation: str = "holdout",
         inequality: str = "auto",
         prior_fraction: float = 0.7,
+        real_repeats: bool = False,
         confidence_level: float = 0.95,
         n_jobs: int | None = None,
         random_state: RandomState = None,
@@ -68,6 +70,7 @@ class CertifiedVotingClassifier(VotingEstimator):
         self.validation = validation
         self.inequality = inequality
         self.prior_fraction = prior_fraction
+        self.real_repeats = real_repeats
         self.confidence_level = confidence_level
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.parallel import Parallel, delayed
 
-from riskcert.certificate import Call, Finding
+from riskcert.certificate import Finding
 from riskcert.checks import Floats, Indices, one_of
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.seeds import RandomState, resolve_seed, sampling_generator, stream
 from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.base import CertifiedEstimator, refuse_fit_options
-from riskcert.estimators.rows import class_codes
+from riskcert.estimators.enclosing import start_call
+from riskcert.estimators.rows import LabelledRows, class_codes
 from riskcert.estimators.tree_inputs import training_split
 from riskcert.report import Candidates, Content
 from riskcert.votes.ballots import Ballots, Codes, Mask, drawn, plurality, shares
@@ -103,10 +104,13 @@ class VotingEstimator(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         refuse_fit_options(refused)
         refuse_other_order(X, y, groups=groups)
         holdout = one_of("validation", self.validation, ("out_of_bag", "holdout")) == "holdout"
-        call = Call(self.confidence_level)
+        call = start_call(self.confidence_level)
         inequality = share_out(call, self.inequality, common_rows=holdout)
         names, assumptions = self._voter_names(), self._assumptions()
-        X, y = self._checked_table(X, y, reset=True)
+        features, y = self._checked_table(X, y, reset=True)
+        copies, groups = self._find_copies(X, y, groups)
+        counted = LabelledRows(features, y, None).only(copies.kept)
+        X, y = counted.X, counted.y
         self.classes_, codes = np.unique(y, return_inverse=True)
 
         seed = resolve_seed(self.random_state)
@@ -119,7 +123,7 @@ class VotingEstimator(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         self.weights_, self._names, self._voter_losses = best_weights(bound, call), names, bound.ballots.losses
         evidence = {"split": split.evidence, "bag_fraction": rows.fraction if isinstance(rows, Bags) else None}
         findings = bound.findings(self.weights_, self._subject, split.assumptions + assumptions, **evidence)
-        self._keep_certificates(*map(call.issue, findings))
+        self._keep_certificates(*map(call.issue, map(copies.stated, findings)))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -168,7 +172,7 @@ class VotingEstimator(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         prior = np.full(len(self.estimators_), 1 / len(self.estimators_))
         return VoteBound(inequality, self._ballots(X, codes, rows), prior, self._committees)
 
-    def _recount(self, X: Any, y: Any, groups: Any = None) -> Sequence[Finding]:
+    def _measure(self, X: Any, y: Any, groups: Any) -> Sequence[Finding]:
         evidence = self._certificates()[0].evidence
         X, y = self._checked_table(X, y, reset=False)
         split = self._redraw_split(len(y), groups)

@@ -1,15 +1,20 @@
 """Rows that were gathered over time: noticing them, and parting the earlier from the latest."""
 
 import re
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.stats import mannwhitneyu
 
 from riskcert.checks import Floats, Indices
+from riskcert.data.groups import label_codes
+from riskcert.data.split import Split
 from riskcert.errors import InputError
+from riskcert.questions import Answer, Question
 from riskcert.tables.cells import labels_of, listed, shown
 from riskcert.tabular.table import InputTable
 
@@ -22,9 +27,10 @@ _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|timestamp)([\W_]|$)|ed_at$
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%Y-%m", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M:%S%.f%#z")
 _SAMPLE = 100
+_DRIFT_LEVEL = 1e-3
 
 
-def date_warnings(table: InputTable) -> list[str]:
+def date_columns(table: InputTable) -> list[str]:
     """Ignored columns count too: leaving out the date does not stop the rows from drifting."""
     sample = table.rows(np.unique(np.linspace(0, len(table) - 1, _SAMPLE).astype(np.intp)))
     names, cells = sample.written(table.frame.columns)
@@ -33,31 +39,79 @@ def date_warnings(table: InputTable) -> list[str]:
         for pattern in (r"\d", _DATE)
     )
     dated = set(compress(names, dates > filled / 2))
-    found = [name for name in table.frame.columns if name in dated or _DATE_NAME.search(name)]
+    return [name for name in table.frame.columns if name in dated or _DATE_NAME.search(name)]
+
+
+def date_warnings(table: InputTable, names: Sequence[str]) -> list[str]:
     return [
-        f"{table.name} has dates ({listed(found)}), but its rows were split at random. If they change over time, later "
+        f"{table.name} has dates ({listed(names)}), but its rows were split at random. If they change over time, later "
         "rows can fare far worse than certified. With --time COLUMN, the earlier rows train and the latest certify."
-    ] * bool(found)
+    ] * bool(names)
+
+
+def refuse_drift(table: InputTable, names: Sequence[str], rows: Indices, losses: Floats) -> None:
+    """Asks what is meant if the latest quarter of the independent `rows` has plainly higher `losses` than the rest."""
+    for name in names:
+        try:
+            times = _times(table, name)[rows]
+        except InputError:  # --time could not use this column either
+            continue
+        earlier = times < np.quantile(times, 0.75, method="higher")
+        if not earlier.any() or not np.ptp(losses):
+            continue
+        if mannwhitneyu(losses[~earlier], losses[earlier], alternative="greater").pvalue < _DRIFT_LEVEL:
+            raise Question(
+                f"The rows of {table.name} change with {shown(name)}: the model's mean loss is "
+                f"{losses[~earlier].mean():.3f} on the latest, and {losses[earlier].mean():.3f} on the others. A "
+                "guarantee from all of them would be false for rows like the latest.",
+                [
+                    Answer("If new rows will be like the latest", {"time": name, "model": None}),
+                    Answer("If they will be a mixture like the whole table", {"independent": [name]}),
+                ],
+            )
 
 
 def split_by_time(
-    table: InputTable, name: str, fraction: float, groups: NDArray[Any] | None
+    table: InputTable, name: str, fraction: float, groups: NDArray[Any] | None, seed: int
 ) -> tuple[Indices, Indices]:
-    """About the earliest `fraction` of the rows, and the rest. One time, and one group, stays on one side."""
-    times = _times(table, name)
-    if groups is not None:
-        codes = np.unique(groups, return_inverse=True)[1]
-        starts = np.full(codes.max() + 1, np.inf)
-        np.minimum.at(starts, codes, times)
-        times = starts[codes]
+    """The rows that train, and the later ones that certify. With groups, no group has rows in both."""
+    earlier = _are_earlier(table, name, _times(table, name), fraction)
+    if groups is None:
+        return np.flatnonzero(earlier), np.flatnonzero(~earlier)
+    held = _held_out(label_codes(groups, len(table))[0], earlier, fraction, seed)
+    return np.flatnonzero(earlier & ~held), np.flatnonzero(~earlier & held)
+
+
+def _held_out(groups: Indices, earlier: NDArray[np.bool_], fraction: float, seed: int) -> NDArray[np.bool_]:
+    """The rows of some groups, drawn with equal chances from those that have late rows.
+
+    As many are drawn as leave about `fraction` of the earlier rows to train on.
+    """
+    has_late = np.isin(groups, groups[~earlier])
+    at_stake, to_spare = (earlier & has_late).sum(), (1 - fraction) * earlier.sum()
+    training_share = 1 - to_spare / at_stake if at_stake > to_spare else 0.0
+    rows = np.flatnonzero(has_late)
+    split = Split.draw(len(rows), prior_fraction=training_share, groups=groups[rows], random_state=seed)
+    return np.isin(np.arange(len(groups)), rows[split.certifying_rows])
+
+
+def rows_that_start_last(table: InputTable, name: str, fraction: float, groups: NDArray[Any]) -> Indices:
+    """What certified a model of riskcert 0.2.0: all rows of the groups that start last."""
+    codes = label_codes(groups, len(table))[0]
+    starts = np.full(codes.max() + 1, np.inf)
+    np.minimum.at(starts, codes, _times(table, name))
+    return np.flatnonzero(~_are_earlier(table, name, starts[codes], fraction))
+
+
+def _are_earlier(table: InputTable, name: str, times: Floats, fraction: float) -> NDArray[np.bool_]:
+    """Marks about the earliest `fraction` of the rows. One time stays on one side."""
     moments, counts = np.unique(times, return_counts=True)
     if len(moments) < 2:
         raise InputError(
-            f"Every {'row' if groups is None else 'group'} of {table.name} starts at the same {shown(name)}, so none "
-            "is later than another. Name another column in --time."
+            f"Every row of {table.name} starts at the same {shown(name)}, so none is later than another. Name another "
+            "column in --time."
         )
-    earlier = times <= moments[np.abs(counts.cumsum()[:-1] - fraction * len(times)).argmin()]
-    return np.flatnonzero(earlier), np.flatnonzero(~earlier)
+    return times <= moments[np.abs(counts.cumsum()[:-1] - fraction * len(times)).argmin()]
 
 
 def _times(table: InputTable, name: str) -> Floats:

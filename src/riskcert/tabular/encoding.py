@@ -15,6 +15,7 @@ from riskcert.tabular.table import InputTable, folded, look_alikes
 
 _MOST_CATEGORIES = 250  # boosted trees take at most 255
 _MANY_NUMBERS = 10  # more different ones than this are amounts, and not grades or codes
+_OFTEN_PADDED = 0.05  # a smaller share of cells such as 05 among many different numbers are slips, and not codes
 _AMOUNT = re.compile(r"-?[$£¤¥₠-₿] ?-?[\d.,]+|-?[\d.,]+ ?([$£¤¥₠-₿]|([^\W\d_]|[°/]){1,6})")
 _ID_NAME = re.compile(r"(?i)(^|[\W_])(id|index|row|key)$|^unnamed")
 
@@ -52,9 +53,9 @@ class Encoding:
         numbers, strays = prior.parsed(names)
         written, cells = prior.written(names)
         zero_padded = cells.str.contains(r"^\s*0\d+\s*$").fill_null(False).to_numpy().reshape(-1, len(prior))
-        padded = set(compress(written, map(np.any, zero_padded)))
+        padded = dict(zip(written, zero_padded.sum(axis=1).tolist(), strict=True))
         for name, values, stray in zip(names, numbers.T, strays.T, strict=True):
-            if name in categorical or not _holds_numbers(prior, name, values, stray, name in padded):
+            if name in categorical or not _holds_numbers(prior, name, values, stray, padded.get(name, 0)):
                 texts, codes = prior.categories(name)
                 categories = _categories(texts, codes, y)
                 warnings += _doubts(name, texts, codes, categories, name in categorical)
@@ -125,17 +126,23 @@ class Encoding:
         return remarks
 
 
-def _holds_numbers(table: InputTable, name: str, values: Floats, stray: NDArray[np.bool_], padded: bool) -> bool:
+def _holds_numbers(table: InputTable, name: str, values: Floats, stray: NDArray[np.bool_], n_padded: int) -> bool:
     """A few words among many different numbers are mistakes to point out, not a reason for categories."""
-    if padded and (values % 1 == 0)[~np.isnan(values)].all():  # codes such as 007
+    numbers = values[~np.isnan(values)]
+    if n_padded and _are_codes(numbers, n_padded):
         return False
     if not stray.any():
         return not np.isnan(values).all() or table.categories(name)[0] == [""]
     strays = set(as_text(table.frame[name]).filter(stray))
     words = [text for text in strays if exact_number(text, ".") is None]
-    numbers = values[~np.isnan(values)]
     different = len(np.unique(numbers)) + len(strays) - len(words)
     return not words or (different > _MANY_NUMBERS and (len(words) <= 3 or stray.sum() < 0.1 * len(numbers)))
+
+
+def _are_codes(numbers: Floats, n_padded: int) -> bool:
+    """Whether numbers, of which some are written as 007 is, are only names."""
+    is_habit = n_padded > 1 and n_padded >= _OFTEN_PADDED * len(numbers)
+    return bool((numbers % 1 == 0).all()) and (is_habit or len(np.unique(numbers)) <= _MANY_NUMBERS)
 
 
 def _doubts(name: str, texts: list[str], codes: Indices, kept: tuple[str, ...], stated: bool) -> Iterator[str]:

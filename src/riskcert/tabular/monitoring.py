@@ -10,12 +10,15 @@ from riskcert.bounds import occam_kl, pac_bayes_kl_anytime
 from riskcert.certificate import Certificate, total_delta, wording
 from riskcert.certificate.evaluator import evaluate
 from riskcert.checks import Floats
+from riskcert.data.copies import Copies, Hashes
 from riskcert.data.groups import group_means, label_codes
 from riskcert.errors import InputError, in_python, spelled
-from riskcert.estimators.rows import class_codes
+from riskcert.estimators.rows import LabelledRows, class_codes, take
+from riskcert.estimators.slices import counted_by
 from riskcert.saving import load_certified
 from riskcert.selection.scores import Tally
 from riskcert.tables.options import ReadOptions
+from riskcert.tabular.known_rows import are_new
 from riskcert.tabular.prediction import labelled_rows
 from riskcert.tabular.table_model import TableModel
 
@@ -148,6 +151,15 @@ def check(
         estimator, (X, y, groups, by) = model, labelled_rows(model, data, reading, groups, by, target)
     if (groups is not None) != (wording.PER_GROUP in certificates[0].claim.assumptions):
         raise InputError(f"The model was certified {'with' if groups is None else 'without'} groups. Do the same here.")
+    if model._known_rows is not None:
+        given = _checked_rows(estimator, X, y, groups)
+        new = _new_rows(model._known_rows, given, certificates[0])
+        if new.record is not None:
+            remarks.append(
+                f"{len(given) - len(new.kept):,} of the {len(given):,} rows are not new, and do not count: the model "
+                "was made from them, or they are copies."
+            )
+            X, y, groups, by = take(given.X, new.kept), new.among(given.y), new.among(given.groups), counted_by(by, new)
 
     deployed = [certificate for certificate in certificates if certificate.covers != "random pick"]
     if hasattr(estimator, "_fresh_tallies"):
@@ -158,6 +170,22 @@ def check(
         tallies, steps = [Tally.of(_mean_losses(estimator, X, y, groups))], [deployed[0].steps[-1:]]
     claims = [_checked(*each, delta / len(deployed)) for each in zip(deployed, steps, tallies, strict=True)]
     return Check(tuple(claims), min(round(delta + total_delta(deployed[0].confidence_level), 12), 1), tuple(remarks))
+
+
+def _checked_rows(estimator: Any, X: Any, y: Any, groups: Any) -> LabelledRows:
+    classes = getattr(estimator, "_labels", getattr(estimator, "classes_", None))
+    rows = LabelledRows.checked(X, y, groups, classes=classes is not None)
+    if classes is not None:
+        class_codes(classes, rows.y)  # refuses labels that are spelled otherwise
+    return rows
+
+
+def _new_rows(known: Hashes, given: LabelledRows, certificate: Certificate) -> Copies:
+    per_distinct_row = certificate.claim.population.endswith(wording.PER_DISTINCT_ROW)
+    rows = np.flatnonzero(are_new(known, given.fingerprints().rows, per_distinct_row=per_distinct_row))
+    if not len(rows):
+        raise InputError("These are the rows that the model was made from. Give rows that came later.")
+    return Copies(rows, len(given))
 
 
 def _mean_losses(estimator: Any, X: Any, y: Any, groups: Any) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate.wording import ERROR_RATE, observed_figure
-from riskcert.checks import Indices
+from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means, label_codes
 from riskcert.selection.thresholds import LIMITS
 from riskcert.tables.cells import shown
@@ -51,6 +51,17 @@ def observe(
         "baseline": error,
         "class_error_rates": by_class,
     } | figures, notes
+
+
+def unit_losses(estimator: Any, options: FitOptions, tested: Examples, rows: Indices) -> tuple[Indices, Floats]:
+    """One of `rows` from each group, so that they are independent; and the error or clipped error on each."""
+    if tested.groups is not None:
+        rows = np.random.default_rng(0).permutation(rows)
+        rows = rows[np.unique(tested.groups[rows], return_index=True)[1]]
+    predictions = estimator.predict(tested.X[rows])
+    if options.error_scale is None:
+        return rows, (predictions != tested.y[rows]).astype(np.float64)
+    return rows, np.minimum(np.abs(predictions - tested.y[rows]) / options.error_scale, 1)
 
 
 def _class_note(rates: dict[Any, float], y: NDArray[Any], positive: Any) -> str:

@@ -27,6 +27,8 @@ class FitOptions:
     by: Sequence[str] = ()
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    independent: Sequence[str] = ()
+    real_repeats: bool = False
     scoring: Sequence[str] = ()
     error_scale: float | None = None
     costs: Sequence[str] = ()

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from riskcert.checks import Floats, Indices
 from riskcert.errors import InputError
 from riskcert.estimators.columns import GAP_WORDS
+from riskcert.estimators.rows import text_numbers
 from riskcert.questions import Question
 from riskcert.tables.cells import UNCALCULATED, as_text, is_gap, listed, numbers_of, plain_numbers, shown, tidy
 from riskcert.tables.formats import format_of
@@ -212,6 +213,15 @@ class InputTable:
         for code in plain_numbers(pl.Series(self.gaps, dtype=pl.String), ".").drop_nans().drop_nulls():  # such as -999
             values[values == code] = np.nan
         return values.T, stray.T
+
+    def cells(self, names: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
+        """The columns as `riskcert.data.copies` takes them, and which of them hold any text."""
+        values, stray = self.parsed(names)
+        is_text = np.logical_or.reduce(stray, axis=0)
+        for j in np.flatnonzero(is_text).tolist():
+            texts, codes = self.categories(names[j])
+            values[stray[:, j], j] = text_numbers(np.array(texts, dtype=object))[codes[stray[:, j]]]
+        return values, is_text
 
     def numbers(self, names: Sequence[str], remedy: str = "Correct it, or empty it to make it a gap.") -> Floats:
         values, stray = self.parsed(names)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate import Certificate, with_evidence
+from riskcert.data.copies import Hashes, per_distinct_row
 from riskcert.report import Content, Result
 from riskcert.tables.cells import shown
 from riskcert.tables.options import ReadOptions
@@ -48,6 +49,8 @@ class TableModel(Result):
     gaps: tuple[str, ...]  # the words that meant a gap
     time: tuple[str, float] | None  # the column that parted earlier rows from later ones, and the former's share
     by: tuple[str, ...]  # the columns whose values have certificates of their own
+    time_seed: int | None = None  # drew the groups whose latest rows certify; None if those that start last did
+    _known_rows: Hashes | None = None  # a hash of each row that `fit` got, by which `check` tells them from new ones
 
     @property
     def certificate_(self) -> Certificate:
@@ -106,10 +109,15 @@ class TableModel(Result):
                 replace(c, claim=replace(c.claim, assumptions=(*c.claim.assumptions, LATEST_ROWS)))
                 for c in certificates
             ]
+        if copies := self.evidence.get("copies"):
+            certificates = [replace(c, claim=per_distinct_row(c.claim, copies)) for c in certificates]
         return tuple(with_evidence(certificate, {"table": self.evidence}) for certificate in certificates)
 
     def _recount(self, *rows: Any) -> tuple[Any, ...]:
-        return tuple(self._of_predict(self.estimator_._recount(*rows)))
+        findings = self._of_predict(self.estimator_._recount(*rows))
+        if copies := self.evidence.get("copies"):
+            findings = [per_distinct_row(finding, copies) for finding in findings]
+        return tuple(findings)
 
     def _of_predict(self, items: Sequence[Any]) -> list[Any]:
         """Of an item for each of the estimator's certificates, all but the random pick's, which is not deployed."""

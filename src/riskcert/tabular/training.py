@@ -10,17 +10,21 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from riskcert.checks import Floats, Indices
+from riskcert.data.seeds import resolve_seed
 from riskcert.data.split import Split
 from riskcert.errors import InputError
+from riskcert.estimators.leaks import refuse_overlap
 from riskcert.estimators.rows import LabelledRows
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
 from riskcert.tabular.candidates import candidates
-from riskcert.tabular.dates import date_warnings, split_by_time
+from riskcert.tabular.dates import date_columns, date_warnings, refuse_drift
 from riskcert.tabular.encoding import Encoding
-from riskcert.tabular.examples import Examples, duplicate_warnings, group_labels, grouping_warnings, overlap_warnings
-from riskcert.tabular.observations import observe
+from riskcert.tabular.examples import Examples
+from riskcert.tabular.observations import observe, unit_losses
 from riskcert.tabular.options import FitOptions
+from riskcert.tabular.partition import partition, side_names
+from riskcert.tabular.subjects import identifier_warnings, refuse_ungrouped_subjects
 from riskcert.tabular.table import OTHER_MARK, InputTable, key
 from riskcert.tabular.table_model import TableModel
 from riskcert.tabular.target import Target
@@ -35,16 +39,13 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
     reading = reading or ReadOptions()
     table = InputTable.read(data, reading)
     table = table if options.gaps is None else replace(table, gaps=tuple(filter(None, map(key, options.gaps))))
-    names, groups = _feature_names(table, options), group_labels(table, options.groups)
+    names = _feature_names(table, options)
+    held = _holdout(table, names, options, reading)
 
-    fraction = options.prior_fraction or _PRIOR_FRACTION[options.model]
-    held_out = options.holdout is not None or options.time is not None
-    split = Split.draw(
-        len(table), prior_fraction=0 if held_out else fraction, groups=groups, random_state=options.random_state
-    )
-    prior_rows = np.sort(split.certifying_rows if held_out else split.prior_rows)
-    if options.time is not None:
-        prior_rows, later_rows = split_by_time(table, options.time, fraction, groups)
+    fraction, seed = options.prior_fraction or _PRIOR_FRACTION[options.model], resolve_seed(options.random_state)
+    held_out = held is not None or options.time is not None
+    parts = partition(table, held, names, options, fraction, seed)
+    split, prior_rows = parts.split, parts.prior_rows
     decimal = reading.decimal or _decimal_mark(table.rows(prior_rows), options)
     table = replace(table, decimal=decimal)
     target = Target.learn(table, options.target, prior_rows, regression=options.error_scale is not None)
@@ -59,23 +60,22 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
         if not reading.decimal:
             rows.require([*encoding.names, target.name], "the model needs")
             rows = rows.with_mark(encoding.numeric + amounts, decimal, thousands=rows is table or thousands)
-        found = Examples.of(rows, encoding, target, options.groups, options.by, fitting=True)
-        doubts.extend([*rows.notes, *duplicate_warnings(found)])
-        return found
+        doubts.extend(rows.notes)
+        return Examples.of(rows, encoding, target, options.groups, options.by, fitting=True)
 
-    doubts = [*encoding.warnings, *target.warnings]
-    doubts += grouping_warnings(table) if groups is None else []
-    doubts += [] if held_out else date_warnings(table)
-    training = tested = examples(table)
-    if options.holdout is not None:
-        labels = [target.name, *filter(None, [options.groups]), *options.by]
-        held = InputTable.read(options.holdout, reading, names=[*encoding.names, *labels])
-        tested = examples(replace(held, gaps=table.gaps))
-    elif options.time is not None:
-        tested = training.rows(later_rows, f"the latest part of {table.name}")
-        training = training.rows(prior_rows, "its earlier part")
+    dates = [] if held_out else [name for name in date_columns(table) if name not in options.independent]
+    doubts = [*encoding.warnings, *target.warnings, *identifier_warnings(table, options), *date_warnings(table, dates)]
+    doubts += parts.warnings
+    tables = [table] if held is None else [table, held]
+    known = [examples(each) for each in tables]
+    for each in tables:
+        refuse_ungrouped_subjects(each, encoding.names, options)
+    training = tested = known[0].rows(parts.given)
     if held_out:
-        doubts += overlap_warnings(training, tested)
+        tested = known[-1].rows(parts.tested)
+        # A hold-out that was trained on is a mistake to point out, but copies within one table are only left out.
+        compared = training if held is None else known[0]
+        refuse_overlap(compared.fingerprints, tested.fingerprints, *side_names(table, held))
 
     # Parallel work is spread over candidates; threads within each would only compete with them.
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
@@ -89,9 +89,15 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
             description = "decision tree" if options.model == "tree" else "random forest"
         certifying_rows = _certifying_rows(estimator, split, tested, held_out=held_out)
         observations, notes = observe(estimator, target, options, prior_y, tested, certifying_rows)
+    if dates:
+        rows, losses = unit_losses(estimator, options, tested, certifying_rows)
+        refuse_drift(table, dates, parts.tested[rows], losses)
     doubts += [str(each.message) for each in caught if each.category is UserWarning]
 
-    evidence = {"target": target.name, "certifying_sha256": tested.sha256, "training_sha256": training.sha256}
+    evidence: dict[str, Any] = {"target": target.name}
+    evidence |= {"certifying_sha256": tested.sha256, "training_sha256": (training if held is None else known[0]).sha256}
+    if parts.copies:
+        evidence |= {"copies": parts.copies}
     return TableModel(
         estimator_=estimator,
         description=description,
@@ -107,6 +113,8 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
         gaps=table.gaps,
         by=tuple(options.by),
         time=None if options.time is None else (options.time, fraction),
+        time_seed=seed,
+        _known_rows=np.concatenate([each.row_hashes for each in known]),
     )
 
 
@@ -114,10 +122,18 @@ def _feature_names(table: InputTable, options: FitOptions) -> list[str]:
     table.require([options.target], "--target names")
     table.require(options.ignore, "--ignore names")
     table.require(options.categorical, "--categorical names")
+    table.require(options.independent, "--independent names")
     if len(table) < _FEWEST_ROWS:
         raise InputError(f"{table.name} has {len(table)} rows, but at least {_FEWEST_ROWS} are needed. Give more.")
     others = (options.target, options.groups, options.time, *options.ignore)
     return [name for name in table.frame.columns if name not in others]
+
+
+def _holdout(table: InputTable, names: list[str], options: FitOptions, reading: ReadOptions) -> InputTable | None:
+    if options.holdout is None:
+        return None
+    labels = [options.target, *filter(None, [options.groups]), *options.by]
+    return replace(InputTable.read(options.holdout, reading, names=[*names, *labels]), gaps=table.gaps)
 
 
 def _decimal_mark(prior: InputTable, options: FitOptions) -> str | None:
@@ -172,6 +188,7 @@ def _search(
         max_false_positive_rate=options.max_false_positive_rate,
         min_precision=options.min_precision,
         limit_each_slice=options.limit_each_slice,
+        real_repeats=True,  # The copies were found before encoding, which makes rare categories alike.
         confidence_level=options.confidence_level,
         prior_fraction=split.prior_fraction or None,
         n_jobs=options.n_jobs or (-1 if training.X.size > _CELLS_WORTH_WORKERS else 1),
@@ -200,6 +217,7 @@ def _tree_or_forest(options: FitOptions, split: Split) -> Any:
     from riskcert.estimators.tree import GibbsTreeClassifier
 
     shared: dict[str, Any] = {"confidence_level": options.confidence_level, "prior_fraction": split.prior_fraction}
+    shared["real_repeats"] = True  # The copies have been left out already.
     if options.model == "tree":
         return GibbsTreeClassifier(**shared, random_state=split.seed)
     return CertifiedForestClassifier(

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from riskcert.certificate import Certificate, differences
 from riskcert.errors import InputError
 from riskcert.questions import Question
@@ -12,8 +14,9 @@ from riskcert.saving import bound_to, load_certified
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.recorded import earlier_options
 from riskcert.tables.sources import find_sources
-from riskcert.tabular.dates import split_by_time
+from riskcert.tabular.dates import rows_that_start_last, split_by_time
 from riskcert.tabular.examples import Examples
+from riskcert.tabular.partition import recorded_rows
 from riskcert.tabular.prediction import labelled_rows
 from riskcert.tabular.table import InputTable
 from riskcert.tabular.table_model import TableModel
@@ -76,10 +79,14 @@ def model_problems(
 
 
 def _certifying_examples(model: TableModel, table: InputTable) -> Examples:
-    examples = model._examples(table)
-    if model.time:
-        return examples.rows(split_by_time(table, *model.time, examples.groups)[1], table.name)
-    return examples
+    examples, rows = model._examples(table), np.arange(len(table))
+    if examples.sha256 == model.evidence["training_sha256"] and not model.time:
+        return examples  # It had no copies, or it only trained the model, which `_table_fault` will say.
+    if model.time and model.time_seed is not None:
+        rows = split_by_time(table, *model.time, examples.groups, model.time_seed)[1]
+    elif model.time:
+        rows = rows_that_start_last(table, *model.time, rows if examples.groups is None else examples.groups)
+    return examples.rows(recorded_rows(table, rows, model.evidence.get("copies"), model.groups))
 
 
 def _certifying_table(model: TableModel, data: Any) -> InputTable:

@@ -16,6 +16,7 @@ from sklearn.utils import Tags, get_tags
 from riskcert.certificate import Call, Finding
 from riskcert.checks import Indices, flag, number, one_of, whole
 from riskcert.data.alignment import refuse_other_order
+from riskcert.data.copies import Copies, Hashes, shared_copies
 from riskcert.data.groups import label_codes
 from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.data.split import Split
@@ -25,7 +26,8 @@ from riskcert.estimators.certifying import Certifier, ScoredModel, facts, fresh_
 from riskcert.estimators.columns import describe_columns
 from riskcert.estimators.criteria import OPTIONS, Criteria
 from riskcert.estimators.decisions import Wrapper, passed_on, sample_predictions
-from riskcert.estimators.leaks import FROZEN_WARNING, ROW_BY_ROW, frozen_assumptions, overlap_warnings
+from riskcert.estimators.enclosing import start_call
+from riskcert.estimators.leaks import FROZEN_WARNING, ROW_BY_ROW, frozen_assumptions, refuse_overlap, shared_warnings
 from riskcert.estimators.losses import checked_scorer, is_certifiable
 from riskcert.estimators.rows import LabelledRows, sliceable, take
 from riskcert.estimators.search.cache import FitCache, remembered_seed
@@ -34,7 +36,7 @@ from riskcert.estimators.search.fits import Fitter, Procedure
 from riskcert.estimators.search.results import report_rows, tabulate
 from riskcert.estimators.search.strategies import Race, Shortlist, subsample
 from riskcert.estimators.search.training import TRAINING_ONLY, FitParams, train
-from riskcert.estimators.slices import further_claims, plain_by, with_labels, without_frames
+from riskcert.estimators.slices import counted_by, further_claims, plain_by, with_labels, without_frames
 from riskcert.progress import Progress
 from riskcert.report import Content
 from riskcert.report.view import margin_parts
@@ -70,6 +72,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
     max_miss_rate, max_false_positive_rate, min_precision : at most one, which the decision threshold is chosen to meet,
         certifiably. Under the last two, `scoring` is "recall" by default.
     limit_each_slice : whether that limit must hold in every slice of `by` too.
+    real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability with which all certificates of a fit hold together.
     strategy : "race" ranks the candidates on the prior rows and certifies a few leaders on the rest. "subsample" fits
         many small models and scores each on all the rows that it did not see.
@@ -79,7 +82,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         each candidate if that is more.
     cv : folds or a splitter with which to rank every candidate on the prior rows, instead of the quicker race.
     refit : True, or the name of the headline among several scores. No model is ever refitted on certifying rows.
-    validation_fraction : the share of its training rows on which XGBoost or LightGBM decides when to stop early.
+    validation_fraction : the share of its training rows on which XGBoost, LightGBM or CatBoost stops early.
     return_train_score : also give `mean_train_score` in `cv_results_`.
     error_score : the score shown for a candidate that fails, which cannot win whatever this is; or "raise".
     cache : a folder for finished fits, from which an interrupted search resumes. It holds pickles: keep it private.
@@ -135,6 +138,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         max_false_positive_rate: float | None = None,
         min_precision: float | None = None,
         limit_each_slice: bool = False,
+        real_repeats: bool = False,
         confidence_level: float = 0.95,
         strategy: str = "race",
         prior_fraction: float | None = None,
@@ -166,6 +170,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         self.max_false_positive_rate = max_false_positive_rate
         self.min_precision = min_precision
         self.limit_each_slice = limit_each_slice
+        self.real_repeats = real_repeats
         self.confidence_level = confidence_level
         self.strategy = strategy
         self.prior_fraction = prior_fraction
@@ -199,12 +204,19 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         # A fit that fails must not leave an earlier one's scores behind.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
-        call, classifier = Call(self.confidence_level), self._check_options(with_holdout=holdout is not None)
+        call = start_call(self.confidence_level)
+        classifier = self._check_options(with_holdout=holdout is not None)
         data = LabelledRows.checked(X, y, groups, classes=classifier)
-        held, doubts = (None, []) if holdout is None else _checked_holdout(holdout, groups, data, classes=classifier)
+        held = None if holdout is None else _checked_holdout(holdout, groups, data, classes=classifier)
         given, (scoring, scorer) = FitParams.checked(params, self.estimator, len(data)), self._scoring_and_scorer()
-        refuse_other_order(*((X, y) if holdout is None else holdout[:2]), by=self.by if by is None else by)
-        slicing = plain_by(self.by if by is None else by, len(held or data))
+        by = self.by if by is None else by
+        refuse_other_order(*(holdout[:2] if isinstance(holdout, tuple | list) else (X, y)), by=by)
+        self._known_rows = _row_hashes(data, held)
+        copies = (held or data).copies(real_repeats=self.real_repeats)
+        kept, doubts = (copies.kept, []) if held is None else self._training_rows(data, held)
+        given = given if len(kept) == len(data) else given.on(kept)
+        data, held = data.only(kept), held and held.only(copies.kept)
+        slicing = plain_by(counted_by(by, copies), len(copies.kept))
         self._options = {name: getattr(self, name) for name in OPTIONS} | {"scoring": scoring, "by": slicing}
         self._labels = np.unique(data.y if held is None else np.concatenate([data.y, held.y])) if classifier else None
         self._columns, criteria = describe_columns(X), self._criteria(data)
@@ -233,9 +245,19 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
                 raise fitter.all_failed()
         fitter.warn_of_failures()
         assumptions = (*[_FRESH_HOLDOUT] * bool(held), *frozen, *[TRAINING_ONLY] * bool(given.together), ROW_BY_ROW)
-        self._conclude(call, fitter, shortlist, assumptions)
+        self._conclude(call, fitter, shortlist, assumptions, copies)
         self._facts = facts(self.best_estimator_, X, y, self.certificate_, [*doubts, *[FROZEN_WARNING] * bool(frozen)])
         return self
+
+    def _training_rows(self, data: LabelledRows, held: LabelledRows) -> tuple[Indices, list[str]]:
+        """The rows that may train beside a hold-out, and a warning if some may not."""
+        if self.real_repeats:
+            return np.arange(len(data)), []
+        kept, n_shared = shared_copies(data.cells(), held.cells(like=data.X))
+        doubts = shared_warnings(n_shared, len(held), "X", "the holdout")
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=3)
+        return kept, doubts
 
     def _scoring_and_scorer(self) -> tuple[Any, Any]:
         """What is certified, the headline first; and the scorer that ranks, if it is another."""
@@ -287,7 +309,9 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         options = self._options if data is None else with_labels(self._options, by, len(data))
         return Criteria.checked(options, self._labels, grouped=data is not None and data.groups is not None)
 
-    def _conclude(self, call: Call, fitter: Fitter, shortlist: Shortlist, assumptions: tuple[str, ...]) -> None:
+    def _conclude(
+        self, call: Call, fitter: Fitter, shortlist: Shortlist, assumptions: tuple[str, ...], copies: Copies
+    ) -> None:
         finalists, split, data = shortlist.finalists, shortlist.finalists[0].split, fitter.held or fitter.data
         criteria, models = fitter.procedure.criteria, []
         for each in finalists:
@@ -307,7 +331,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
             n_candidates=len(fitter.settings),
             evidence=evidence | {"data_sha256": data.sha256()},
         )
-        certificates = [call.issue(finding) for finding in findings]
+        certificates = [call.issue(copies.stated(finding)) for finding in findings]
 
         kept = [place for place, weight in enumerate(posterior) if weight or place == pick]
         self.estimators_, self.weights_ = [models[place].model for place in kept], posterior[kept]
@@ -375,6 +399,9 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
     def _recount(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> tuple[Finding, ...]:
         """After a fit with a holdout, this takes the holdout."""
         data = LabelledRows.checked(X, y, groups, classes=self._labels is not None)
+        copies = data.recorded_copies(self._certificates()[0])
+        data = data.only(copies.kept)
+        groups, by = data.groups, counted_by(by, copies)
         split, call = self._redraw_split(len(data), groups), Call.of(self.certificates_)
         naming_rows = _naming_rows(split, self.certificate_.evidence["strategy"])
         certifier = Certifier(self._criteria(data, by), data, call, naming_rows)
@@ -389,7 +416,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         if joblib.hash(best.outputs) != joblib.hash(models[self._pick].outputs):
             raise InputError("best_estimator_ is not the model that was certified.")
         decision = certifier.decide(models, self._gibbs_fraction, pick=self._pick, posterior=self.weights_)
-        return tuple(certifier.findings(decision, n_candidates=len(self.posterior_)))
+        return tuple(map(copies.stated, certifier.findings(decision, n_candidates=len(self.posterior_))))
 
     def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[Tally | None]:
         return fresh_tallies(self._inner, self._certificates(), self._options, self._labels, rows)
@@ -438,10 +465,10 @@ def _check_cv(cv: Any) -> None:
         )
 
 
-def _checked_holdout(holdout: Any, groups: Any, data: LabelledRows, *, classes: bool) -> tuple[LabelledRows, list[str]]:
+def _checked_holdout(holdout: Any, groups: Any, data: LabelledRows, *, classes: bool) -> LabelledRows:
     """The user's own certifying rows. Their overlap with the training rows is refused where it can be seen."""
     if isinstance(holdout, LabelledRows):  # from `riskcert fit`, which has compared the tables before encoding them
-        return holdout, []
+        return holdout
     if not isinstance(holdout, tuple | list) or len(holdout) not in (2, 3):
         raise InputError(f"holdout must be (X, y) or (X, y, groups); got {type(holdout).__name__}.")
     held_X, held_y, held_groups = (*holdout, None)[:3]
@@ -456,6 +483,10 @@ def _checked_holdout(holdout: Any, groups: Any, data: LabelledRows, *, classes: 
         trained = set(label_codes(groups, len(data))[1])
         if both := [label for label in label_codes(held_groups, len(held))[1] if label in trained]:
             raise InputError(f"The group {both[0]!r} both trains and is held out. Keep each group on one side.")
-    for doubt in (doubts := overlap_warnings(data.fingerprints(), held.fingerprints(like=data.X), "X", "the holdout")):
-        warnings.warn(doubt, stacklevel=3)
-    return held, doubts
+    refuse_overlap(data.fingerprints(), held.fingerprints(like=data.X), "X", "the holdout")
+    return held
+
+
+def _row_hashes(data: LabelledRows, held: LabelledRows | None) -> Hashes:
+    tables = [data] if held is None else [data, held]
+    return np.concatenate([table.fingerprints(like=data.X).rows for table in tables])

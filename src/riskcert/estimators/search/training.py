@@ -20,6 +20,7 @@ TRAINING_ONLY = (
 )
 _VALIDATION = ("eval_set", "eval_X", "eval_y", "X_val", "y_val", "validation_data")
 _PATIENCE = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change")
+_CATBOOST_STOPPING = ("od_wait", "od_pval", "od_type", "use_best_model")
 
 
 class FitParams(NamedTuple):
@@ -62,7 +63,8 @@ def _prefix(model: Any) -> str:
 def train(model: Any, X: Any, y: Any, params: FitParams, validation_fraction: float) -> Any:
     """`model`, fitted. If it stops early on a validation set, that is the last of these rows, in their random order."""
     final, prefix = model[-1] if isinstance(model, Pipeline) else model, _prefix(model)
-    if not _needs_validation(final, params.fixed.get(f"{prefix}callbacks")):
+    fit_options = {name.removeprefix(prefix): value for name, value in params.fixed.items() if name.startswith(prefix)}
+    if not _needs_validation(final, fit_options):
         model.fit(X, y, **params.together)
         return model
     fitting, checking = np.split(np.arange(len(y)), [len(y) - max(round(validation_fraction * len(y)), 1)])
@@ -82,9 +84,11 @@ def train(model: Any, X: Any, y: Any, params: FitParams, validation_fraction: fl
     return model
 
 
-def _needs_validation(final: Any, callbacks: Any) -> bool:
-    """Whether it stops early on rows that it must be given, as XGBoost and LightGBM do. scikit-learn's cut some."""
-    hooks = [*(callbacks or ()), *(getattr(final, "callbacks", None) or ())]
-    patient = any(getattr(final, name, None) for name in _PATIENCE)
-    stops = patient or any("EarlyStopping" in type(hook).__name__ for hook in hooks)
-    return stops and has_fit_parameter(final, "eval_set")
+def _needs_validation(final: Any, fit_options: Mapping[str, Any]) -> bool:
+    """Whether it stops early on rows that it must be given, as the boosting libraries do. scikit-learn's cut some."""
+    if not has_fit_parameter(final, "eval_set"):
+        return False
+    settings = final.get_params(deep=False)  # CatBoost does not keep its settings as attributes.
+    hooks = [*(fit_options.get("callbacks") or ()), *(settings.get("callbacks") or ())]
+    patient = any(each.get(name) for each in (settings, fit_options) for name in (*_PATIENCE, *_CATBOOST_STOPPING))
+    return patient or any("EarlyStopping" in type(hook).__name__ for hook in hooks)

@@ -1,0 +1,75 @@
+"""A scikit-learn pipeline or search around a riskcert estimator. It has seen the rows that will certify."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, ParameterGrid, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
+
+from riskcert.certificate import Call
+from riskcert.errors import InputError
+from riskcert.estimators.base import CertifiedEstimator
+from riskcert.estimators.leaks import parts_of
+
+
+def start_call(confidence_level: float) -> Call:
+    """The call of an estimator's `fit`. It refuses a supervised step in front, and pays for a search around it."""
+    call, callers = Call(confidence_level), _fitting_callers()
+    for pipeline, X in callers:
+        if isinstance(pipeline, Pipeline):
+            _refuse_supervised_steps(pipeline, X)
+    # Each setting that a search could have picked gets an equal share, so its choice is covered by a union bound.
+    call.delta /= math.prod(_settings_tried(search) for search, _ in callers)
+    return call
+
+
+def _fitting_callers() -> list[tuple[Any, Any]]:
+    """The objects whose `fit` led to this one's, each with the X that it was given.
+
+    scikit-learn tells an estimator nothing of what encloses it, so they are looked up on the stack. There are none if
+    riskcert itself is fitting them, since it does so on rows that do not certify.
+    """
+    callers: list[tuple[Any, Any]] = []
+    frame = inspect.currentframe()
+    while frame is not None:
+        if callers and frame.f_globals.get("__name__", "").startswith("riskcert.estimators."):
+            return []
+        if frame.f_code.co_name in ("fit", "fit_predict", "fit_transform"):
+            owner = frame.f_locals.get("self")
+            if isinstance(owner, Pipeline | GridSearchCV | RandomizedSearchCV):
+                callers.append((owner, frame.f_locals.get("X")))
+        frame = frame.f_back
+    return callers
+
+
+def _settings_tried(search: Any) -> int:
+    """Among how many settings it has chosen; 1 unless it is a search that is refitting its winner."""
+    if not hasattr(search, "best_index_"):
+        return 1
+    return len(ParameterGrid(search.param_grid)) if isinstance(search, GridSearchCV) else int(search.n_iter)
+
+
+def _refuse_supervised_steps(pipeline: Pipeline, X: Any) -> None:
+    """Copies of the steps in front are fitted with labels that cannot be read. A step that tries to read them fails."""
+    for name, step in _steps_in_front(pipeline):
+        X = deepcopy(X)  # Some steps write to their input.
+        try:
+            X = Pipeline([(name, clone(step))]).fit_transform(X, object())
+        except Exception as error:
+            raise InputError(
+                f"The pipeline's step {name!r} uses the labels, and has seen those of the rows that would certify, so "
+                "the certificate would be false. Move it inside, as in CertifiedSearch(make_pipeline(step, model), "
+                "grid), where it learns from the other rows alone."
+            ) from error
+
+
+def _steps_in_front(pipeline: Pipeline) -> Iterator[tuple[str, Any]]:
+    for name, step in pipeline.steps[:-1]:
+        if any(isinstance(part, CertifiedEstimator) for part in parts_of(step)):
+            return
+        if step not in (None, "passthrough"):
+            yield name, step
