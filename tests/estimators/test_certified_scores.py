@@ -149,7 +149,7 @@ def test_every_new_claim_keeps_the_contract_and_is_scored_again(options, tmp_pat
     assert rc.verify(tmp_path, model=tmp_path, data=(X, y)).recomputed
     rows = certifying_rows(search)
     by = options["by"][rows] if "limit_each_slice" in options else None
-    for claim in rc.check(search, (X[rows], y[rows]), by=by).claims:
+    for claim in rc.check(search, (X[rows] + 1e-5, y[rows]), by=by).claims:
         assert claim.observed == pytest.approx(claim.certificate.claim.observed, abs=0.05)
 
 
@@ -200,7 +200,7 @@ def test_a_headline_that_is_limited_gets_the_limits_bound_and_the_other_error_ch
     )
     check_contract(*result.certificates)
     assert rc.verify(result, data=(scores, y)).recomputed
-    assert rc.check(result, (scores[:600], y[:600])).claims[0].n_examples
+    assert rc.check(result, (scores[:600] + 0.01, y[:600])).claims[0].n_examples
 
     search = searched(LogisticRegression(), {"C": [1e-4, 1]}, scoring=scoring, **limit)
     assert search.best_score_ >= 0.8

@@ -199,9 +199,9 @@ def test_training_rows_with_their_features_rounded_are_refused(blurred):
         fit_table(table, FitOptions(target="y", holdout=held))
 
 
-def test_some_rounded_copies_get_a_warning():
+def test_some_rounded_copies_are_refused_too():
     held = np.r_[NOISE[:30, :5].round(2), NOISE[300:, :5]]
-    with pytest.warns(UserWarning, match="Of 130 rows of the holdout that were looked up, 3. are nearly"):
+    with pytest.raises(rc.InputError, match="Of 130 rows of the holdout that were looked up, 3. are nearly"):
         rc.CertifiedSearch(LogisticRegression(), {}).fit(NOISE[:300, :5], y[:300], holdout=(held, y[:130]))
 
 

@@ -91,7 +91,7 @@ def test_the_certifying_rows_do_not_shape_the_tree_or_the_prior(monkeypatch):
     first = GibbsTreeClassifier(random_state=5).fit(X, y)
     rows = Split.draw(200, prior_fraction=0.6, random_state=5).certifying_rows
     X[rows], y[rows] = np.nan, -7
-    second = GibbsTreeClassifier(random_state=5).fit(X, y)
+    second = GibbsTreeClassifier(real_repeats=True, random_state=5).fit(X, y)
     assert np.array_equal(*seen)
     assert np.array_equal(first.overgrown_.tree_.threshold, second.overgrown_.tree_.threshold)
     assert second.certificate_.claim.observed == 1

@@ -234,7 +234,7 @@ def test_out_of_bag_groups_stay_whole_and_are_what_is_counted():
 @pytest.mark.parametrize("validation", ["out_of_bag", "holdout"])
 def test_a_tree_owes_nothing_to_the_rows_that_score_it(validation):
     X, y = load_breast_cancer(return_X_y=True)
-    first = CertifiedForestClassifier(2, validation=validation, random_state=0).fit(X, y)
+    first = CertifiedForestClassifier(2, validation=validation, real_repeats=True, random_state=0).fit(X, y)
     split = first._redraw_split(len(y))
     rows = split.certifying_rows if validation == "holdout" else ~Bags(split, first.max_samples).rows(1)
     X[rows], y[rows] = np.nan, -1

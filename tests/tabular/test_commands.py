@@ -135,10 +135,10 @@ def test_regression_needs_and_uses_an_error_scale(run, loans):
     assert run(*VERIFY, "loans.csv").status == 0
 
 
-def test_duplicates_are_warned_of_unless_groups_tie_them(run, table):
+def test_copies_count_once_unless_groups_tie_them(run, table):
     pl.concat([table.with_row_index("person")] * 2).write_csv("loans.csv")
-    assert "600 of the 1,200 rows of loans.csv (50%) are duplicates" in run(*FIT, "--ignore", "person").err
-    assert "are duplicates" in Path("model/report.html").read_text(encoding="utf-8")
+    assert run(*FIT, "--ignore", "person").status == 0
+    assert "600 of the 1,200 rows are examples" in Path("model/report.html").read_text(encoding="utf-8")
     result = run(*FIT, "--groups", "person", "--prior-fraction", 0.5, "--json")
     assert (result.err, json.loads(result.out)["n_examples"]) == ("", 300)
     assert run(*VERIFY, "loans.csv").status == 0

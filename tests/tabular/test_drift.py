@@ -16,7 +16,7 @@ import riskcert as rc
 from riskcert.data.split import Split
 from riskcert.selection.scores import Tally
 from riskcert.tabular import FitOptions, fit_table
-from riskcert.tabular.dates import date_warnings, split_by_time
+from riskcert.tabular.dates import date_columns, split_by_time
 from riskcert.tabular.monitoring import _checked
 from riskcert.tabular.table import InputTable
 
@@ -232,10 +232,11 @@ def drifting():
     return pl.concat([weeks(1300, 0.05), weeks(700, 0.5, 1, start=130)]).sample(fraction=1, shuffle=True, seed=0)
 
 
-def test_dates_are_warned_of_and_time_certifies_the_latest_rows(run, few_candidates):
+def test_a_drift_is_asked_about_and_time_certifies_the_latest_rows(run, few_candidates):
     drifting().write_csv("weeks.csv")
-    at_random = run(*FIT, "--ignore", "day", "--json")
-    assert "has dates ('day'), but its rows were split at random" in at_random.err
+    asked = run(*FIT, "--ignore", "day")
+    assert (asked.status, "--time day\n" in asked.err, "--independent day\n" in asked.err) == (2, True, True)
+    at_random = run(*FIT, "--ignore", "day", "--independent", "day", "--json")
     by_time = run(*FIT, "--time", "day", "--json")
     answer, model = json.loads(by_time.out), rc.load("model")
     assert json.loads(at_random.out)["bound"] < 0.3 < 0.5 < answer["bound"]
@@ -258,16 +259,18 @@ def test_dates_are_warned_of_and_time_certifies_the_latest_rows(run, few_candida
 def test_times_are_ordered_as_times_however_they_are_written(pattern):
     table = drifting().with_columns(date=pl.col("day").cast(pl.Datetime).dt.strftime(pattern))
     rows = InputTable(table.drop("day"))
-    earlier, later = split_by_time(rows, "date", 0.65, None)
+    earlier, later = split_by_time(rows, "date", 0.65, None, 0)
     assert (len(later), table["day"][earlier].max() < table["day"][later].min()) == (700, True)
-    assert date_warnings(rows if pattern == "%Y%m%d" else InputTable(table.select(when="date")))
+    assert date_columns(rows if pattern == "%Y%m%d" else InputTable(table.select(when="date")))
 
 
-def test_a_time_split_keeps_groups_whole_and_refuses_doubtful_dates():
-    def split(cells, groups=None):
-        return [rows.tolist() for rows in split_by_time(InputTable(pl.DataFrame({"t": cells})), "t", 0.5, groups)]
+def test_dates_without_a_drift_only_get_a_warning(run):
+    weeks(1000, 0.2).write_csv("weeks.csv")
+    result = run(*FIT, "--ignore", "day", "--model", "tree")
+    assert (result.status, "has dates ('day'), but its rows were split at random" in result.err) == (0, True)
 
-    assert split([1, 2, 3, 4, 5, 6], np.array([*"abbcca"])) == [[0, 5], [1, 2, 3, 4]]
+
+def test_a_time_split_refuses_doubtful_dates():
     for cells, message in {
         ("01/02/2024", "02/01/2024"): "the day or the month may be first",
         ("2024-01-02", "soon"): "data row 2 is 'soon', which is not a time",
@@ -275,7 +278,7 @@ def test_a_time_split_keeps_groups_whole_and_refuses_doubtful_dates():
         (7, 7): "none is later",
     }.items():
         with pytest.raises(rc.InputError, match=message):
-            split(list(cells))
+            split_by_time(InputTable(pl.DataFrame({"t": list(cells)})), "t", 0.5, None, 0)
 
 
 def test_only_models_with_probabilities_are_tried_for_a_brier_score(monkeypatch):

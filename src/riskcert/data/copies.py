@@ -200,14 +200,14 @@ def _rare_rows_repeat(distinct: Floats, counts: Indices) -> bool:
 
 
 def _chance_twins(distinct: Floats, counts: Indices) -> Floats:
-    """For each distinct row, about how many rows would equal it by chance, judged from the other rows alone.
+    """For each distinct row, about how many rows would equal it by chance.
 
     The columns are taken in turn, the coarsest first. A block is a set of rows that agree in all columns so far.
     """
     sizes = _count_values(distinct)
     is_measurement = sizes > max(_FEW_VALUES, len(distinct) / 2)
     whole_table = np.zeros(len(distinct), np.intp)
-    blocks, previous, twins = whole_table, whole_table, _others(whole_table, counts)
+    blocks, previous, twins = whole_table, whole_table, np.full(len(distinct), float(counts.sum()))
     for column in np.argsort(sizes, kind="stable"):
         if blocks.max() + 1 == len(distinct) and not is_measurement[column]:
             continue
@@ -216,7 +216,7 @@ def _chance_twins(distinct: Floats, counts: Indices) -> Floats:
         if finer.max() == blocks.max() and not is_measurement[column]:
             continue  # It may be a function of the earlier columns.
         rates = [_agreement(codes, given, counts) for given in (whole_table, previous, blocks)]
-        twins = twins * np.maximum(np.max(rates, axis=0), _resolution(values))
+        twins = twins * np.max([*rates, _least_chances(values, np.bincount(codes, counts))[codes]], axis=0)
         # A block that is plainly larger than this shows a dependence that the rates missed.
         twins = np.maximum(twins, _at_least(_others(finer, counts)))
         blocks, previous = finer, codes
@@ -244,9 +244,16 @@ def _at_least(counts: Floats) -> Floats:
     return np.maximum(np.sqrt(counts) - 1, 0) ** 2
 
 
-def _resolution(values: Floats) -> float:
-    """The chance of a value that no other row has: one of a few categories, or one step of the column's scale."""
+def _least_chances(values: Floats, frequencies: Floats) -> Floats:
+    """The chance of each of a column's sorted values, even if no other row has it.
+
+    A category, a zero, a gap and an end of the scale can be as common as they are seen to be. Any other value has the
+    chance of one step of the scale.
+    """
+    shares = frequencies / frequencies.sum()
     if len(values) <= _FEW_VALUES:
-        return 1 / len(values)
-    halves = values[np.isfinite(values)] / 2  # whose differences cannot overflow
-    return float(_PEAK * np.diff(halves).min() / np.ptp(halves))
+        return np.maximum(shares, 1 / len(values))
+    scale = values[np.isfinite(values)]
+    step = _PEAK * np.diff(scale / 2).min() / np.ptp(scale / 2)  # Halves cannot overflow.
+    can_be_common = ~np.isfinite(values) | np.isin(values, [0, scale[0], scale[-1]])
+    return np.maximum(shares * can_be_common, step)

@@ -109,3 +109,35 @@ def test_the_remaining_arguments_of_grid_search():
     )
     rows = Split.draw(600, prior_fraction=search.prior_fraction_, random_state=0).prior_rows
     assert search.cv_results_["mean_train_score"][search.best_index_] == pytest.approx(search.score(X[rows], y[rows]))
+
+
+class KeepsSettingsInADictionary(GaussianNB):
+    """As CatBoost does."""
+
+    def __init__(self, **settings):
+        super().__init__()
+        self._settings = settings
+
+    def get_params(self, deep=True):
+        return self._settings
+
+    def fit(self, X, y, eval_set=None, early_stopping_rounds=None):
+        self.n_validation_rows_ = len(eval_set[0][1]) if eval_set else 0
+        return super().fit(X, y)
+
+    def _validate_params(self):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("settings", "params", "n_rows"),
+    [
+        ({"early_stopping_rounds": 5}, {}, 30),
+        ({"od_wait": 5}, {}, 30),
+        ({}, {"early_stopping_rounds": 5}, 30),
+        ({}, {}, 0),
+    ],
+)
+def test_settings_that_are_no_attributes_stop_early_too(settings, params, n_rows):
+    search = rc.CertifiedSearch(KeepsSettingsInADictionary(**settings), {}, prior_fraction=0.5, random_state=0)
+    assert search.fit(X, y, **params).best_estimator_.n_validation_rows_ == n_rows
