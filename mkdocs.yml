@@ -49,6 +49,7 @@ nav:
   - From data:
       - fit.md
       - search.md
+      - together.md
       - scores.md
       - trees.md
       - votes.md

@@ -59,9 +59,12 @@ def test_many_categories_do_not_leak_noise_into_the_guarantee():
     assert_covers(trial, confidence_level=0.8, trials=40)
 
 
-def test_identifiers_in_a_sorted_file_are_left_out_or_pointed_out(loans):
+def test_identifiers_in_a_sorted_file_are_left_out_or_asked_about(loans):
     table = loans(100).with_row_index("n", 1).with_columns(name=pl.format("x{}", "n"), serial=pl.col("n") ** 2)
-    model = tree_of(table)
+    with pytest.raises(InputError, match="'serial', looks like an identifier, and yet it predicts 'outcome'"):
+        tree_of(table)
+    assert tree_of(table.with_columns(table["outcome"].shuffle(seed=0)))
+    model = tree_of(table, independent=["serial"])
     assert model.feature_names_in_.tolist() == ["income", "region", "age", "owner", "serial"]
     assert [text.split(":")[0].split(".")[0] for text in model.warnings] == [
         "The column 'n' is left out",

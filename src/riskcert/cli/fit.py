@@ -77,8 +77,8 @@ def fit(
     categorical
         A column whose numbers are only names. Repeat it for more.
     independent
-        A column that looks as if it named subjects or times, although the rows are drawn one by one from an unchanging
-        source. It stays a feature. Repeat it for more.
+        A column that looks as if it named subjects, rows or times, although the rows are drawn one by one from an
+        unchanging source. It stays a feature. Repeat it for more.
     gaps
         A word that means a gap, in place of NA, null, ? and the like. Repeat it for more; '' leaves only blank cells.
     scoring

@@ -31,7 +31,10 @@ PLACES = {
 _FIRST_GAPS = ("?", "N/A", "n/a", "NA", "<NA>", "NaN", "nan", "NULL", "null", "#N/A")
 # By key, oldest first: functions from one revision's attributes to the next one's. Only ever append.
 UPGRADES: dict[str, list[Callable[[State], State]]] = {
-    "TableModel": [lambda state: state | {"thousands": True, "gaps": _FIRST_GAPS, "time": None, "by": ()}],
+    "TableModel": [
+        lambda state: state | {"thousands": True, "gaps": _FIRST_GAPS, "time": None, "by": ()},
+        lambda state: state | {"time_seed": None, "_known_rows": None},
+    ],
 }
 
 

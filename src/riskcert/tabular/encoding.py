@@ -66,7 +66,7 @@ class Encoding:
                 warnings.append(f"The column {shown(name)} is left out: it only numbers the rows.")
             else:
                 features.append(Feature(name))
-                if _looks_like_an_id(name, values):
+                if looks_like_an_id(name, values):
                     warnings.append(
                         f"The column {shown(name)} looks like an identifier. If it is one, leave it out with --ignore: "
                         "in a sorted file it can give the answer away, and new rows would not be like these."
@@ -175,7 +175,7 @@ def _categories(texts: list[str], codes: Indices, y: Floats | None) -> tuple[str
     return tuple(texts[code] for code in sorted(frequent, key=lambda code: float(f"{scores[code]:.9g}")))
 
 
-def _looks_like_an_id(name: str, values: Floats) -> bool:
+def looks_like_an_id(name: str, values: Floats) -> bool:
     if len(values) < 20 or (values % 1 != 0).any() or len(np.unique(values)) < len(values):
         return False
     return bool(_ID_NAME.search(name) or (np.diff(values) > 0).all() or (np.diff(values) < 0).all())

@@ -1,4 +1,4 @@
-"""A column that names subjects, such as patients, each of which has several rows. docs/together.md has the rules."""
+"""Columns that name rows, or subjects with several rows each, such as patients. docs/together.md has the rules."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from riskcert.data.agreement import agree_beyond_chance
 from riskcert.data.copies import identifiers, row_hashes
 from riskcert.questions import Answer, Question
 from riskcert.tables.cells import listed, shown
+from riskcert.tabular.encoding import looks_like_an_id
 from riskcert.tabular.examples import group_labels
 from riskcert.tabular.options import FitOptions
 from riskcert.tabular.table import InputTable
@@ -22,7 +23,7 @@ _OWNER_NAME = re.compile(r"(?i:(^|[\W_])(uu)?id)$|[a-z]I[dD]$")
 _FEWEST_SETS = 20  # fewer are more likely kinds of thing, as in status_id
 _SMALL = 0.1  # the largest share of the rows in a small set, and the least that the small sets must hold together
 _MOST_FEATURES, _MOST_PAIRS = 64, 5_000
-_TARGET_BANDS = 20
+_TARGET_BANDS, _IDENTIFIER_BANDS = 20, 10
 _STANDARD_ERRORS = 5
 _LEVEL = 1e-3
 # An agreement is 0 if rows of one set are no more alike than those of neighbouring sets, and 1 if they are equal.
@@ -76,6 +77,26 @@ def refuse_ungrouped_subjects(table: InputTable, features: Sequence[str], option
         raise _question(table, sorted(agreements, key=agreements.__getitem__, reverse=True), options)
 
 
+def refuse_telling_identifiers(table: InputTable, numeric: Sequence[str], options: FitOptions) -> None:
+    """Asks about a feature that seems to number the rows and yet predicts the target, as it does in a sorted file."""
+    names = [name for name in numeric if name not in options.independent]
+    cells = table.cells([*names, options.target])[0]
+    target = _Columns.of(cells[:, -1:], np.array([options.error_scale is None]))
+    for name, values in zip(names, cells[:, :-1].T, strict=True):
+        if not looks_like_an_id(name, values):
+            continue
+        bands = np.argsort(np.argsort(values)) * _IDENTIFIER_BANDS // len(values)
+        if agree_beyond_chance(_as_results(target), bands, _LEVEL):
+            raise Question(
+                f"{table.name}, column {shown(name)}, looks like an identifier, and yet it predicts "
+                f"{shown(options.target)}. That happens when sorted rows are numbered, and would not hold for new ones.",
+                [
+                    Answer("If it only numbers the rows", {"ignore": [name]}),
+                    Answer("If it is a measurement, which new rows will have too", {"independent": [name]}),
+                ],
+            )
+
+
 def identifier_warnings(table: InputTable, options: FitOptions) -> list[str]:
     """For columns whose name suggests subjects, although the rows do not show that they matter."""
     found = []
@@ -121,8 +142,10 @@ def _names_subjects(sets: Indices, of_features: Floats, target: _Columns, *, is_
     features_agree = of_features.sum() >= _FEATURES_IN_ALL
     if features_agree and len(of_features) > 1 and of_features.mean() >= _EACH_FEATURE:
         return True
-    if is_marked or (features_agree and is_label):
+    if features_agree and (is_label or is_marked):
         return agree_beyond_chance(_as_results(target), sets, _LEVEL)
+    if is_marked:
+        return agree_beyond_chance(_as_results(target), sets, _LEVEL, np.arange(sets.max() + 1.0))
     return bool(features_agree and _agreement(sets, np.zeros_like(sets), target, np.ones(1, bool)).sum() >= _TARGET)
 
 

@@ -24,7 +24,7 @@ from riskcert.tabular.examples import Examples
 from riskcert.tabular.observations import observe, unit_losses
 from riskcert.tabular.options import FitOptions
 from riskcert.tabular.partition import partition, side_names
-from riskcert.tabular.subjects import identifier_warnings, refuse_ungrouped_subjects
+from riskcert.tabular.subjects import identifier_warnings, refuse_telling_identifiers, refuse_ungrouped_subjects
 from riskcert.tabular.table import OTHER_MARK, InputTable, key
 from riskcert.tabular.table_model import TableModel
 from riskcert.tabular.target import Target
@@ -70,6 +70,7 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
     known = [examples(each) for each in tables]
     for each in tables:
         refuse_ungrouped_subjects(each, encoding.names, options)
+    refuse_telling_identifiers(table.rows(parts.given), encoding.numeric, options)
     training = tested = known[0].rows(parts.given)
     if held_out:
         tested = known[-1].rows(parts.tested)
