@@ -59,6 +59,12 @@ def test_subjects_are_found_in_other_forms(shape, options):
         tree_of(patients(np.random.default_rng(0), **shape), **options)
 
 
+def test_an_ignored_subject_is_found_beside_coarse_features():
+    table = patients(np.random.default_rng(0), spread=0.5).with_columns(pl.col("^x.$") > 0)
+    with pytest.raises(Question, match="column 'who'"):
+        tree_of(table, ignore=["who"])
+
+
 def test_groups_that_are_finer_than_the_subjects_are_asked_about():
     table = patients(np.random.default_rng(0)).with_columns(visit=pl.format("{}-{}", "who", pl.int_range(640) % 4))
     with pytest.raises(Question, match="column 'who'"):

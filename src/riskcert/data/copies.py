@@ -55,9 +55,9 @@ class Copies:
     def find(cls, cells: Floats, groups: Indices | None = None) -> "Copies":
         """All rows, unless they repeat more than chance explains. With groups, only copies in other groups matter."""
         # A copy often gets a new record number, so the table is first compared without such columns.
-        for left_out in dict.fromkeys([identifiers(cells), ()]):
+        for left_out in dict.fromkeys([_identifiers(cells), ()]):
             compared = _without(cells, left_out)
-            hashes = row_hashes(compared)
+            hashes = _row_hashes(compared)
             divisor = _divisor(compared, hashes, groups)
             if divisor > 1:
                 return cls(_kept(hashes, divisor, groups), len(cells), divisor, left_out)
@@ -68,7 +68,7 @@ class Copies:
         """The rows that counted when `record` was made. Chance is not judged again."""
         left_out = tuple(record["left_out"])
         if len(cells) == record["n_rows"] and max(left_out, default=0) < cells.shape[1]:
-            kept = _kept(row_hashes(_without(cells, left_out)), record["divisor"], groups)
+            kept = _kept(_row_hashes(_without(cells, left_out)), record["divisor"], groups)
             if len(kept) == record["n_kept"]:
                 return cls(kept, len(cells), record["divisor"], left_out)
         raise InputError(
@@ -109,7 +109,7 @@ def shared_copies(training: Floats, held: Floats) -> tuple[Indices, int]:
         return everything, 0
     pooled = np.vstack([training, held])
     copies = Copies.find(pooled)
-    trained, tested = np.split(row_hashes(_without(pooled, copies.left_out)), [len(training)])
+    trained, tested = np.split(_row_hashes(_without(pooled, copies.left_out)), [len(training)])
     # Even a few shared rows are no chance if no training row equals another.
     if copies.record is None and len(np.unique(trained)) < len(trained):
         return everything, 0
@@ -122,7 +122,7 @@ def shared_copies(training: Floats, held: Floats) -> tuple[Indices, int]:
     return kept, n_shared
 
 
-def row_hashes(cells: Floats) -> Hashes:
+def _row_hashes(cells: Floats) -> Hashes:
     salts = priorities(np.arange(cells.shape[1]))
     hashes = []
     for block in np.array_split(cells, cells.size // _BLOCK_CELLS + 1):
@@ -140,7 +140,7 @@ def occurrence_numbers(hashes: NDArray[Any]) -> Indices:
     return numbers
 
 
-def identifiers(cells: Floats) -> tuple[int, ...]:
+def _identifiers(cells: Floats) -> tuple[int, ...]:
     """The columns of whole numbers or text in which nearly every row has its own value. The last, the target, stays."""
     features, least = cells[:, :-1], _IDENTIFYING * len(cells)
     whole = np.flatnonzero((features == np.floor(features)).all(axis=0))
@@ -244,7 +244,7 @@ def _at_least(counts: Floats) -> Floats:
     return np.maximum(np.sqrt(counts) - 1, 0) ** 2
 
 
-def _least_chances(values: Floats, frequencies: Floats) -> Floats:
+def _least_chances(values: Floats, frequencies: NDArray[Any]) -> Floats:
     """The chance of each of a column's sorted values, even if no other row has it.
 
     A category, a zero, a gap and an end of the scale can be as common as they are seen to be. Any other value has the

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 
 from riskcert.checks import Floats, Indices
 from riskcert.data.agreement import agree_beyond_chance
-from riskcert.data.copies import identifiers, row_hashes
+from riskcert.data.copies import Copies
 from riskcert.questions import Answer, Question
 from riskcert.tables.cells import listed, shown
 from riskcert.tabular.encoding import looks_like_an_id
@@ -89,7 +89,7 @@ def refuse_telling_identifiers(table: InputTable, numeric: Sequence[str], option
         if agree_beyond_chance(_as_results(target), bands, _LEVEL):
             raise Question(
                 f"{table.name}, column {shown(name)}, looks like an identifier, and yet it predicts "
-                f"{shown(options.target)}. That happens when sorted rows are numbered, and would not hold for new ones.",
+                f"{shown(options.target)}. That happens when sorted rows are numbered, and fails on new ones.",
                 [
                     Answer("If it only numbers the rows", {"ignore": [name]}),
                     Answer("If it is a measurement, which new rows will have too", {"independent": [name]}),
@@ -114,8 +114,9 @@ def identifier_warnings(table: InputTable, options: FitOptions) -> list[str]:
 
 def _units(cells: Floats, groups: NDArray[Any] | None) -> Indices:
     """One row of each group, or of each row's copies: those agree for a reason that is dealt with already."""
-    labels = row_hashes(np.delete(cells, identifiers(cells), axis=1)) if groups is None else groups
-    return np.sort(np.unique(labels, return_index=True)[1])
+    if groups is None:
+        return Copies.find(cells).kept
+    return np.sort(np.unique(groups, return_index=True)[1])
 
 
 def _has_many_small_sets(values: Floats) -> bool:
