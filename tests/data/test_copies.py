@@ -82,3 +82,9 @@ def test_rows_that_a_holdout_shares_by_chance_still_train():
     training, held = np.split(COARSE["one-hot"](np.random.default_rng(0), 1000), [700])
     kept, n_shared = shared_copies(training, held)
     assert (len(kept), n_shared) == (700, 0)
+
+
+@pytest.mark.parametrize("size", [5000, 20_000])
+def test_the_fringe_of_a_dense_table_is_not_taken_for_copies(size):
+    for seed in range(5):
+        assert Copies.find(COARSE["grades"](np.random.default_rng(seed), size)).record is None

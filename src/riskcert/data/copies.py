@@ -195,7 +195,11 @@ def _rare_rows_repeat(distinct: Floats, counts: Indices) -> bool:
     """Whether rows repeat although the other rows show that chance would seldom make them twice."""
     twins = _chance_twins(distinct, counts)
     rare = twins < _RARE
-    repeats, expected = (counts[rare] - 1).sum(), _ALLOWANCE * twins[rare].sum()
+    if not rare.any():
+        return False
+    # Where most rows are common, the rare ones are the fringe of a dense cloud, whose chances are underestimated most.
+    allowance = max(_ALLOWANCE, counts.sum() / counts[rare].sum())
+    repeats, expected = (counts[rare] - 1).sum(), allowance * twins[rare].sum()
     return bool(repeats > expected + 2 * _NOISE * np.sqrt(expected) + _NEGLIGIBLE * np.sqrt(counts.sum()))
 
 
