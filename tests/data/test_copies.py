@@ -88,3 +88,15 @@ def test_rows_that_a_holdout_shares_by_chance_still_train():
 def test_the_fringe_of_a_dense_table_is_not_taken_for_copies(size):
     for seed in range(5):
         assert Copies.find(COARSE["grades"](np.random.default_rng(seed), size)).record is None
+
+
+def test_a_gap_among_the_record_numbers_does_not_hide_copies():
+    table = np.tile(FINE["five measurements"](np.random.default_rng(0), 300), (2, 1))
+    numbers = np.r_[np.nan, 1:600]
+    assert len(Copies.find(np.column_stack([numbers, table])).kept) == 300
+
+
+def test_a_few_copied_texts_are_found_under_new_record_numbers():
+    rng = np.random.default_rng(0)
+    table = noisy(rng, rng.integers(0, 2**52, (600, 1)))[np.r_[:600, :50]]
+    assert len(Copies.find(np.column_stack([np.arange(650), table])).kept) == 600

@@ -55,7 +55,7 @@ class Copies:
     def find(cls, cells: Floats, groups: Indices | None = None) -> "Copies":
         """All rows, unless they repeat more than chance explains. With groups, only copies in other groups matter."""
         # A copy often gets a new record number, so the table is first compared without such columns.
-        for left_out in dict.fromkeys([_identifiers(cells), ()]):
+        for left_out in dict.fromkeys([*_identifiers(cells), ()]):
             compared = _without(cells, left_out)
             hashes = _row_hashes(compared)
             divisor = _divisor(compared, hashes, groups)
@@ -140,11 +140,18 @@ def occurrence_numbers(hashes: NDArray[Any]) -> Indices:
     return numbers
 
 
-def _identifiers(cells: Floats) -> tuple[int, ...]:
-    """The columns of whole numbers or text in which nearly every row has its own value. The last, the target, stays."""
-    features, least = cells[:, :-1], _IDENTIFYING * len(cells)
-    whole = np.flatnonzero((features == np.floor(features)).all(axis=0))
-    return tuple(whole[_count_values(features[:, whole]) > least].tolist())
+def _identifiers(cells: Floats) -> list[tuple[int, ...]]:
+    """The columns of whole numbers or text in which nearly every row has its own value; then those in which all have.
+
+    The second choice keeps a text that only the copies repeat. The last column, the target, is in neither.
+    """
+    features = cells[:, :-1]
+    is_whole = (features == np.floor(features)) | np.isnan(features)
+    columns = np.flatnonzero(is_whole.all(axis=0))
+    sizes = _count_values(features[:, columns])
+    nearly = columns[sizes > _IDENTIFYING * len(cells)]
+    wholly = columns[sizes == len(cells)]
+    return [tuple(nearly.tolist()), tuple(wholly.tolist())]
 
 
 def _without(cells: Floats, columns: tuple[int, ...]) -> Floats:
