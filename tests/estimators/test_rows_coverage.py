@@ -9,7 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -149,6 +149,15 @@ class CentredOnPositives(TransformerMixin, BaseEstimator):
         return X - self.centre_
 
 
+class SignedSums(TransformerMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.best_ = np.where(y == 1, X.T, -X.T).sum(axis=1).argmax()
+        return self
+
+    def transform(self, X):
+        return X[:, [self.best_]]
+
+
 @each_estimator
 def test_every_estimator_refuses_a_supervised_step_in_front(estimator):
     with pytest.raises(rc.InputError, match="uses the labels"):
@@ -161,6 +170,7 @@ def test_every_estimator_refuses_a_supervised_step_in_front(estimator):
         make_column_transformer((TargetEncoder(), [0]), remainder="passthrough"),
         make_pipeline(StandardScaler(), LinearDiscriminantAnalysis()),
         CentredOnPositives(),
+        SignedSums(),
     ],
 )
 def test_a_supervised_step_is_found_wherever_it_is(step):
@@ -175,6 +185,24 @@ def test_steps_that_have_not_seen_the_certifying_labels_pass():
     assert make_pipeline(frozen, StandardScaler(), PCA(2), rc.GibbsTreeClassifier()).fit(X, y)[-1].certificate_
     inner = make_pipeline(SelectKBest(k=2), rc.GibbsTreeClassifier())
     assert rc.CertifiedSearch(inner, {}, error_score="raise").fit(X, y).certificate_
+
+
+class Scaled:
+    """It cannot be cloned, and its `fit` needs a parameter."""
+
+    def fit(self, X, y, factor):
+        self.factor_ = factor
+        return self
+
+    def transform(self, X):
+        return X * self.factor_
+
+
+def test_unusual_steps_that_do_not_read_the_labels_pass():
+    X, y = noise(np.random.default_rng(0), 100)
+    earlier = LogisticRegression().fit(*noise(np.random.default_rng(1), 100))
+    pipeline = make_pipeline(Scaled(), SelectFromModel(earlier, prefit=True), rc.GibbsTreeClassifier())
+    assert pipeline.fit(X, y, scaled__factor=2)[-1].certificate_
 
 
 def test_a_grid_search_around_an_estimator_is_paid_for():
