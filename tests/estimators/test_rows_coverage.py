@@ -8,11 +8,12 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -205,9 +206,10 @@ def test_unusual_steps_that_do_not_read_the_labels_pass():
     assert pipeline.fit(X, y, scaled__factor=2)[-1].certificate_
 
 
-def test_a_grid_search_around_an_estimator_is_paid_for():
+@pytest.mark.parametrize("search", [GridSearchCV, HalvingGridSearchCV])
+def test_a_grid_search_around_an_estimator_is_paid_for(search):
     X, y = noise(np.random.default_rng(0), 100)
     grid = {"max_depth": [1, 2], "min_samples_leaf": [1, 5]}
-    best = GridSearchCV(rc.GibbsTreeClassifier(random_state=0), grid, cv=2).fit(X, y).best_estimator_
+    best = search(rc.GibbsTreeClassifier(random_state=0), grid, cv=2).fit(X, y).best_estimator_
     assert sum(each.steps[0].delta for each in best.certificates_) == pytest.approx(0.05 / 4)
     assert rc.verify(best, data=(X, y)).recomputed

@@ -7,6 +7,7 @@ from copy import deepcopy
 from typing import Any, NoReturn
 
 from sklearn.model_selection import GridSearchCV, ParameterGrid, RandomizedSearchCV
+from sklearn.model_selection._search_successive_halving import BaseSuccessiveHalving
 from sklearn.pipeline import Pipeline
 
 from riskcert.certificate import Call
@@ -32,23 +33,25 @@ def _fitting_callers() -> list[tuple[Any, Any, Any]]:
     scikit-learn tells an estimator nothing of what encloses it, so they are looked up on the stack. There are none if
     riskcert itself is fitting them, since it does so on rows that do not certify.
     """
-    callers: list[tuple[Any, Any, Any]] = []
+    callers: dict[int, tuple[Any, Any, Any]] = {}  # by identity, since a `fit` may call its base class's
     frame = inspect.currentframe()
     while frame is not None:
         if callers and frame.f_globals.get("__name__", "").startswith("riskcert.estimators."):
             return []
         if frame.f_code.co_name in ("fit", "fit_predict", "fit_transform"):
             owner = frame.f_locals.get("self")
-            if isinstance(owner, Pipeline | GridSearchCV | RandomizedSearchCV):
-                callers.append((owner, frame.f_locals.get("X"), frame.f_locals.get("params", {})))
+            if isinstance(owner, Pipeline | GridSearchCV | RandomizedSearchCV | BaseSuccessiveHalving):
+                callers.setdefault(id(owner), (owner, frame.f_locals.get("X"), frame.f_locals.get("params", {})))
         frame = frame.f_back
-    return callers
+    return list(callers.values())
 
 
 def _settings_tried(search: Any) -> int:
     """Among how many settings it has chosen; 1 unless it is a search that is refitting its winner."""
     if not hasattr(search, "best_index_"):
         return 1
+    if isinstance(search, BaseSuccessiveHalving):
+        return int(search.n_candidates_[0])
     return len(ParameterGrid(search.param_grid)) if isinstance(search, GridSearchCV) else int(search.n_iter)
 
 
