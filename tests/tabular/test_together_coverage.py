@@ -65,6 +65,26 @@ def test_an_ignored_subject_is_found_beside_coarse_features():
         tree_of(table, ignore=["who"])
 
 
+@pytest.mark.parametrize(("name", "count", "spread"), [("patient", 12, 0.1), ("Subject ID", 8, 0.1), ("user", 80, 50)])
+def test_a_column_that_is_called_a_subject_needs_less_evidence(name, count, spread):
+    table = patients(np.random.default_rng(0), spread, visits=30, name=int).filter(pl.col("who") < count)
+    with pytest.raises(Question, match=f"column '{name}', has {count} values"):
+        tree_of(table.rename({"who": name}))
+
+
+def test_such_a_column_raises_no_question_if_the_target_does_not_agree():
+    rng = np.random.default_rng(0)
+    assert tree_of(frame(rng.normal(size=(600, 2)), rng.integers(0, 2, 600), user=rng.integers(0, 12, 600)))
+
+
+def test_one_feature_that_gives_the_subject_away_is_found_among_many():
+    rng = np.random.default_rng(0)
+    table = patients(rng, name=lambda number: number * 7919 % 100_003).drop("x1", "x2", "x3")
+    noise = {f"z{j}": column for j, column in enumerate(rng.normal(size=(60, len(table))))}
+    with pytest.raises(Question, match="column 'who'"):
+        tree_of(table.with_columns(**noise))
+
+
 def test_groups_that_are_finer_than_the_subjects_are_asked_about():
     table = patients(np.random.default_rng(0)).with_columns(visit=pl.format("{}-{}", "who", pl.int_range(640) % 4))
     with pytest.raises(Question, match="column 'who'"):

@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 from riskcert.checks import Floats, Indices
 from riskcert.data.agreement import agree_beyond_chance
 from riskcert.data.copies import Copies
+from riskcert.data.groups import group_sums
 from riskcert.questions import Answer, Question
 from riskcert.tables.cells import listed, shown
 from riskcert.tabular.encoding import looks_like_an_id
@@ -20,6 +21,8 @@ from riskcert.tabular.options import FitOptions
 from riskcert.tabular.table import InputTable
 
 _OWNER_NAME = re.compile(r"(?i:(^|[\W_])(uu)?id)$|[a-z]I[dD]$")
+_SUBJECT_NAME = re.compile(r"(?i)(patient|subject|participant|person|speaker|customer|user)[\W_]?(id|no|nr|number)?")
+_FEWEST_NAMED_SUBJECTS = 5
 _FEWEST_SETS = 20  # fewer are more likely kinds of thing, as in status_id
 _SMALL = 0.1  # the largest share of the rows in a small set, and the least that the small sets must hold together
 _MOST_FEATURES, _MOST_PAIRS = 64, 5_000
@@ -65,6 +68,9 @@ def refuse_ungrouped_subjects(table: InputTable, features: Sequence[str], option
     for name in (name for name in table.frame.columns if name not in settled):
         place = places.get(name)
         values = table.cells([name])[0][:, 0] if place is None else cells[:, place]
+        if _is_named_subject(name, values[rows], target):
+            agreements[name] = (True, np.inf)
+            continue
         if not _has_many_small_sets(values[rows]):
             continue
         sets, is_label = _ordered_sets(table, name, rows)
@@ -119,6 +125,15 @@ def _units(cells: Floats, groups: NDArray[Any] | None) -> Indices:
     return np.sort(np.unique(groups, return_index=True)[1])
 
 
+def _is_named_subject(name: str, values: Floats, target: _Columns) -> bool:
+    """With a name such as patient, it is enough that the target agrees, even among a few large sets."""
+    if not _SUBJECT_NAME.fullmatch(name):
+        return False
+    sets = np.unique(values, return_inverse=True, equal_nan=False)[1]
+    repeated = int((np.bincount(sets) > 1).sum())
+    return repeated >= _FEWEST_NAMED_SUBJECTS and agree_beyond_chance(_as_results(target), sets, _LEVEL)
+
+
 def _has_many_small_sets(values: Floats) -> bool:
     sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
     small = sizes[(sizes > 1) & (sizes <= _SMALL * len(values))]
@@ -169,18 +184,22 @@ def _features_agreement(sets: Indices, features: _Columns, counted: NDArray[np.b
 def _agreement(sets: Indices, strata: Indices, columns: _Columns, counted: NDArray[np.bool_]) -> Floats:
     """By column, how much nearer a row is to another of its set than to one of the neighbouring set.
 
-    The two others are of one stratum. All are 0 unless their sum is far beyond chance.
+    The two others are of one stratum. A column gets 0 unless its figure, or the sum of all, is far beyond chance.
     """
     random = np.random.default_rng(0)  # so that the same table meets the same question
     rows, mates = _pairs(sets, random)
     strangers = _neighbours(mates, sets, strata, random)
     gains = (columns.distances(rows, strangers) - columns.distances(rows, mates))[:, counted]
     # The pairs of one set are not independent, so each set gives one figure.
-    _, owners, sizes = np.unique(sets[rows], return_inverse=True, return_counts=True)
-    weights = 1 / sizes[owners]
-    by_set = np.bincount(owners, weights * gains.sum(axis=1))
-    is_plain = by_set.mean() > _STANDARD_ERRORS * by_set.std() / np.sqrt(len(by_set))
-    return np.average(gains, axis=0, weights=weights) * is_plain
+    sizes = np.unique(sets[rows], return_counts=True)[1]
+    by_set = group_sums(gains, sets[rows]) / sizes[:, None]
+    # Many columns of noise can drown the sum, and many weak ones show only in it.
+    is_plain = _is_plainly_positive(by_set) | _is_plainly_positive(by_set.sum(axis=1))
+    return by_set.mean(axis=0) * is_plain
+
+
+def _is_plainly_positive(figures: Floats) -> NDArray[np.bool_]:
+    return figures.mean(axis=0) > _STANDARD_ERRORS * figures.std(axis=0) / np.sqrt(len(figures))
 
 
 def _pairs(sets: Indices, random: np.random.Generator) -> tuple[Indices, Indices]:
