@@ -205,6 +205,13 @@ def test_check_counts_only_the_new_rows(maker, levels, tmp_path):
         assert rc.check(tmp_path, signs(size, 0.1, 2, levels)).claims[0].n_examples == size
 
 
+def test_values_cannot_be_solved_from_the_saved_hashes():
+    """Under a linear hash, equal steps in a feature give equal steps in the hash."""
+    X = 1 + np.arange(100.0)[:, None] / 128
+    known = rc.GibbsTreeClassifier(random_state=0).fit(X, X[:, 0] > 1.5)._known_rows
+    assert len(np.unique(np.diff(known))) == 99
+
+
 def test_some_old_rows_are_left_out_or_else_refused():
     fine, coarse = signs(2000, 0.1, 0), signs(2000, 0.1, 0, 12)
     assert rc.check(tree_of(fine), pl.concat([signs(300, 0.1, 1), fine[:500]])).claims[0].n_examples == 300

@@ -41,7 +41,7 @@ class CertifiedEstimator(Reportable):
         """Which rows count, and the groups of those. `X` has been checked, but is as the user gave it."""
         X = sliceable(X)
         data = LabelledRows(X, y, None if groups is None else label_codes(groups, len(y))[0])
-        self._known_rows = data.fingerprints().rows
+        self._known_rows = data.digests()
         copies = data.copies(real_repeats=self.real_repeats)
         return copies, copies.among(data.groups)
 

@@ -265,7 +265,7 @@ def certify(
         _notes=(*([improvement_note(improvement)] if improvement else []), *notes, *failures),
         _record={"options": options, "labels": labels, "log_prior": log_masses, "size": masses.size, "baseline": rival},
         _columns=describe_columns(X),
-        _known_rows=table.fingerprints().rows,
+        _known_rows=table.digests(),
         _facts=facts(listed[pick], X, y, certificates[0], failures),
         _margin=margin_parts(certificates[0], localised.unshared if localised else None),
     )

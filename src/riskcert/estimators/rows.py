@@ -22,7 +22,7 @@ from sklearn.utils.validation import column_or_1d
 from riskcert.certificate import Certificate
 from riskcert.checks import Floats, Indices, flag
 from riskcert.data.alignment import refuse_other_order
-from riskcert.data.copies import Copies
+from riskcert.data.copies import Copies, Hashes
 from riskcert.data.groups import label_codes
 from riskcert.data.seeds import priorities
 from riskcert.errors import InputError
@@ -132,6 +132,11 @@ class LabelledRows:
         if not sparse.issparse(cells):  # a number is itself, and the high bits of its hash stand for anything else
             points = np.where(cells >> 32, cells >> 32, cells.astype(np.uint32).view(np.float32))
         return Fingerprints(features, features + _codes(self.y) * factors[0], points)
+
+    def digests(self, like: Any = None) -> Hashes:
+        """A hash of each row that may be saved. A fingerprint is linear, so a short row could be solved from it."""
+        words = self.fingerprints(like).rows.astype("<u8").view("V8").tolist()
+        return np.frombuffer(b"".join(hashlib.sha256(word).digest()[:8] for word in words), "<u8")
 
     def sha256(self) -> str:
         """Of the values, with numbers in single precision, so that the same table read from a file has the same."""

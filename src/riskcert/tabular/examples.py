@@ -64,7 +64,7 @@ class Examples:
     @property
     def row_hashes(self) -> Hashes:
         """Unlike the `fingerprints`, these are the same in every release of polars, and so can be saved."""
-        return LabelledRows(self.X, self.y, None).fingerprints().rows
+        return LabelledRows(self.X, self.y, None).digests()
 
     @cached_property
     def fingerprints(self) -> Fingerprints:

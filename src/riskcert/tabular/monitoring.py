@@ -182,7 +182,7 @@ def _checked_rows(estimator: Any, X: Any, y: Any, groups: Any) -> LabelledRows:
 
 def _new_rows(known: Hashes, given: LabelledRows, certificate: Certificate) -> Copies:
     per_distinct_row = certificate.claim.population.endswith(wording.PER_DISTINCT_ROW)
-    rows = np.flatnonzero(are_new(known, given.fingerprints().rows, per_distinct_row=per_distinct_row))
+    rows = np.flatnonzero(are_new(known, given.digests(), per_distinct_row=per_distinct_row))
     if not len(rows):
         raise InputError("These are the rows that the model was made from. Give rows that came later.")
     return Copies(rows, len(given))

@@ -489,4 +489,4 @@ def _checked_holdout(holdout: Any, groups: Any, data: LabelledRows, *, classes: 
 
 def _row_hashes(data: LabelledRows, held: LabelledRows | None) -> Hashes:
     tables = [data] if held is None else [data, held]
-    return np.concatenate([table.fingerprints(like=data.X).rows for table in tables])
+    return np.concatenate([table.digests(like=data.X) for table in tables])
