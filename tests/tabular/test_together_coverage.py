@@ -212,6 +212,15 @@ def test_values_cannot_be_solved_from_the_saved_hashes():
     assert len(np.unique(np.diff(known))) == 99
 
 
+def test_new_rows_of_groups_that_trained_do_not_hide_a_breach(tmp_path):
+    old = signs(2000, 0.1, 0).with_columns(who=pl.int_range(2000) // 4)
+    rc.save(tree_of(old, groups="who", prior_fraction=0.9), tmp_path)
+    returning = signs(2000, 0.1, 1).with_columns(who=pl.int_range(2000) // 4)
+    strangers = signs(1200, 0.5, 2).with_columns(who=500 + pl.int_range(1200) // 4)
+    outcome = rc.check(tmp_path, pl.concat([returning, strangers]))
+    assert (outcome.breached, outcome.claims[0].n_examples) == (True, 350)
+
+
 def test_some_old_rows_are_left_out_or_else_refused():
     fine, coarse = signs(2000, 0.1, 0), signs(2000, 0.1, 0, 12)
     assert rc.check(tree_of(fine), pl.concat([signs(300, 0.1, 1), fine[:500]])).claims[0].n_examples == 300

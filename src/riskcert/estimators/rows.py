@@ -186,7 +186,7 @@ def as_numbers(values: NDArray[Any]) -> Floats:
 
 
 def text_numbers(values: NDArray[Any]) -> Floats:
-    return (_text_hashes(values) >> np.uint64(12)).astype(np.float64)
+    return (text_hashes(values) >> np.uint64(12)).astype(np.float64)
 
 
 def _values(column: nw.Series[Any]) -> NDArray[Any]:
@@ -204,10 +204,10 @@ def _codes(values: NDArray[Any]) -> NDArray[np.uint64]:
             numbers = values.astype(np.float32) + np.float32(0)  # the sum drops the sign of a negative zero
         return np.where(np.isnan(numbers), np.float32("nan"), numbers).view(np.uint32).astype(np.uint64)
     except (TypeError, ValueError):
-        return _text_hashes(values)
+        return text_hashes(values)
 
 
-def _text_hashes(values: NDArray[Any]) -> NDArray[np.uint64]:
+def text_hashes(values: NDArray[Any]) -> NDArray[np.uint64]:
     texts = list(map(_text, values.tolist()))
     digests = {text: hashlib.sha256(text.encode(errors="backslashreplace")).digest()[:8] for text in set(texts)}
     return np.frombuffer(b"".join(map(digests.__getitem__, texts)), "<u8")

@@ -33,7 +33,7 @@ _FIRST_GAPS = ("?", "N/A", "n/a", "NA", "<NA>", "NaN", "nan", "NULL", "null", "#
 UPGRADES: dict[str, list[Callable[[State], State]]] = {
     "TableModel": [
         lambda state: state | {"thousands": True, "gaps": _FIRST_GAPS, "time": None, "by": ()},
-        lambda state: state | {"time_seed": None, "_known_rows": None},
+        lambda state: state | {"time_seed": None, "_known_rows": None, "_trained_groups": None},
     ],
 }
 

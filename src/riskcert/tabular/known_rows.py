@@ -1,5 +1,7 @@
 """Telling new rows from those that a model was made from, of which it keeps only hashes."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import poisson
@@ -7,6 +9,7 @@ from scipy.stats import poisson
 from riskcert.data.copies import Hashes, occurrence_numbers
 from riskcert.errors import InputError
 from riskcert.estimators.leaks import shared_rows
+from riskcert.estimators.rows import text_hashes
 
 _LEVEL = 1e-6
 
@@ -31,6 +34,17 @@ def are_new(known: Hashes, given: Hashes, *, per_distinct_row: bool) -> NDArray[
             "some may be new ones that look alike. Give only rows that came later."
         )
     return ~matched
+
+
+def of_new_groups(trained: Hashes, groups: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which rows are of groups that did not train. The model may recognise the others, which would hide a breach."""
+    is_new = ~np.isin(text_hashes(groups), trained)
+    if not is_new.any():
+        raise InputError(
+            "All these rows are of groups that the model was made from, but its guarantee is about new groups. Give "
+            "rows of new ones, under names of their own."
+        )
+    return is_new
 
 
 def _holds_all_by_design(known: Hashes, given: Hashes) -> bool:

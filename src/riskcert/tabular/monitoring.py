@@ -10,7 +10,7 @@ from riskcert.bounds import occam_kl, pac_bayes_kl_anytime
 from riskcert.certificate import Certificate, total_delta, wording
 from riskcert.certificate.evaluator import evaluate
 from riskcert.checks import Floats
-from riskcert.data.copies import Copies, Hashes
+from riskcert.data.copies import Copies
 from riskcert.data.groups import group_means, label_codes
 from riskcert.errors import InputError, in_python, spelled
 from riskcert.estimators.rows import LabelledRows, class_codes, take
@@ -18,7 +18,7 @@ from riskcert.estimators.slices import counted_by
 from riskcert.saving import load_certified
 from riskcert.selection.scores import Tally
 from riskcert.tables.options import ReadOptions
-from riskcert.tabular.known_rows import are_new
+from riskcert.tabular.known_rows import are_new, of_new_groups
 from riskcert.tabular.prediction import labelled_rows
 from riskcert.tabular.table_model import TableModel
 
@@ -153,11 +153,11 @@ def check(
         raise InputError(f"The model was certified {'with' if groups is None else 'without'} groups. Do the same here.")
     if model._known_rows is not None:
         given = _checked_rows(estimator, X, y, groups)
-        new = _new_rows(model._known_rows, given, certificates[0])
+        new = _new_rows(model, given, groups)
         if new.record is not None:
             remarks.append(
                 f"{len(given) - len(new.kept):,} of the {len(given):,} rows are not new, and do not count: the model "
-                "was made from them, or they are copies."
+                "was made from them or from their group, or they are copies."
             )
             X, y, groups, by = take(given.X, new.kept), new.among(given.y), new.among(given.groups), counted_by(by, new)
 
@@ -180,9 +180,12 @@ def _checked_rows(estimator: Any, X: Any, y: Any, groups: Any) -> LabelledRows:
     return rows
 
 
-def _new_rows(known: Hashes, given: LabelledRows, certificate: Certificate) -> Copies:
-    per_distinct_row = certificate.claim.population.endswith(wording.PER_DISTINCT_ROW)
-    rows = np.flatnonzero(are_new(known, given.digests(), per_distinct_row=per_distinct_row))
+def _new_rows(model: Any, given: LabelledRows, groups: Any) -> Copies:
+    per_distinct_row = model._certificates()[0].claim.population.endswith(wording.PER_DISTINCT_ROW)
+    is_new = are_new(model._known_rows, given.digests(), per_distinct_row=per_distinct_row)
+    if isinstance(model, TableModel) and model._trained_groups is not None:
+        is_new &= of_new_groups(model._trained_groups, groups)
+    rows = np.flatnonzero(is_new)
     if not len(rows):
         raise InputError("These are the rows that the model was made from. Give rows that came later.")
     return Copies(rows, len(given))

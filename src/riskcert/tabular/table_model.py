@@ -51,6 +51,7 @@ class TableModel(Result):
     by: tuple[str, ...]  # the columns whose values have certificates of their own
     time_seed: int | None = None  # drew the groups whose latest rows certify; None if those that start last did
     _known_rows: Hashes | None = None  # a hash of each row that `fit` got, by which `check` tells them from new ones
+    _trained_groups: Hashes | None = None  # a hash of the name of each group that trained
 
     @property
     def certificate_(self) -> Certificate:

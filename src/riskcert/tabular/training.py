@@ -14,7 +14,7 @@ from riskcert.data.seeds import resolve_seed
 from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.leaks import refuse_overlap
-from riskcert.estimators.rows import LabelledRows
+from riskcert.estimators.rows import LabelledRows, text_hashes
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
 from riskcert.tabular.candidates import candidates
@@ -116,6 +116,7 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
         time=None if options.time is None else (options.time, fraction),
         time_seed=seed,
         _known_rows=np.concatenate([each.row_hashes for each in known]),
+        _trained_groups=None if known[0].groups is None else np.unique(text_hashes(known[0].groups[prior_rows])),
     )
 
 
