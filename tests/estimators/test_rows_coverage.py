@@ -22,6 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import riskcert as rc
 from harness import assert_covers, check_contract
+from riskcert.continuous import GaussianPrior, certify_gibbs
 
 ESTIMATORS = [
     rc.CertifiedSearch(DecisionTreeClassifier(), {"max_depth": [2, None]}),
@@ -69,6 +70,22 @@ def test_copies_do_not_narrow_the_margin_of_fitted_models():
         return [(rc.certify(model, *copied(rng, 50, 950)).certificate.bound, 0.5)]
 
     assert_covers(trial, confidence_level=0.95, trials=60)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(400) // 2])
+def test_copies_count_once_in_certify_gibbs(groups):
+    def loss(parameters, X, y):
+        return 1.0 * ((parameters @ X.T > 0) != (y == "yes"))
+
+    X, y = noise(np.random.default_rng(0), 40)
+    data = np.tile(X, (10, 1)), np.tile(np.where(y, "yes", "no"), 10)
+    prior, options = GaussianPrior([0] * 4, [1] * 4), {"groups": groups, "n_particles": 32, "random_state": 0}
+    posterior = certify_gibbs(loss, prior, data, **options)
+    assert posterior.certificate.n_examples == (40 if groups is None else 20)
+    assert posterior.slab().certificate.claim.population.endswith("per distinct row")
+    assert rc.verify(posterior, data=data, groups=groups).recomputed
+    real = certify_gibbs(loss, prior, data, real_repeats=True, **options)
+    assert real.certificate.n_examples == 10 * posterior.certificate.n_examples
 
 
 def test_rows_that_were_oversampled_before_a_holdout_was_cut_do_not_train():

@@ -3,15 +3,16 @@
 from typing import Any
 
 from riskcert.certificate import Call
-from riskcert.checks import positive, whole
+from riskcert.checks import flag, positive, whole
 from riskcert.continuous.cloud import grow
 from riskcert.continuous.picks import PARTICLES, CloudBound, rule_of
 from riskcert.continuous.pilot import Cooling
 from riskcert.continuous.posterior import ParticlePosterior, Run
 from riskcert.continuous.prior_check import check_prior
 from riskcert.continuous.priors import GaussianPrior, Prior, UniformPrior
-from riskcert.continuous.user_loss import Function, UserLoss, columns_of, data_sha256
+from riskcert.continuous.user_loss import Function, UserLoss, cells_of, columns_of, counted, data_sha256
 from riskcert.data.alignment import refuse_other_order
+from riskcert.data.copies import Copies
 from riskcert.data.seeds import RandomState, stream
 from riskcert.data.split import Split
 
@@ -29,6 +30,7 @@ def certify_gibbs(
     groups: Any = None,
     gradient: Function | None = None,
     inequality: str = "kl",
+    real_repeats: bool = False,
     confidence_level: float = 0.95,
     n_particles: int = 500,
     max_steps: int = 20,
@@ -52,6 +54,7 @@ def certify_gibbs(
         loss on those rows. It steers proposals, which pays beyond a few dozen parameters. It need not be exact, but
         must not be random or depend on the other particles.
     inequality : "kl"; "mcallester" for Theorem 1; or "catoni", tighter at a small KL, which rules out `under`.
+    real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability, over the data and the run, with which all certificates hold together.
     n_particles : how many particles there are at each temperature.
     max_steps : the most Metropolis steps at one temperature.
@@ -65,7 +68,13 @@ def certify_gibbs(
     check_prior(prior)
     refuse_other_order(*(data if isinstance(data, tuple) else [data]), groups=groups)
     columns = columns_of(data)
-    split = Split.draw(len(columns[0]), prior_fraction=0, groups=groups, random_state=random_state)
+    whole_table = Split.draw(len(columns[0]), prior_fraction=0, groups=groups, random_state=random_state)
+    copies = Copies.none(len(columns[0]))
+    if not flag("real_repeats", real_repeats):
+        copies = Copies.find(cells_of(columns), whole_table.group_codes)
+    digest = data_sha256(columns, whole_table)
+    columns, groups = counted(columns, copies), copies.among(whole_table.group_codes)
+    split = Split.draw(len(copies.kept), prior_fraction=0, groups=groups, random_state=whole_table.seed)
     landscape = UserLoss(loss, gradient, columns, split)
     landscape.check_cells_are_independent(prior.sample(32, stream(split.seed, "check")))
 
@@ -73,6 +82,6 @@ def certify_gibbs(
     options: dict[str, Any] = {"seed": split.seed, "n_particles": n_particles, "max_steps": max_steps}
     cloud, diagnostics = grow(prior, landscape, Cooling(split.n, delta, _REACH, least_beta), verbose=verbose, **options)
     own_prior = () if type(prior) in (GaussianPrior, UniformPrior) else (_MATCHING,)
-    evidence = {**options, "explore_to": least_beta, "data_sha256": data_sha256(columns, split)}
-    run = Run(call, diagnostics, (_FIXED, *own_prior, _ONE_RUN), groups is not None, evidence, loss)
+    evidence = {**options, "explore_to": least_beta, "data_sha256": digest}
+    run = Run(call, diagnostics, (_FIXED, *own_prior, _ONE_RUN), groups is not None, evidence, loss, copies)
     return ParticlePosterior(run, CloudBound(cloud, rule, split.n, delta))

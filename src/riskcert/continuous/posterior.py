@@ -13,7 +13,8 @@ from riskcert.checks import Floats, positive, whole
 from riskcert.continuous.cloud import Diagnostics
 from riskcert.continuous.density import LossDensity, density_of
 from riskcert.continuous.picks import PARTICLES, CloudBound, WeightedParticles, rule_of
-from riskcert.continuous.user_loss import Function, UserLoss, columns_of, data_sha256
+from riskcert.continuous.user_loss import Function, UserLoss, columns_of, counted, data_sha256
+from riskcert.data.copies import Copies
 from riskcert.data.seeds import RandomState, resolve_seed, stream
 from riskcert.data.split import Split
 from riskcert.errors import InputError
@@ -36,6 +37,7 @@ class Run:
     grouped: bool
     evidence: Mapping[str, Any]
     loss: Function | None
+    copies: Copies | None = None  # None in a result that an earlier release pickled
 
     def __getstate__(self) -> dict[str, Any]:
         """A result can be pickled although its loss, often a lambda, cannot."""
@@ -74,7 +76,8 @@ class ParticlePosterior(Result):
         def finding(covers: Covers, subject: str, part: WeightedParticles, **more: Any) -> Finding:
             limits, evidence = [Limit(part.measure(n), PARTICLES, self._bound.rule)], {**run.evidence, **more}
             about: dict[str, Any] = {"assumptions": run.assumptions, "grouped": run.grouped}
-            return Finding(covers, subject, Scale(), limits, evidence=evidence | part.evidence, **about)
+            found = Finding(covers, subject, Scale(), limits, evidence=evidence | part.evidence, **about)
+            return found if run.copies is None else run.copies.stated(found)
 
         subject = f"a draw from the {'slab' if self.beta is None else 'Gibbs'} posterior"
         return [
@@ -90,6 +93,9 @@ class ParticlePosterior(Result):
         split = Split.draw(len(columns[0]), prior_fraction=0, groups=groups, random_state=0)
         if data_sha256(columns, split) != self._run.evidence["data_sha256"]:
             return None
+        if (copies := self._run.copies) is not None:
+            columns, groups = counted(columns, copies), copies.among(split.group_codes)
+            split = Split.draw(len(copies.kept), prior_fraction=0, groups=groups, random_state=0)
         score = UserLoss(self._run.loss, None, columns, split)
 
         def again(part: WeightedParticles, particles: Floats, weights: Floats) -> WeightedParticles:

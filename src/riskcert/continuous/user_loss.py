@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.checks import Floats
+from riskcert.data.copies import Copies
 from riskcert.data.split import Split
 from riskcert.errors import InputError
 
@@ -30,6 +31,22 @@ def columns_of(data: Any) -> tuple[NDArray[Any], ...]:
             f"the shapes are {[column.shape for column in columns]}."
         )
     return columns
+
+
+def cells_of(columns: tuple[NDArray[Any], ...]) -> Floats:
+    """The arrays side by side, as `riskcert.data.copies` takes them."""
+    parts = []
+    for column in columns:
+        flat = column.reshape(len(column), -1)
+        if flat.dtype.kind not in "biuf":
+            flat = np.unique(flat.astype(str), return_inverse=True)[1].reshape(flat.shape)
+        parts.append(flat.astype(np.float64, copy=False))
+    return np.hstack(parts)
+
+
+def counted(columns: tuple[NDArray[Any], ...], copies: Copies) -> tuple[NDArray[Any], ...]:
+    """The rows of each array that count."""
+    return tuple(_read_only(copies.among(column)) for column in columns)
 
 
 def data_sha256(columns: tuple[NDArray[Any], ...], split: Split) -> str:
