@@ -1,10 +1,17 @@
-"""The one error that bad input raises, and how its messages name an option."""
+"""The one error that bad input raises, and how its messages show an option or a user's text."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _COMMAND: ContextVar[Sequence[str] | None] = ContextVar("command", default=None)
+_UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+
+
+def printable(text: object) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer a terminal or forge a line."""
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNPRINTABLE else c for c in str(text))
 
 
 @contextmanager
@@ -37,6 +44,9 @@ def spelled(name: str, value: object = None) -> str:
 
 class InputError(ValueError):
     """Input that riskcert cannot use. The message names the place, the rule and the remedy."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, super().__str__().split("\n")))
 
 
 class GapError(InputError):

@@ -47,3 +47,32 @@ def exact_failure_probability(judge, outcomes, probabilities, n):
 def assert_covers_exactly(judge, outcomes, probabilities, *, n, confidence_level):
     failure = exact_failure_probability(judge, outcomes, probabilities, n)
     assert failure <= 1 - confidence_level + 1e-12, f"fails with probability {failure}"
+
+
+def sorted_by_results(rows):
+    """As a user might sort a file: by the column with the least total, and within its ties by the others."""
+    rows = np.asarray(rows)
+    worst_first = np.argsort(-rows.sum(axis=0), kind="stable")
+    return rows[np.lexsort(rows[:, worst_first].T)]
+
+
+def worst_failure_probability(bounds_of, risks_of, outcomes, n, steps):
+    """The exact failure probability, at the worst of a grid of distributions on `outcomes`. Samples come sorted.
+
+    `bounds_of(sample)` gives some bounds, and `risks_of(probabilities)` the true risks that they are about.
+    """
+    outcomes = np.asarray(outcomes)
+
+    def ways_to_share(total):
+        picks = combinations_with_replacement(range(len(outcomes)), total)
+        return np.array([np.bincount(each, minlength=len(outcomes)) for each in picks])
+
+    worlds = ways_to_share(steps) / steps
+    risks = np.array([risks_of(world) for world in worlds])
+    failure = np.zeros(len(worlds))
+    for counts in ways_to_share(n):
+        bounds = np.asarray(bounds_of(np.repeat(outcomes, counts, axis=0)))
+        orders = math.factorial(n) / math.prod(map(math.factorial, counts))
+        fails = ~(bounds >= risks - 1e-12).all(axis=1)
+        failure += fails * orders * np.prod(worlds**counts, axis=1)
+    return failure.max()

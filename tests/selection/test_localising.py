@@ -133,6 +133,7 @@ def test_a_draw_is_fresh_and_covers_one_candidate():
 @KINDS
 def test_a_large_source_gives_the_same_bound_by_any_route_and_a_file_is_read_once(graded, tmp_path, monkeypatch):
     losses = leaderboard(graded, n=40_000, size=4)
+    monkeypatch.setattr(localising, "_HELD_GRADED_CELLS", 100_000)
     expected = rc.select(losses=losses).certificate
     pl.DataFrame(1 - losses).write_parquet(tmp_path / "scores.parquet", row_group_size=7000)
     monkeypatch.setattr(kept, "MEMORY", 2_000_000 if graded else kept.MEMORY)

@@ -25,7 +25,7 @@ def errors(n=200, risks=(0.35, 0.1, 0.2, 0.6), seed=0):
         ({"method": "occam"}, 0.274597),
         ({"method": "gibbs"}, 0.297944),
         ({"method": "gibbs", "inequality": "mcallester"}, 0.331461),
-        ({}, 0.262031),
+        ({}, 0.259691),
         ({"inequality": "binomial"}, 0.274887),
     ],
 )

@@ -249,3 +249,15 @@ def test_bad_examples_are_refused_and_change_nothing(candidates, arguments, mess
 def test_bad_candidates_are_refused(candidates, message):
     with pytest.raises(InputError, match=message):
         ProgressiveMixture(candidates)
+
+
+def test_the_bound_on_the_average_holds_for_sorted_examples():
+    """Along sorted flips of a nearly fair coin, almost every posterior would favour the coin that suits the first."""
+    rng, coins, losses = np.random.default_rng(0), [stats.bernoulli(0.9), stats.bernoulli(0.1)], []
+    for _ in range(20):
+        flips = np.sort(rng.random(1000) < 0.52) * 1
+        mixture = ProgressiveMixture(coins)
+        in_order = mixture.update(flips)
+        losses.append(-mixture.predict_log([1, 0]) @ [0.52, 0.48])
+    assert np.mean(losses) <= -np.log([0.9, 0.1]) @ [0.52, 0.48] + np.log(2) / 1001
+    assert in_order[:2] == pytest.approx(-np.log([0.5, 0.82]))

@@ -1,6 +1,8 @@
 import errno
 import os
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -59,3 +61,25 @@ def test_a_place_that_cannot_be_written_is_refused(tmp_path, monkeypatch, path):
     with pytest.raises(InputError, match="Cannot write"):
         write_text(path, "new")
     assert list(tmp_path.rglob("*")) == [tmp_path / "folder"]
+
+
+def test_the_next_save_removes_what_a_killed_one_left(old):
+    script = (
+        "import os, signal, sys\n"
+        "from riskcert.store.atomic import replacing\n"
+        "with replacing(sys.argv[1]) as draft:\n"
+        "    draft.write_text('ne')\n"
+        "    os.kill(os.getpid(), signal.SIGKILL)\n"
+    )
+    subprocess.run([sys.executable, "-c", script, old], check=False)
+    (own := old.with_name(".riskcert-notes.txt")).touch()
+    assert len(list(old.parent.iterdir())) == 3
+    write_text(other := old.with_name("other.csv"), "new")
+    assert set(old.parent.iterdir()) == {old, own, other}
+
+
+def test_a_save_that_is_under_way_keeps_its_draft(old):
+    with replacing(old) as draft:
+        draft.write_text("new")
+        write_text(old.with_name("other.csv"), "other")
+    assert old.read_text() == "new"

@@ -65,6 +65,12 @@ def test_a_comparison_of_the_first_release_fails_if_it_rests_on_gaps(name, whose
     assert whose is None or f"counted the gaps (missing results) of {whose}" in str(outcome)
 
 
+@stored(sorted(HERE.glob("seeded/*/*.json")))
+def test_random_numbers_are_drawn_again_as_they_were(path):
+    outcome = rc.verify(path, data=HERE / "seeded" / f"{path.stem.partition('-')[0]}.parquet")
+    assert outcome.recomputed, outcome
+
+
 @stored("estimators/*")
 def test_an_estimator_predicts_as_it_did_and_verifies(path, tmp_path):
     X, y = KINDS["arrays"](path.name)

@@ -225,3 +225,22 @@ def test_a_recurrent_module_trains_without_cudnn(split):
     assert used_cudnn == {False}
     assert torch.backends.cudnn.enabled
     assert all(shift.any() for shift in network.shifts)
+
+
+def test_a_recurrent_module_trains_whatever_precision_is_set_for_convolutions(split, request):
+    class Recurrent(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gru = nn.GRU(1, 3, batch_first=True)
+
+        def forward(self, x):
+            return self.gru(x[..., None])[0][:, -1]
+
+    if not hasattr(torch.backends.cudnn, "conv"):
+        pytest.skip("This release of torch has one precision for all layers")
+    before = torch.backends.cudnn.conv.fp32_precision
+    request.addfinalizer(lambda: setattr(torch.backends.cudnn.conv, "fp32_precision", before))
+    torch.backends.cudnn.conv.fp32_precision = "ieee"
+    network = GaussianNetwork(Recurrent(), split, prior_scale=0.1).fit(steps=2)
+    assert all(shift.any() for shift in network.shifts)
+    assert (torch.backends.cudnn.enabled, torch.backends.cudnn.conv.fp32_precision) == (True, "ieee")

@@ -17,6 +17,7 @@ class Recipe:
     single_share : the single pick's part of what it and the random pick may spend together.
     paired : whether an improvement has one paired limit, or separate ones on its gains and its harms.
     localise : whether a selection pays only for the rivals that had a chance, where it can.
+    hashed_seeds : whether a bound's random numbers come from a hash of its seed and the results, or the seed alone.
     call : tells the certificates of one call from those of another. It is set when the first is issued.
     """
 
@@ -27,6 +28,7 @@ class Recipe:
     single_share: float
     paired: bool
     localise: bool
+    hashed_seeds: bool
     call: str | None = None
 
 
@@ -39,8 +41,17 @@ FIRST_RELEASE = Recipe(
     single_share=0.75,
     paired=False,
     localise=False,
+    hashed_seeds=False,
 )
-CURRENT = replace(FIRST_RELEASE, wording=3, graded_rule="occam_bentkus", paired=True, single_share=0.95, localise=True)
+CURRENT = replace(
+    FIRST_RELEASE,
+    wording=3,
+    graded_rule="occam_bentkus",
+    paired=True,
+    single_share=0.95,
+    localise=True,
+    hashed_seeds=True,
+)
 
 
 def recorded(evidence: Mapping[str, Any]) -> Recipe:

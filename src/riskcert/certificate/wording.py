@@ -1,11 +1,11 @@
 """A certificate in words and rounded figures. Every rendering takes them from here."""
 
 import math
-import unicodedata
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal, localcontext
 from typing import TYPE_CHECKING
 
 from riskcert.certificate.scale import Scale
+from riskcert.errors import printable as printable
 
 if TYPE_CHECKING:
     from riskcert.certificate.record import Certificate, Claim
@@ -21,6 +21,8 @@ FIXED_REPEATS = "How often an example was repeated did not depend on its results
 ONE_LABEL = "Labels that differ only in case or spacing mean the same."
 MIX = "The rows are drawn at random from this mix of"
 FIXED_PRIOR = "The prior was fixed without looking at these examples."
+WRITTEN_BEFORE_RESULTS = "Every candidate counted was written before the results of any were seen."
+UNSORTED_OR_RANDOM_SEED = "The rows were not sorted, as by class, or else the seed of their split was drawn at random."
 SEPARATE_PILOT = "The pilot table shares no example with this one."
 UNCOUNTED_RETRIES = (
     "Some results are from a journal that kept no count of retries: the guarantee is about the candidate with those "
@@ -39,13 +41,14 @@ REWORDED: dict[int, dict[str, str]] = {
     2: {
         FIXED_REPEATS: "",
         UNCOUNTED_RETRIES: "",
+        WRITTEN_BEFORE_RESULTS: "",
+        UNSORTED_OR_RANDOM_SEED: "",
     },
 }
 
 ERROR_RATE = Scale("error rate", 0.0, 1.0, percent=True)
 ACCURACY = Scale("accuracy", 1.0, 0.0, percent=True)
 
-_UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _EXACT = Context(prec=700)  # holds any float, whatever precision the caller's own decimals have
 
 
@@ -54,11 +57,6 @@ def as_of(version: int, text: str) -> str:
     for earlier in sorted((each for each in REWORDED if each >= version), reverse=True):
         text = REWORDED[earlier].get(text, text)
     return text
-
-
-def printable(text: object) -> str:
-    """Users' text with control characters spelled out, so that it cannot steer a terminal or forge a line."""
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNPRINTABLE else c for c in str(text))
 
 
 def _figure(value: float, scale: Scale, rounding: str, smallest_part: float) -> str:

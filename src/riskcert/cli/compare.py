@@ -64,7 +64,8 @@ def compare(
     confidence_level
         The probability with which all the limits hold together.
     candidates_tried
-        How many candidates were tried, the baseline among them, if some are not in the files.
+        How many candidates were tried, the baseline among them, if some are not in the files. It pays only for changes
+        written before any result was seen; a change that was tuned on these examples needs fresh ones.
     anytime
         Make the limits hold at every look at growing results, so that you may stop at the first verdict.
     macro

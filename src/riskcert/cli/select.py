@@ -104,7 +104,8 @@ def select(
         binomial, kl, hoeffding, bentkus, mcallester, empirical-bernstein, unexpected-bernstein or split-kl. Choose
         before seeing the bounds.
     candidates_tried
-        How many candidates were tried, if some are not in the files.
+        How many candidates were tried, if some are not in the files. It pays only for those written before any result
+        was seen; a candidate that was tuned on these examples needs fresh ones.
     prior
         A table of the candidates' names and one column called weight, log_weight, bits, size or family.
     pilot

@@ -203,17 +203,17 @@ class LossTable(Sums):
             return self.units.squares(columns)
         return np.sum([np.square(block.losses[:, columns]).sum(axis=0) for block in self.blocks()], axis=0)
 
-    def sample(self, size: int) -> Indices:
-        """The positions of at most `size` units, in a pseudo-random order that depends on n alone.
+    def sample(self, size: int, seed: int = 0) -> Indices:
+        """The positions of at most `size` units, in a pseudo-random order that depends on n and the seed alone.
 
-        A reader keeps the first `rows_kept` of them, so that their `rows` need no second reading of a large file.
+        A reader keeps the first `rows_kept` of those for the seed 0, so that their `rows` need no second reading.
         """
         chosen = np.arange(0)
         for start in range(0, self.n, _BLOCK_CELLS):
             chosen = np.concatenate([chosen, np.arange(start, min(start + _BLOCK_CELLS, self.n))])
             if size < len(chosen):
-                chosen = chosen[np.argpartition(priorities(chosen), size)[:size]]
-        return chosen[np.argsort(priorities(chosen))]
+                chosen = chosen[np.argpartition(priorities(chosen, seed), size)[:size]]
+        return chosen[np.argsort(priorities(chosen, seed))]
 
     def other(self, column: str | None, scoring: Metric) -> "LossTable":
         """The same candidates and units by another column or metric of the source; by the same one, if None.

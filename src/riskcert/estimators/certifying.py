@@ -273,18 +273,24 @@ class Certifier:
         """The model as it is to be deployed; None if no threshold can be shown to meet the limit."""
         if (limit := self.criteria.limit) is None or scored.threshold:
             return scored
-        scores, y, groups = scored.outputs["scores"], self.data.y[scored.rows], self.data.groups_of(scored.rows)
-        found = limit.threshold(scores, y, groups, self._slices(scored), 0.0 - scored.log_prior)
-        if found is None:
+        scores, found = scored.outputs["scores"], self._threshold(scored, limit)
+        # An earlier release's model with a threshold beyond all scores gives every row one class, as was certified.
+        if found is None or (not found.is_finite and self.call.recipe.wording >= 3):
             return None
         model = ThresholdDecision(scored.model, self.criteria.positive_class, found.value)
         return replace(
             scored, model=model, outputs={"scores": scores, "predictions": model.decide(scores)}, threshold=found
         )
 
+    def _threshold(self, scored: ScoredModel, limit: thresholds.RateLimit) -> thresholds.Threshold | None:
+        y, groups = self.data.y[scored.rows], self.data.groups_of(scored.rows)
+        return limit.threshold(scored.outputs["scores"], y, groups, self._slices(scored), 0.0 - scored.log_prior)
+
     def _unreachable_limit(self, scored: ScoredModel) -> InputError:
         limit = self.criteria.limit
         assert limit is not None
+        if self._threshold(scored, limit) is not None:
+            return InputError(f"{limit.unreachable(len(scored.rows))} {limit.too_many_infinite()}")
         if limit.option == "min_precision":
             return InputError(
                 f"{limit.unreachable(len(scored.rows))} That takes dozens of rows above it, at a precision well over "

@@ -12,6 +12,7 @@ from riskcert.checks import Floats
 from riskcert.data.seeds import RandomState, sampling_generator
 from riskcert.errors import InputError
 from riskcert.estimators.rows import count_rows, sliceable, take
+from riskcert.selection.thresholds import INFINITE_SCORE
 
 
 def predictions_of(model: Any, X: Any) -> NDArray[Any]:
@@ -38,7 +39,7 @@ def positive_scores(model: Any, X: Any, positive_class: Any) -> Floats:
         scores = np.asarray(model.decision_function(X), dtype=np.float64).reshape(-1) * (1 if second else -1)
     else:
         scores = np.asarray(model.predict_proba(X), dtype=np.float64)[:, int(second)]
-    return np.nan_to_num(scores, nan=-1e300, posinf=1e300, neginf=-1e300)
+    return np.nan_to_num(scores, nan=-INFINITE_SCORE, posinf=INFINITE_SCORE, neginf=-INFINITE_SCORE)
 
 
 def passed_on(method: str) -> Any:

@@ -165,7 +165,8 @@ def certify(
     X, y : fresh rows and their targets. The models get `X` unconverted.
     groups : a label for each row, if rows with one label are not independent. The group is then the unit.
     prior : weights fixed before seeing these rows, as in `riskcert.select`. By default all are equal.
-    candidates_tried : how many models were scored on these rows, if some are not in `models`.
+    candidates_tried : how many models were scored on these rows, if some are not in `models`. It pays only for
+        models that were all made before any was scored here.
     baseline : one of the models, named in advance, over which the pick's improvement is certified.
     scoring, rank_by, loss, costs, error_scale, per_class, positive_class : as in `CertifiedSearch`, except that
         `costs` only weigh the models' own predictions.
@@ -239,7 +240,7 @@ def certify(
             usable, key=lambda place: np.nan_to_num(scorer(listed[place], data.X, data.y), nan=-np.inf), default=None
         )
     evidence = {"n_rows": len(data), "data_sha256": data.sha256(), **masses.evidence}
-    common = {"assumptions": (*masses.assumptions, ROW_BY_ROW), "evidence": evidence}
+    common = {"assumptions": (*masses.assumptions, *masses.counting_assumptions, ROW_BY_ROW), "evidence": evidence}
     decision, findings = _findings(certifier, scored, names, masses, rival, pick=favourite, **common)
     certificates, pick = tuple(map(call.issue, map(copies.stated, findings))), places[decision.pick]
     (observed, bounds), posterior = np.full((2, len(names)), np.nan), np.zeros(len(names))

@@ -16,8 +16,8 @@ from riskcert.certificate import wording
 from riskcert.data.entries import named, numbers
 from riskcert.data.groups import label_codes
 from riskcert.data.loss_table import LossTable
-from riskcert.data.sums import Sums
 from riskcert.errors import InputError
+from riskcert.priors.pilot import Pilot
 from riskcert.readers.arguments import table_from_arguments
 
 __all__ = [
@@ -43,7 +43,7 @@ class Prior:
     log_weights: NDArray[np.float64]
     names: tuple[Any, ...] | None = None
     assumption: str = wording.FIXED_PRIOR
-    pilot: Sums | None = field(default=None, repr=False)
+    pilot: Pilot | None = field(default=None, repr=False)
 
 
 def from_log_weights(log_weights: Any) -> Prior:
@@ -99,7 +99,7 @@ def from_pilot(
         np.log(weights),
         names,
         wording.SEPARATE_PILOT,
-        Sums(pilot.n, pilot.sums, pilot.binary),
+        Pilot.of(pilot),
     )
 
 

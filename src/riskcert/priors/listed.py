@@ -13,6 +13,7 @@ from riskcert.certificate import wording
 from riskcert.certificate.support import PRIOR_ROUNDING
 from riskcert.checks import Floats, whole
 from riskcert.data.entries import positions
+from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 
 _LARGE_LOG = 100.0
@@ -99,6 +100,15 @@ class ListedPrior:
             return
         if np.allclose(np.sort(pilot.sums[self._places]), np.sort(sums), rtol=1e-12, atol=0) and len(sums) > 1:
             raise InputError("The pilot table has the same results as this one. A pilot must use other examples.")
+
+    def refuse_shared_examples(self, table: LossTable) -> None:
+        if self.stated is not None and self.stated.pilot is not None:
+            self.stated.pilot.refuse_shared_examples(table, self._places)
+
+    @property
+    def counting_assumptions(self) -> tuple[str, ...]:
+        """What it takes for a count to pay for the candidates that are not listed."""
+        return (wording.WRITTEN_BEFORE_RESULTS,) if self.size > self._named else ()
 
     @property
     def assumptions(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A result as a table, and a table as CSV that is safe to open in a spreadsheet."""
+"""A result as a table, and a table as CSV that is safe to open in a spreadsheet or to print."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,12 +7,17 @@ import numpy as np
 import polars as pl
 
 from riskcert.certificate import Certificate, Scale
+from riskcert.certificate.wording import printable
 from riskcert.checks import Floats
 from riskcert.report import view
 from riskcert.report.content import Candidates, Content
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _NUMBER_OR_SIGN = r"^[+\-]([0-9]*\.?[0-9]+([eE][+\-]?[0-9]+)?)?$"
+# These can steer a terminal or reorder a line. Tabs and line ends are ordinary text in a quoted cell.
+_CONTROLS = [*range(9), 11, 12, *range(14, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_SPELLED_OUT = {chr(code): printable(chr(code)) for code in _CONTROLS}
+_LONE_RETURN = r"\r+([^\n\r]|$)"
 
 
 def to_frame(content: Content, *, certificates: bool) -> pl.DataFrame:
@@ -22,6 +27,7 @@ def to_frame(content: Content, *, certificates: bool) -> pl.DataFrame:
 
 
 def csv_text(frame: pl.DataFrame) -> str:
+    frame = _without_controls(frame)
     text = pl.col(pl.String)
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER_OR_SIGN)
     inert = frame.with_columns(text.str.replace("^", pl.when(runs).then(pl.lit("'")).otherwise(pl.lit(""))))
@@ -29,6 +35,11 @@ def csv_text(frame: pl.DataFrame) -> str:
     # Quotes keep "a;=1+1" in one cell where a spreadsheet splits at semicolons.
     splits = any(column.str.contains("[;\t]").any() for column in inert.select(text)) or ";" in "".join(inert.columns)
     return inert.write_csv(quote_style="non_numeric" if splits else "necessary")
+
+
+def _without_controls(frame: pl.DataFrame) -> pl.DataFrame:
+    cells = pl.col(pl.String).str.replace_many(_SPELLED_OUT).str.replace_all(_LONE_RETURN, r"\r$1")
+    return frame.with_columns(cells).rename(printable)
 
 
 def _texts(values: Iterable[object]) -> pl.Series:

@@ -73,7 +73,8 @@ class Reportable:
     def to_csv(self, path: PathLike | None = None, *, certificates: bool = False) -> str:
         """The text of `to_frame` as CSV, which is also written to `path` if one is given.
 
-        Text that a spreadsheet would run as a formula, such as ``=1+1``, gets a leading apostrophe.
+        Text that a spreadsheet would run as a formula, such as ``=1+1``, gets a leading apostrophe. Control characters
+        other than tabs and line ends are spelled out.
         """
         from riskcert.report.frames import csv_text
 

@@ -74,7 +74,8 @@ def select(
         Choose before seeing the bounds.
     groups : each row's group, or the column that holds it. The group becomes the independent unit.
     missing : "worst" counts gaps as the worst value. Without it, a gap is an error.
-    candidates_tried : how many candidates were tried, if some are not in the table.
+    candidates_tried : how many candidates were tried, if some are not in the table. It pays only for candidates that
+        were all written before any result was seen; one that was tuned on these examples needs fresh ones.
     anytime : makes the guarantee hold at every look at a growing table, so that you may stop when satisfied.
     baseline : a candidate, named in advance, over which the pick's improvement is certified.
     could_be_best : also certify a set of candidates that holds the truly best one.
@@ -98,7 +99,8 @@ def select(
         as in `CertifiedSearch`.
     max_miss_rate, max_false_positive_rate, min_precision : for scores of the positive class, read as numbers: one
         limit, which the pick's `threshold` is chosen to meet.
-    random_state : the seed, which the certificate records. By default it is fixed under "auto", and fresh under "draw".
+    random_state : the seed, which the certificate records. It is hashed together with the results. By default it is
+        fixed under "auto", and fresh under "draw".
 
     Examples
     --------
@@ -177,7 +179,8 @@ def compare(
     missing : "worst" counts a gap against whichever limit is being taken. Without it, a gap is an error.
     anytime : makes the limits hold at every look at a growing table, so that you may stop at the first verdict.
     comparison_share : the part of the failure probability that the slices share.
-    random_state : the seed of the limits on graded results. It is fixed unless given, and the certificates record it.
+    random_state : the seed of the limits on graded results, which is hashed together with them. It is fixed unless
+        given, and the certificates record it.
 
     Examples
     --------
@@ -198,6 +201,7 @@ def compare(
         raise InputError(f"Say which is the baseline, with --baseline (baseline=): {some_names(names, len(names), 8)}.")
     settings = Settings(
         confidence_level,
+        candidates_tried=candidates_tried,
         anytime=anytime,
         baseline=names[0] if baseline is None else baseline,
         comparison_share=comparison_share,

@@ -35,6 +35,7 @@ class ScoredCandidates:
     def __init__(self, table: LossTable, prior: ListedPrior, *, moments: bool = False, macro: bool = False) -> None:
         self.table, self.prior, self.names, self.n = table, prior, table.names, table.n
         prior.refuse_reused_pilot(table.n, table.sums)
+        prior.refuse_shared_examples(table)
         self.moments = folds.moments(table) if moments else None
         self.strata = folds.slice_means(table) if macro else None
         weights = prior.log_weights

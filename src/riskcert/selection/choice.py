@@ -23,6 +23,8 @@ from riskcert.selection.settings import VARIANCE_RULES
 class Choice(Result):
     """A pick with its guarantee. All its certificates hold together at the stated confidence.
 
+    It is true unless something is `unmet`, so ``assert riskcert.select(...)`` is the gate that ``--gate`` is.
+
     Attributes
     ----------
     best : the name, or column number, of the single pick; None under methods gibbs and slab, and if no candidate is
@@ -55,6 +57,9 @@ class Choice(Result):
     _columns: Mapping[str, Any]
     _notes: tuple[str, ...]
     _verdict: Verdict | None
+
+    def __bool__(self) -> bool:
+        return not self.unmet
 
     @property
     def names(self) -> Sequence[Any]:

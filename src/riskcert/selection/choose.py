@@ -50,7 +50,8 @@ def choose(
             met["target"] = settings.meets_target(bounds, table.scale)
         no_worse = None
         if settings.tolerance is not None and place is not None:
-            no_worse = paired.no_worse_test(candidates, settings, place, call.delta * each_comparison)
+            delta = call.delta * each_comparison
+            no_worse = paired.no_worse_test(candidates, settings, place, delta, settings.seed_in(call))
         position = limits.preferred(candidates, bounds, prices, [*screens.values()], met.get("target", True), no_worse)
         picking = replace(settings, pick=names[position])
     picks = find_picks(candidates, picking, call, for_picks, prices=prices, beta=beta)

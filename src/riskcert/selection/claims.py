@@ -33,6 +33,8 @@ def finding_for(
     if table.metric is None:
         scale = replace(scale, name=wording.as_of(call.recipe.wording, scale.name))
     assumptions = list(candidates.prior.assumptions)
+    if settings.candidates_tried is not None:
+        assumptions += candidates.prior.counting_assumptions
     if pick.rule.endswith("binomial"):
         assumptions.append(ONLY_TWO_VALUES)
     # The range is the user's word, and a narrower one would give a tighter bound on the same data.

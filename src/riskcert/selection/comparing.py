@@ -37,7 +37,7 @@ def compared(table: LossTable, settings: Settings, prior: ListedPrior, *, call: 
 
     def limit(lead: paired.Lead, reverse: bool, fraction: float, about: Finding, where: str = "") -> Certificate:
         delta = call.share(event := f"the {'upper' if reverse else 'lower'} limit on the gain{where}", fraction)
-        step = paired.limit_on(lead, prices[0], event, delta, anytime=settings.anytime, seed=settings.seed)
+        step = paired.limit_on(lead, prices[0], event, delta, anytime=settings.anytime, seed=settings.seed_in(call))
         # Reversed, the lead is the baseline's.
         order = slice(None, None, -1 if reverse else 1)
         scores = like.scale.value(np.clip(lead.mean(lead.scores), 0, 1))[order]

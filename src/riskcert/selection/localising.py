@@ -7,20 +7,25 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import bdtr
 
 from riskcert import bounds
 from riskcert.bounds import localised
 from riskcert.bounds.localised.bets import plain_limits
-from riskcert.bounds.localised.sample import CELLS, Sample, rows_kept, shuffled, uniform
+from riskcert.bounds.localised.sample import CELLS, Sample, by_content, rows_kept, shuffled
 from riskcert.bounds.localised.tails import PLAIN_SHARE
 from riskcert.certificate import Limit, Measurement
 from riskcert.checks import Floats, Indices
 from riskcert.data.loss_table import LossTable
+from riskcert.data.order import order_follows_values
+from riskcert.data.seeds import Seed
 
 DEFAULT_SEED = 0
 _MOST_WEIGHED = 256
 _MOST_DRAW_CELLS, _MOST_DRAW_ROWS = 2**27, 2**18
+# A reader holds tables of this many cells whole. Stored certificates depend on these sizes.
+_HELD_BINARY_CELLS, _HELD_GRADED_CELLS = 2**29, 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +61,13 @@ class LocalisedPrior:
     """
 
     def __init__(
-        self, table: LossTable, log_prior: Floats, delta: float, whole_delta: float, seed: int, named: int
+        self, table: LossTable, log_prior: Floats, delta: float, whole_delta: float, seed: Seed, named: int
     ) -> None:
         self.binary, self.whole_delta = table.binary, whole_delta
-        self.options: dict[str, Any] = {"delta": delta, "seed": seed, "log_prior": log_prior}
         # A graded cell takes eight bytes.
         most = rows_kept(len(table.names), CELLS if table.binary else CELLS // 2)
-        rows = _shuffled_rows(table, min(table.n, most), seed)
+        rows, own_seed = _shuffled_rows(table, min(table.n, most), seed)
+        self.options: dict[str, Any] = {"delta": delta, "seed": own_seed, "log_prior": log_prior}
         # Working out a weight costs time, and gains little for a candidate that is far behind.
         leaders = np.argsort(table.sums, kind="stable")[: np.clip(2**25 // rows.size, 8, _MOST_WEIGHED)]
         self.weighed: Indices = np.union1d(leaders, [named])
@@ -115,19 +120,41 @@ def can_draw(table: LossTable) -> bool:
     return table.binary and table.n <= _MOST_DRAW_ROWS and table.n * len(table.names) <= _MOST_DRAW_CELLS
 
 
-def gibbs_draw(table: LossTable, log_prior: Floats, delta: float, whole_delta: float, seed: int) -> LocalisedBound:
-    sample = Sample(_shuffled_rows(table, table.n, seed), table.n, table.sums, table.sums)
-    position, inputs = localised.draw_inputs(sample, delta=delta, seed=seed, log_prior=log_prior)
+def gibbs_draw(table: LossTable, log_prior: Floats, delta: float, whole_delta: float, seed: Seed) -> LocalisedBound:
+    rows, own_seed = _shuffled_rows(table, table.n, seed)
+    sample = Sample(rows, table.n, table.sums, table.sums)
+    position, inputs = localised.draw_inputs(sample, delta=delta, seed=own_seed, log_prior=log_prior)
     value = localised.localised_draw(**inputs, delta=delta)
     return _of_tail(position, "localised_draw", inputs, value, delta, whole_delta)
 
 
-def _shuffled_rows(table: LossTable, count: int, seed: int) -> Any:
+def _shuffled_rows(table: LossTable, count: int, seed: Seed) -> tuple[NDArray[Any], int]:
+    """`count` rows of the table in random order, and the seed of all further random numbers that are used on them."""
+    if count < table.n and seed.hashed:
+        rows = _random_rows(table, count, seed.for_sums(table.sums, table.n))
+        return _as_flags(rows, table), seed.for_table(rows, table.sums, table.n)
     if count == table.n and count * len(table.names) <= CELLS:
-        rows = shuffled(table.rows(np.arange(count)), seed)
+        rows = by_content(table.rows(np.arange(count)))
     else:
-        rows = table.rows(table.sample(count)[np.argsort(uniform(seed, "shuffle", count), kind="stable")])
+        rows = table.rows(table.sample(count))
+    own_seed = seed.for_table(rows, table.sums, table.n)
+    return _as_flags(shuffled(rows, own_seed), table), own_seed
+
+
+def _as_flags(rows: NDArray[Any], table: LossTable) -> NDArray[Any]:
+    """The rows as booleans, if the table's results are 0 or 1."""
     return rows.view(bool) if table.binary else rows
+
+
+def _random_rows(table: LossTable, count: int, seed: int) -> NDArray[Any]:
+    """A uniform sample of the rows, in random order. The table's size decides how, so that every route agrees."""
+    most_held = _HELD_BINARY_CELLS if table.binary else _HELD_GRADED_CELLS
+    if table.n * len(table.names) > most_held:
+        # A reader keeps these fixed positions, which saves a second pass. On sorted rows they would be fixed ranks.
+        kept = table.rows(np.sort(table.sample(count)))
+        if not order_follows_values(kept):
+            return shuffled(kept, seed)
+    return table.rows(table.sample(count, seed))
 
 
 def _of_tail(
@@ -140,14 +167,14 @@ def _of_tail(
     return LocalisedBound(position, rule, measured, value, 1 / mass, (alone, chosen))
 
 
-def own_bets(samples: Sequence[Floats], delta: float, log_mass: float, seed: int = 0) -> dict[str, float]:
+def own_bets(samples: Sequence[Floats], delta: float, log_mass: float, seed: Seed) -> dict[str, float]:
     """What `localised_bet` takes for one candidate's own wealth, times its prior mass. It needs no rival's results.
 
     Several `samples` of the same loss, such as several matchings, have their wealths averaged.
     """
     aim = max(delta * math.exp(log_mass), 1e-300)
-    parts = [
-        localised.split_bets(localised.sample_of(losses, own), delta=aim, seed=own)
-        for own, losses in enumerate(samples, seed)
-    ]
+    parts = []
+    for number, losses in enumerate(samples):
+        own_seed = seed.for_losses(losses) + number
+        parts.append(localised.split_bets(localised.sample_of(losses, own_seed), delta=aim, seed=own_seed))
     return localised.pooled(parts).inputs(aim) | {"log_prior": log_mass}

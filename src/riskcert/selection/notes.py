@@ -59,7 +59,7 @@ def pick_notes(pick: Pick, certificate: Certificate, candidates: ScoredCandidate
 
 
 def paid_note(paid_for: float, size: int) -> str:
-    about = max(round(float(f"{paid_for:.2g}")), 1)
+    about = max(round(float(f"{paid_for:.2g}") if paid_for >= 100 else paid_for), 1)
     if about < size:
         return f"The guarantee pays in effect for {about:,} of the {size:,} candidates."
     return f"The guarantee pays in effect for all {size:,} candidates, as the pick does not stand out among them."

@@ -12,6 +12,7 @@ from scipy.special import logsumexp, ndtri
 from riskcert.certificate import Call, Finding, Limit, Measurement, Scale
 from riskcert.checks import Floats, Indices
 from riskcert.data.loss_table import Block, LossTable
+from riskcert.data.seeds import Seed
 from riskcert.errors import InputError
 from riskcert.selection import folds
 from riskcert.selection.candidates import ScoredCandidates
@@ -104,7 +105,7 @@ def measure(table: LossTable, challenger: int | Floats, baseline: int, *, revers
 
 
 def limit_on(
-    lead: Lead, divergence: float, event: str, delta: float, *, anytime: bool, seed: int | None, single: bool = True
+    lead: Lead, divergence: float, event: str, delta: float, *, anytime: bool, seed: Seed | None, single: bool = True
 ) -> Limit:
     """The limit on minus the lead. Its rule depends on the kind of results and their number, not on who won."""
     n = int(lead.sizes.sum())
@@ -194,7 +195,7 @@ def improvement(
     like : the pick's own finding, for its scale, assumptions and number of candidates, and a random pick's KL.
     pick, baseline : positions in the table. A random pick is given by its weights.
     log_prior : the log prior mass of each of the table's candidates.
-    seed : for graded results. It must not depend on them.
+    seed : for graded results. It must not be chosen by them.
     macro : whether the table's slices are weighted equally.
     """
     delta, prices = call.share(IMPROVEMENT, fraction), challenger_prices(log_prior, baseline)
@@ -207,20 +208,21 @@ def improvement(
         like = replace(like, subject=name_of(table.names, int(pick)), n_candidates=rivals, evidence=evidence)
     divergence = prices[int(pick)] if single else like.measured.divergence
     lead = measure(table, pick, baseline)
+    source = None if seed is None else Seed(seed, call.recipe.hashed_seeds)
     limit = limit_on(
         lead if macro else lead.pooled(),
         float(divergence),
         IMPROVEMENT,
         delta,
         anytime=anytime,
-        seed=seed,
+        seed=source,
         single=single,
     )
     return finding_for(limit, like, table, baseline, seed)
 
 
 def no_worse_test(
-    candidates: ScoredCandidates, settings: Settings, baseline: int, delta: float
+    candidates: ScoredCandidates, settings: Settings, baseline: int, delta: float, seed: Seed | None
 ) -> Callable[[int], bool]:
     """Whether `improvement` would show a candidate to be within the tolerance. The baseline itself is."""
     table, prices = candidates.table, challenger_prices(candidates.log_prior(), baseline)
@@ -238,7 +240,7 @@ def no_worse_test(
         if position == baseline or hopeful[position] * (high - low) < -tolerance:
             return position == baseline
         lead = measure(table, position, baseline)
-        options: dict[str, Any] = {"anytime": settings.anytime, "seed": settings.seed}
+        options: dict[str, Any] = {"anytime": settings.anytime, "seed": seed}
         limit = limit_on(lead if macro else lead.pooled(), float(prices[position]), IMPROVEMENT, delta, **options)
         assert isinstance(limit.of, Measurement)
         return bool(limit.of.bound(str(limit.rule), delta) * (high - low) <= tolerance)

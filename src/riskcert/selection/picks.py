@@ -11,7 +11,7 @@ from riskcert import bounds
 from riskcert.certificate import Call, Limit, Measurement
 from riskcert.checks import Floats
 from riskcert.data.entries import position_of
-from riskcert.data.seeds import stream
+from riskcert.data.seeds import Seed, stream
 from riskcert.posteriors import FiniteClass, Slabs, bin_of, minimise, objective
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.localising import LocalisedBound, LocalisedPrior, can_draw, gibbs_draw
@@ -86,8 +86,12 @@ def find_picks(
     if (event := events.get(SINGLE_EVENT)) is not None:
         rule = settings.single_rule(call, binary=candidates.table.binary)
         delta = call.shares[event]
-        if prices is None and _localises(candidates, settings, call):
-            single = _localised_pick(candidates, settings, rule, delta, call.delta)
+        seed = settings.seed_in(call)
+        if prices is None and seed is not None and _localises(candidates, settings, call):
+            single = _localised_pick(candidates, settings, rule, delta, call.delta, seed)
+        elif settings.method == "draw":
+            assert seed is not None
+            single = drawn_pick(candidates, rule, delta, seed)
         else:
             single = _single_pick(candidates, settings, rule, delta, prices)
         found.append(replace(single, event=event))
@@ -118,7 +122,7 @@ def _share_out(call: Call, settings: Settings, size: int, fraction: float) -> di
 def _localises(candidates: ScoredCandidates, settings: Settings, call: Call) -> bool:
     """Whether a localised prior applies. The options and the kind of table settle it, and never who did well."""
     table = candidates.table
-    wanted = call.recipe.localise and settings.seed is not None and settings.inequality is None and not settings.anytime
+    wanted = call.recipe.localise and settings.inequality is None and not settings.anytime
     wanted &= not settings.by_cost and candidates.strata is None
     suits = settings.method == "auto" or (settings.method == "draw" and can_draw(table))
     # Nothing beats the exact tail of a lone candidate.
@@ -126,9 +130,10 @@ def _localises(candidates: ScoredCandidates, settings: Settings, call: Call) -> 
     return wanted and suits and not lone and table.has_blocks and table.counts is None and candidates.are_all
 
 
-def _localised_pick(candidates: ScoredCandidates, settings: Settings, rule: str, delta: float, whole: float) -> Pick:
-    assert settings.seed is not None
-    arguments = candidates.table, candidates.log_prior(), delta, whole, settings.seed
+def _localised_pick(
+    candidates: ScoredCandidates, settings: Settings, rule: str, delta: float, whole: float, seed: Seed
+) -> Pick:
+    arguments = candidates.table, candidates.log_prior(), delta, whole, seed
     if settings.method == "draw":
         rivals, bound = None, gibbs_draw(*arguments)
     else:
@@ -141,9 +146,6 @@ def _localised_pick(candidates: ScoredCandidates, settings: Settings, rule: str,
 
 
 def _single_pick(candidates: ScoredCandidates, settings: Settings, rule: str, delta: float, prices: Any) -> Pick:
-    if settings.method == "draw":
-        assert settings.seed is not None
-        return drawn_pick(candidates, rule, delta, settings.seed)
     if settings.pick is not None:
         return named_pick(candidates, rule, position_of(settings.pick, candidates.names, "pick"))
     if prices is not None:
@@ -174,7 +176,7 @@ def best_pick(candidates: ScoredCandidates, rule: str, delta: float) -> Pick:
     return named_pick(candidates, rule, int(shortlist[np.argmin(candidate_bounds(candidates, rule, delta, shortlist))]))
 
 
-def drawn_pick(candidates: ScoredCandidates, rule: str, delta: float, seed: int) -> Pick:
+def drawn_pick(candidates: ScoredCandidates, rule: str, delta: float, seed: Seed) -> Pick:
     """One uniform draw from the pool of 1, 2, 4, ... candidates whose worst member has the least bound."""
     each, sums, tried = candidates.measure(), candidates.table.sums, candidates.prior.size
     ranking_rule = rule if rule in VARIANCE_RULES.values() else "occam_kl"
@@ -200,7 +202,8 @@ def drawn_pick(candidates: ScoredCandidates, rule: str, delta: float, seed: int)
     )
     pool = min(pools, key=worst_bound)
     # Raw bits stay the same in later NumPy releases, and a power of two divides their range evenly.
-    return member(int(pool[stream(seed, "draw").bit_generator.random_raw() % len(pool)]), len(pool))
+    bits = stream(seed.for_sums(sums, candidates.table.n), "draw").bit_generator.random_raw()
+    return member(int(pool[bits % len(pool)]), len(pool))
 
 
 def gibbs_pick(candidates: ScoredCandidates, rule: str, delta: float, beta: float | None = None) -> Pick:

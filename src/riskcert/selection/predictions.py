@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate import Call, Finding, Limit, wording
+from riskcert.checks import Floats
 from riskcert.data.entries import position_of
 from riskcert.data.groups import Twins, folded, merged_codes, two_true_spellings
 from riskcert.data.loss_table import LossTable
@@ -18,7 +19,7 @@ from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.choice import Choice
 from riskcert.selection.picks import SINGLE_EVENT, named_pick
 from riskcert.selection.settings import Settings
-from riskcert.selection.thresholds import RateLimit, limit_rule
+from riskcert.selection.thresholds import INFINITE_SCORE, RateLimit, limit_rule
 
 _MOST_BOUNDED = 32  # a candidate far behind cannot have the best bound, and some bounds take a while
 
@@ -40,11 +41,15 @@ def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, ca
     call.share(SINGLE_EVENT, fraction * (1 - share if table.slice_codes else 1))
     masses = prior.log_mass()
     prices, kept, thresholds = 0.0 - masses, np.ones(outputs.shape, bool), {}
+    remedy = "Loosen the limit, or give more rows or a better model."
     if rate:
         whole = [(np.ones(len(y), bool), call.share(rate.event, fraction * rate.shares))]
         raw, outputs, prices = outputs, np.full(outputs.shape, rate.negative, object), np.full(len(names), np.inf)
         for j in np.flatnonzero(masses > -np.inf).tolist():
-            if found := rate.threshold(raw[:, j], y, None, whole, 0.0 - masses[j]):
+            found = rate.threshold(raw[:, j], y, None, whole, 0.0 - masses[j])
+            if found and not found.is_finite:
+                remedy = rate.too_many_infinite()
+            elif found:
                 left_out, price = rate.price(found, score, np.arange(len(y)), grouped=False)
                 thresholds[j], kept[:, j], prices[j] = found, ~left_out, price - masses[j]
                 outputs[raw[:, j] >= found.value, j] = rate.positive
@@ -57,7 +62,7 @@ def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, ca
     ranking = [j for j in np.argsort(observed + np.sqrt(prices / table.n), kind="stable") if prices[j] < np.inf]
     named = [] if settings.pick is None else [position_of(settings.pick, names, "pick")]
     if rate and not thresholds.keys() & (named or ranking):
-        raise InputError(f"{rate.unreachable(len(y))} Loosen the limit, or give more rows or a better model.")
+        raise InputError(f"{rate.unreachable(len(y))} {remedy}")
     bounds, limits = np.full(len(names), np.nan), {}
     for j in {*ranking[:_MOST_BOUNDED], *named}:
         if limit := measured(j, SINGLE_EVENT):
@@ -70,12 +75,13 @@ def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, ca
 
     pick = named_pick(candidates, "", best)
     record = claims.record(candidates, settings, [pick])
+    of_gaps = [claims.gaps_assumption(table)] if table.gaps else []
     like = Finding(
         "single model",
         claims.name_of(names, best),
         score.scale,
         [],
-        assumptions=(*prior.assumptions, *[claims.gaps_assumption(table)] * bool(table.gaps), *table.assumptions),
+        assumptions=(*prior.assumptions, *prior.counting_assumptions, *of_gaps, *table.assumptions),
         n_candidates=prior.size,
         population=wording.new_units(grouped=False, like=table.like),
         evidence=record,
@@ -160,8 +166,7 @@ def _scored(
         positive = scores.checked_positive(_as_read(positive, classes), classes, asking)
     # A gap is the worst answer for its row.
     if numeric:
-        said = np.where(gaps, np.where(y == positive, -np.inf, np.inf)[:, None], _numbers(said, asking))
-        said = np.nan_to_num(said, posinf=1e300, neginf=-1e300)
+        said = _finite_scores(_numbers(said, asking), y == positive)
     else:
         said = np.where(gaps, np.where(y == positive, np.array(None), np.array(positive, object))[:, None], said)
     rate = RateLimit(option, getattr(settings, option), positive, *{*classes} - {positive}) if option else None
@@ -176,6 +181,13 @@ def _true_classes(y: NDArray[Any], spellings: str | None) -> tuple[NDArray[Any],
     if spellings is None:
         raise two_true_spellings(*twins)
     return np.array(classes, object)[codes], twins
+
+
+def _finite_scores(numbers: Floats, positive: scores.Mask) -> Floats:
+    """Scores without infinities, and with the worst one for its row in place of each NaN."""
+    worst = np.where(positive, -np.inf, np.inf)
+    filled = np.where(np.isnan(numbers), worst[:, None], numbers)
+    return np.clip(filled, -INFINITE_SCORE, INFINITE_SCORE)
 
 
 def _respell(said: NDArray[Any], classes: list[str]) -> Twins | None:

@@ -18,9 +18,10 @@ from riskcert.certificate.rules import all_rules
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means
 from riskcert.data.metric import Metric
+from riskcert.data.seeds import Seed
 from riskcert.errors import InputError, in_python, spelled
 from riskcert.report.view import share_figure
-from riskcert.selection.localising import own_bets
+from riskcert.selection.localising import DEFAULT_SEED, own_bets
 
 Labels = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -236,9 +237,7 @@ class AreaUnderCurve(Score):
         observed, block = self.observed(y, output), len(many) // len(few)
         if block < 2:
             return Limit(Measurement(len(few), observed, divergence), event, "occam_bentkus")
-        orders = np.argsort(uniform(0, "matchings", (_MATCHINGS, len(many))), kind="stable")[:, : block * len(few)]
-        samples = [_misranked(few, many[order].reshape(block, -1)).mean(axis=0) for order in orders]
-        return _bets(samples, observed, divergence, call, event)
+        return _bets(_matched_losses(few, many, _seed_of(call)), observed, divergence, call, event)
 
     def _parts(self, y: Labels, output: NDArray[Any], groups: Indices | None) -> Floats:
         positive = y == self.positive
@@ -254,12 +253,28 @@ def _mean(losses: NDArray[Any]) -> float:
     return min(math.fsum(losses.tolist()) / len(losses), 1.0)
 
 
+def _matched_losses(few: Floats, many: Floats, seed: Seed) -> list[Floats]:
+    """For each of several random matchings, the share of its own block of `many` that each of `few` is ranked under."""
+    if seed.hashed:  # Earlier certificates matched the rows in the order given.
+        few, many = np.sort(few), np.sort(many)
+    # Only the ranks are hashed, since a model's scores can round differently on another machine.
+    ranks = [np.searchsorted(many, few, end).astype(np.int64) for end in ("left", "right")]
+    keys = uniform(seed.for_counts(*ranks), "matchings", (_MATCHINGS, len(many)))
+    block = len(many) // len(few)
+    orders = np.argsort(keys, kind="stable")[:, : block * len(few)]
+    return [_misranked(few, many[order].reshape(block, -1)).mean(axis=0) for order in orders]
+
+
+def _seed_of(call: Call) -> Seed:
+    return Seed(DEFAULT_SEED, call.recipe.hashed_seeds)
+
+
 def _misranked(high: Floats, low: Floats) -> Floats:
     return np.asarray((high < low) + (high == low) / 2)
 
 
 def _bets(samples: Sequence[Floats], observed: float, divergence: float, call: Call, event: str) -> Limit:
-    further = own_bets(samples, call.shares[event], 0.0 - divergence) | {"empirical_loss": observed}
+    further = own_bets(samples, call.shares[event], 0.0 - divergence, _seed_of(call)) | {"empirical_loss": observed}
     return Limit(Measurement(int(further["n"]), observed, divergence, further=further), event, "localised_bet")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from riskcert.certificate import Call, Scale, total_delta
 from riskcert.checks import flag, number, one_of
 from riskcert.data.loss_table import LossTable
+from riskcert.data.seeds import Seed
 from riskcert.errors import InputError, spelled
 from riskcert.selection.requirement import Requirement
 from riskcert.selection.scores import OF_CLASSES, OF_NUMBERS, OF_POSITIVE_CLASS
@@ -174,6 +175,10 @@ class Settings:
     @property
     def needs_moments(self) -> bool:
         return self.inequality in VARIANCE_RULES
+
+    def seed_in(self, call: Call) -> Seed | None:
+        """None if no bound of the call uses random numbers."""
+        return None if self.seed is None else Seed(self.seed, call.recipe.hashed_seeds)
 
     def single_rule(self, call: Call, *, binary: bool) -> str:
         if self.macro is not None:

@@ -19,6 +19,8 @@ LIMITS = {"max_miss_rate": "misses", "max_false_positive_rate": "false positives
 FIXED_SCORES = {"max_miss_rate": "recall", "min_precision": "precision"}
 # The grid of ranks is part of the format: a stored threshold is found again when it is verified.
 _FEWEST_RANKS = 20  # the grid starts where a flawless model would pass if it paid for so many
+# What stands for an infinite score, or for a missing one, so that arithmetic on scores stays finite.
+INFINITE_SCORE = 1e300
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Threshold:
     value: float
     pivot: int
     limits: Sequence[Measurement]
+
+    @property
+    def is_finite(self) -> bool:
+        """If not, it would have to flag scores of minus infinity, or pass those of plus infinity, and missing ones."""
+        return abs(self.value) <= INFINITE_SCORE
 
 
 def given_limit(options: Mapping[str, Any]) -> str:
@@ -100,6 +107,14 @@ class RateLimit:
         return (
             f"No threshold is shown to reach {spelled(self.option, self.value)}{' in every slice' * self.each_slice} "
             f"on the {n_rows:,} certifying rows."
+        )
+
+    def too_many_infinite(self) -> str:
+        """Why a threshold that is not finite meets no limit."""
+        label, end = (self.positive, "-inf") if self.option == "max_miss_rate" else (self.negative, "+inf")
+        return (
+            f"Too many rows of class {label!r} score {end} or have no score, and any threshold gets those wrong. "
+            "Give them finite scores, or loosen the limit."
         )
 
 

@@ -20,6 +20,8 @@ _OUTCOMES: dict[Word, Outcome] = {"better": "passed", "no worse": "passed", "wor
 class Gain:
     """How much better the challenger is than the baseline, in the results' units. For losses, a gain is a fall.
 
+    It is true exactly when the verdict is "better" or "no worse".
+
     Attributes
     ----------
     verdict : the first that applies of "better" (lower > 0), "no worse" (lower >= -tolerance), "worse" (upper < 0)
@@ -41,6 +43,9 @@ class Gain:
     losses: int
     n_examples: int
     unknown: int = field(default=0, kw_only=True)
+
+    def __bool__(self) -> bool:
+        return _OUTCOMES[self.verdict] == "passed"
 
 
 def gain_of(lower: Certificate, upper: Certificate, tolerance: float) -> Gain:
@@ -97,6 +102,8 @@ def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
 class Comparison(Gain, Result):
     """A verdict on a challenger, with the figures of `Gain`. All its limits hold together at the stated confidence.
 
+    It is true exactly when `passed` is, so ``assert riskcert.compare(...)`` is a gate.
+
     Attributes
     ----------
     baseline, challenger : their names, or column numbers. Of several challengers, this is the best observed.
@@ -128,6 +135,9 @@ class Comparison(Gain, Result):
     _like: str = "these"
 
     __repr__ = Result.__repr__
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     def to_json(self, path: PathLike | None = None) -> str:
         """The certificate file's text, with the verdict first. It is also written to `path` if one is given."""

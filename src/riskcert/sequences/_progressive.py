@@ -7,11 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from riskcert.bounds.localised.sample import shuffled
 from riskcert.checks import Floats
+from riskcert.data.order import order_follows_values
+from riskcert.data.seeds import Seed
 from riskcert.errors import InputError
 from riskcert.sequences._candidates import blocks, log_normalised
 from riskcert.sequences._likelihoods import Classifiers, likelihoods
 from riskcert.sequences._results import ExpectationBound, Regret
+
+_ROWS_TESTED, _CANDIDATES_TESTED = 2**14, 64
 
 
 class ProgressiveMixture:
@@ -19,8 +24,8 @@ class ProgressiveMixture:
 
     After m independent examples from any distribution g, the mixture h obeys
     ``E KL(g || h) <= KL(g || f) + ln(1 / prior(f)) / (m + 1)`` for every candidate f. The last posterior alone does
-    not: this is the correct form of equation 6 of McAllester (2003). The order of the examples matters, so shuffle
-    sorted data.
+    not: this is the correct form of equation 6 of McAllester (2003). The order of the examples matters. If those of one
+    `update` are plainly sorted, the average is taken along a shuffle of them.
 
     Parameters
     ----------
@@ -95,18 +100,29 @@ class ProgressiveMixture:
         summable = (np.abs(table) < 1e280) | (table == -np.inf)
         self._candidates.require("log probabilities", table, summable, "sums would overflow, so write ln 0 as -inf")
         alive = self._survivors(table)
+        losses, log_posterior, log_sum = self._walk(table, alive)
+        reordered = _shuffled_if_sorted(table)
+        if reordered is not None:
+            # The bound on the average needs a random order. The regret holds in the order given.
+            log_sum = self._walk(reordered, self._survivors(reordered))[2]
+        self._log_posterior, self._log_sum_of_posteriors = log_posterior, log_sum
+        self._loss += float(losses.sum())
+        self._n_examples += len(table)
+        return losses
+
+    def _walk(self, table: Floats, alive: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats]:
+        """Each example's loss, and then the logs of the last posterior and of the sum of all posteriors."""
         losses = np.empty(len(table))
+        log_posterior, log_sum = self._log_posterior, self._log_sum_of_posteriors
         for rows in blocks(table):
             block = table[rows]
             # Only ratios within a row matter, and a large common term would swamp them in the running sum.
             ratios = block - np.where(alive[rows], block, -np.inf).max(axis=1, keepdims=True)
-            after = log_normalised(self._log_posterior + ratios.cumsum(axis=0))
-            losses[rows] = -logsumexp(np.vstack([self._log_posterior, after[:-1]]) + block, axis=1)
-            self._log_posterior = after[-1].copy()
-            self._log_sum_of_posteriors = np.logaddexp(self._log_sum_of_posteriors, logsumexp(after, axis=0))
-            self._loss += float(losses[rows].sum())
-            self._n_examples += len(block)
-        return losses
+            after = log_normalised(log_posterior + ratios.cumsum(axis=0))
+            losses[rows] = -logsumexp(np.vstack([log_posterior, after[:-1]]) + block, axis=1)
+            log_posterior = after[-1].copy()
+            log_sum = np.logaddexp(log_sum, logsumexp(after, axis=0))
+        return losses, log_posterior, log_sum
 
     def expectation_bound(self) -> ExpectationBound:
         """The guarantee for `predict`, which holds on average over samples."""
@@ -147,3 +163,15 @@ class ProgressiveMixture:
                 "posterior; correct the row, or include a candidate that rules nothing out."
             )
         return alive
+
+
+def _shuffled_if_sorted(table: Floats) -> Floats | None:
+    """The log probabilities in a random order, if the order given plainly depends on them."""
+    step = 1 + len(table) // _ROWS_TESTED
+    tested = table[::step, :_CANDIDATES_TESTED]
+    # The arc tangent keeps the order of the values and makes minus infinity finite.
+    bounded = 0.5 + np.arctan(tested) / np.pi
+    if not order_follows_values(bounded):
+        return None
+    seed = Seed(0, hashed=True).for_sums(bounded.sum(axis=0), len(bounded))
+    return shuffled(table, seed)

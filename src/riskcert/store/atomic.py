@@ -1,7 +1,6 @@
 """Output files are written whole or not at all."""
 
 import os
-import secrets
 import shutil
 import signal
 import threading
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from riskcert.errors import InputError
+from riskcert.store.drafts import new_draft, remove_abandoned_drafts
 
 PathLike = str | os.PathLike[str]
 
@@ -63,17 +63,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
             yield Path(path)  # a pipe or a device, such as /dev/stdout, must not be replaced
             return
         target = Path(os.path.realpath(path))
-        draft = target.parent / f".riskcert-{secrets.token_hex(6)}{target.suffix}"
-        try:
+        remove_abandoned_drafts(target.parent)
+        with new_draft(target) as draft:
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
             if target.is_file():
                 shutil.copymode(target, draft)
             draft.replace(target)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
     except OSError as error:
         raise InputError(
             f"Cannot write {os.fspath(path)}: {error.strerror or error}. Name a file in a folder that you can write to."

@@ -27,7 +27,7 @@ _SIZES = 128  # more than there are numbers below 2**32 with three significant b
 
 @dataclass(frozen=True)
 class CheckedClaim:
-    """One certificate beside the new rows.
+    """One certificate beside the new rows. It is true unless it is `breached`.
 
     Attributes
     ----------
@@ -43,6 +43,9 @@ class CheckedClaim:
     observed: float | None
     at_best: float | None
     breached: bool
+
+    def __bool__(self) -> bool:
+        return not self.breached
 
     def __str__(self) -> str:
         claim = self.certificate.claim

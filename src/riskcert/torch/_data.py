@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, TensorDataset, default_collate
 
+from riskcert.certificate import wording
 from riskcert.checks import Indices
 from riskcert.data import split as samples
 from riskcert.data.seeds import RandomState
@@ -93,7 +94,8 @@ class Split:
     groups : labels of rows that are not independent, such as the images of one patient. Whole groups are split, and the
         certificates are about the mean loss of a new group.
     random_state : the default is 0, not None as elsewhere: if a second run split the rows anew, a module trained in the
-        first would be certified on its own training rows.
+        first would be certified on its own training rows. If the rows are sorted, as by class, give a seed that was
+        drawn at random, and keep it.
 
     Attributes
     ----------
@@ -143,6 +145,11 @@ class Split:
         order = np.argsort(groups, kind="stable")
         _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
         return order[starts + rng.integers(sizes, size=(each, len(sizes)))].ravel()
+
+    @property
+    def _order_assumptions(self) -> tuple[str, ...]:
+        """A constant seed holds out the same positions of every dataset, which in sorted rows are no random sample."""
+        return (wording.UNSORTED_OR_RANDOM_SEED,) if len(self.prior_rows) else ()
 
     @cached_property
     def _fingerprint(self) -> str:

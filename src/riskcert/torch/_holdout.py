@@ -105,7 +105,7 @@ def select_checkpoint(
         list(columns),
         groups=split._plan.certifying_groups,
         evidence=split._evidence,
-        assumptions=assumptions,
+        assumptions=(*split._order_assumptions, *assumptions),
     )
     return select(
         table,

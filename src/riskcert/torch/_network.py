@@ -183,7 +183,8 @@ class GaussianNetwork(DrawsWeights):
         n_draws : the independent draws that estimate the loss, rounded up to whole passes over the certifying rows.
         rows_per_draw : how many rows share a draw. It counts once however many they are, so 1 is the fastest for a
             given margin.
-        candidates_tried : how many certificates you compute on these rows before keeping one.
+        candidates_tried : how many certificates you compute on these rows before keeping one, fixed in advance. It
+            does not pay for a prior that was changed after a result was seen.
         batch_size : rows read at a time. Memory grows with it.
         random_state : seeds the draws, and is recorded. To try several, count them in `candidates_tried`.
         progress : whether to show a bar on standard error.

@@ -175,7 +175,7 @@ def _finding(
         subject,
         ERROR_RATE if loss is None else Scale(),
         limits,
-        assumptions=(*split._plan.assumptions, unseen, loss_assumption(loss, shape), choice),
+        assumptions=(*split._plan.assumptions, *split._order_assumptions, unseen, loss_assumption(loss, shape), choice),
         grouped=grouped,
         shown=Measurement(n, observed),
         evidence={**split._evidence, **options, "weights_sha256": state_digest(module), "output_shape": shape},

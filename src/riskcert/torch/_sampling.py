@@ -4,8 +4,8 @@ Under `vmap` the module sees one row at a time, so rows cannot affect one anothe
 Whatever does not depend on the noise, such as a frozen backbone, is computed once for all the repeats of a row.
 """
 
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -104,6 +104,17 @@ _DESCRIPTIONS = (
 )
 
 
+@contextmanager
+def _without_cudnn() -> Iterator[None]:
+    # `cudnn.flags` also reads and resets the other flags, which fails once a precision is set for one kind of layer.
+    enabled = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = enabled
+
+
 class Sampler:
     """Computes a module's outputs under drawn weights, by the fastest way that is exact for that module."""
 
@@ -118,7 +129,7 @@ class Sampler:
     def run(self, weights: dict[str, Tensor], inputs: Any) -> Tensor:
         # cuDNN's recurrent layers have no backward pass in evaluation mode.
         plain = self._recurrent and torch.is_grad_enabled()
-        with torch.backends.cudnn.flags(enabled=False) if plain else nullcontext():
+        with _without_cudnn() if plain else nullcontext():
             return call(self.module, inputs, weights)
 
     def one_draw(self, laws: Mapping[str, Gaussian], inputs: Any, noise: Noise) -> Tensor:

@@ -18,6 +18,7 @@ import riskcert as rc
 from harness import assert_covers, check_contract, violations
 from riskcert.bounds.localised import sample_of, split_bets
 from riskcert.certificate import with_evidence
+from riskcert.data.seeds import Seed
 from riskcert.progress import Progress
 from riskcert.selection.racing.journal import fingerprint
 from riskcert.selection.racing.schedule import Schedule
@@ -230,7 +231,8 @@ def test_a_graded_margin_starts_from_what_a_lone_model_would_pay():
     choice = raced(GRADED, calls, baseline=0)
     certificate = choice.certificate
     losses = [GRADED[i, j] for j, i in calls if j == choice.best][-certificate.n_examples :]
-    alone = split_bets(sample_of(losses, 0), delta=0.05, seed=0).bound(0.05)
+    seed = Seed(0, hashed=True).for_losses(np.array(losses))
+    alone = split_bets(sample_of(losses, seed), delta=0.05, seed=seed).bound(0.05)
     parts = [part for _, part in choice._content(detailed=False).margin]
     assert len(parts) == 3
     assert (parts[0], sum(parts)) == pytest.approx(np.array([alone, certificate.bound]) - np.mean(losses))

@@ -89,7 +89,7 @@ def split_bets(
     sample : the losses of every candidate.
     candidate : the column to bound. The data may choose it.
     delta : the failure probability that the stakes aim at. Use the same for all candidates that share an event.
-    seed : of the splits. It must not depend on the data.
+    seed : of the splits. It must be fresh, or a hash of the sample: a constant does not serve.
     log_prior : every candidate's log prior mass; uniform by default.
     """
     rows, n = sample.rows, sample.n

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from riskcert.bounds._checks import unit, within
-from riskcert.checks import Floats, Indices
+from riskcert.checks import Floats
 from riskcert.errors import InputError
 
 CELLS = 2**22
@@ -43,7 +43,7 @@ def sample_of(losses: ArrayLike, seed: int) -> Sample:
     matrix = matrix.reshape(len(matrix), -1)
     n, most = len(matrix), rows_kept(matrix.shape[1])
     kept = matrix if n <= most else matrix[np.argsort(uniform(seed, "kept rows", n), kind="stable")[:most]]
-    return Sample(shuffled(kept, seed), n, matrix.sum(axis=0), np.einsum("ij,ij->j", matrix, matrix))
+    return Sample(shuffled(by_content(kept), seed), n, matrix.sum(axis=0), np.einsum("ij,ij->j", matrix, matrix))
 
 
 def rows_kept(n_candidates: int, cells: int = CELLS) -> int:
@@ -51,12 +51,12 @@ def rows_kept(n_candidates: int, cells: int = CELLS) -> int:
 
 
 def shuffled(rows: NDArray[Any], seed: int) -> NDArray[Any]:
-    """The rows in a uniformly random order that, but for rare ties, ignores the order of the rows and columns given."""
-    order = _order_by_content(rows)
-    return rows[order[np.argsort(uniform(seed, "shuffle", len(rows)), kind="stable")]]
+    """The rows in a uniformly random order."""
+    return rows[np.argsort(uniform(seed, "shuffle", len(rows)), kind="stable")]
 
 
-def _order_by_content(rows: NDArray[Any]) -> Indices:
+def by_content(rows: NDArray[Any]) -> NDArray[Any]:
+    """The rows in an order that, but for rare ties, ignores the order of the rows and columns given."""
     # Rows and columns are hashed from each other in turn. Any order is valid here, since a shuffle follows. The sums
     # are of whole numbers below 2^53, so no order of addition changes them.
     row_hash = np.ones(len(rows))
@@ -66,7 +66,7 @@ def _order_by_content(rows: NDArray[Any]) -> Indices:
             levels = np.rint(block * _LEVELS)
             totals += levels @ _scrambled(row_hash @ levels)
         row_hash = _scrambled(totals)
-    return np.lexsort((rows.sum(axis=1), totals))
+    return rows[np.lexsort((rows.sum(axis=1), totals))]
 
 
 def _scrambled(values: Floats) -> Floats:

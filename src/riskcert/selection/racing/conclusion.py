@@ -12,7 +12,7 @@ from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
-from riskcert.data.seeds import stream
+from riskcert.data.seeds import Seed, stream
 from riskcert.data.split import Split
 from riskcert.data.sums import is_binary
 from riskcert.errors import InputError
@@ -101,7 +101,8 @@ class Race:
         pick = named_pick(candidates, call.default_rule(binary=True) if binary else "localised_bet", column)
         measured = replace(pick.measured, divergence=0.0 - log_mass[column], binary=binary)
         if not binary:
-            measured = replace(measured, further=own_bets([losses], delta, log_mass[column], setup.seed))
+            seed = Seed(setup.seed, call.recipe.hashed_seeds)
+            measured = replace(measured, further=own_bets([losses], delta, log_mass[column], seed))
         evidence = {
             "race": setup,
             "split": {"ranking": schedule.cut, "certifying": table.n, "grouped": table.grouped},

@@ -10,6 +10,7 @@ import numpy as np
 from riskcert.bounds.localised import localised_bet
 from riskcert.certificate import Certificate, total_delta
 from riskcert.data.loss_table import LossTable
+from riskcert.data.seeds import Seed
 from riskcert.report import Candidates, Content, Result, view
 from riskcert.selection.localising import own_bets
 from riskcert.selection.notes import improvement_note
@@ -142,7 +143,7 @@ def _margin(race: Race, pick: int, table: LossTable, certificate: Certificate) -
     losses = table.rows(np.arange(table.n), [race.compared.index(pick)])[:, 0]
     delta = total_delta(certificate.confidence_level)
     alone, chosen = (
-        localised_bet(**own_bets([losses], delta, log_mass, race.setup.seed), delta=delta)
+        localised_bet(**own_bets([losses], delta, log_mass, Seed(race.setup.seed, hashed=True)), delta=delta)
         for log_mass in (0.0, race.schedule.log_mass[pick])
     )
     return view.margin_parts(certificate, (alone, chosen))
