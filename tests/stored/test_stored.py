@@ -109,7 +109,7 @@ def test_a_model_from_a_table_predicts_as_it_did_and_verifies(path):
     assert all(claim.n_examples for claim in rc.check(path, pl.read_csv(KINDS["ROWS"]).head(100)).claims)
 
 
-@stored(sorted(HERE.glob("together/by-*/*")))
+@stored(sorted(HERE.glob("together/*-0.*/*")))
 def test_a_split_by_copies_or_by_time_and_groups_is_drawn_as_it_was(path):
     rows = HERE / "together/visits.csv"
     assert list(rc.load(path).predict(rows)) == predictions(path)
