@@ -1,4 +1,4 @@
-"""Whether clustered rows end in a false certificate unasked, and independent ones in a question. It takes 6 minutes."""
+"""Whether clustered rows end in a false certificate unasked, and independent ones are asked. It takes 20 minutes."""
 
 from itertools import product
 

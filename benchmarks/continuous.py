@@ -90,8 +90,8 @@ def certificates(name: str, seed: int) -> dict[str, float]:
     table = harness.tabular(name)
     X, y = subsample(*table, seed)
     standard = StandardScaler().fit(table[0]).transform(X)
-    default = GibbsLinearClassifier(random_state=seed).fit(X, y)
-    unit = GibbsLinearClassifier(prior_fraction=0, random_state=seed).fit(standard, y)
+    default = GibbsLinearClassifier(random_state=seed, real_repeats=True).fit(X, y)
+    unit = GibbsLinearClassifier(prior_fraction=0, random_state=seed, real_repeats=True).fit(standard, y)
     return {
         "Gibbs, unit prior": unit.gibbs_certificate_.bound,
         "Gibbs, learnt prior": default.gibbs_certificate_.bound,
@@ -104,7 +104,7 @@ def certificates(name: str, seed: int) -> dict[str, float]:
 
 def speed(X: Any, y: Any, prior_fraction: float) -> tuple[float, float]:
     """A fit's time in logistic regressions, and the share of its two particle runs that the loss's products take."""
-    model = GibbsLinearClassifier(prior_fraction=prior_fraction, random_state=0)
+    model = GibbsLinearClassifier(prior_fraction=prior_fraction, random_state=0, real_repeats=True)
     ours, rival = harness.best_times(
         lambda: model.fit(X, y),
         lambda: [LogisticRegression(max_iter=1000).fit(X, y) for _ in range(10)],

@@ -134,7 +134,7 @@ def outcome(work, score, rows, earlier_seconds=0.0):
 def ours(score, rows, seed):
     def work():
         order = unshuffled(len(rows.y), seed)
-        search = rc.CertifiedSearch(MODEL, GRID, scoring=score, progress=False, random_state=seed)
+        search = rc.CertifiedSearch(MODEL, GRID, scoring=score, progress=False, random_state=seed, real_repeats=True)
         search.fit(rows.X[order], rows.y[order])
         return search.best_estimator_, search.certificate_, round(search.prior_fraction_ * len(order))
 
@@ -149,7 +149,7 @@ def rivals(rows):
     def work(score):
         best = results["params"][np.argmin(results[f"rank_test_{score}"])]
         model = clone(MODEL).set_params(**best).fit(X[:cut], y[:cut])
-        return model, rc.certify(model, X[cut:], y[cut:], scoring=score).certificate, cut
+        return model, rc.certify(model, X[cut:], y[cut:], scoring=score, real_repeats=True).certificate, cut
 
     return {score: outcome(lambda score=score: work(score), score, rows, seconds) for score in SCORES}
 
@@ -167,7 +167,7 @@ def recalls(ranker, name, share, seed):
     model, _ = cpu_timed(lambda: clone(RANKERS[ranker]).fit(rows.X[:half], rows.y[:half]))
     held, own = (rows.X[half:], rows.y[half:]), 0.0
     with suppress(rc.InputError):
-        own = rc.certify(model, *held, min_precision=PRECISION).predict(positives).mean()
+        own = rc.certify(model, *held, min_precision=PRECISION, real_repeats=True).predict(positives).mean()
     with warnings.catch_warnings(action="ignore"):  # that no threshold passes
         mapie = BinaryClassificationController(model.predict_proba, "precision", PRECISION, 1 - DELTA).calibrate(*held)
     return own, 0.0 if mapie.best_predict_param is None else mapie.predict(positives).mean()

@@ -65,7 +65,8 @@ def unshuffled(n: int, seed: int) -> Any:
 
 def ours(estimator: Any, grid: Any, X: Any, y: Any, seed: int) -> tuple[Any, float]:
     rows = unshuffled(len(y), seed)
-    search = rc.CertifiedSearch(estimator, grid, progress=False, random_state=seed).fit(X[rows], y[rows])
+    search = rc.CertifiedSearch(estimator, grid, progress=False, random_state=seed, real_repeats=True)
+    search.fit(X[rows], y[rows])
     return search, search.certificate_.bound
 
 
@@ -76,7 +77,9 @@ def measure(method: Callable[..., tuple[Any, float]], search: str, rows: tuple[A
 
 
 def subsampled(estimator: Any, grid: Any, X: Any, y: Any, seed: int) -> tuple[Any, float]:
-    search = rc.CertifiedSearch(estimator, grid, strategy="subsample", progress=False, random_state=seed).fit(X, y)
+    search = rc.CertifiedSearch(
+        estimator, grid, strategy="subsample", progress=False, random_state=seed, real_repeats=True
+    ).fit(X, y)
     return search, search.certificate_.bound
 
 

@@ -32,7 +32,7 @@ def rival(X, y, seed, prior_fraction=0.5, criterion="gini"):
 
 
 def ours(X, y, seed, **settings):
-    return GibbsTreeClassifier(random_state=seed, **settings).fit(X, y)
+    return GibbsTreeClassifier(random_state=seed, real_repeats=True, **settings).fit(X, y)
 
 
 def flat_prior(shape, counts):
