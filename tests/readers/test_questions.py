@@ -284,3 +284,9 @@ def test_a_column_without_any_value_is_no_question(tiny_pieces, losses, refusal,
     assert losses(beside_a(name, lambda i: "")) == (30, {"a": 0.5})
     late = table(f"id,a,{name or 'reason'}", lambda i: f"q{i},{i % 2},{'' if i < 200 else 1}", 300)
     assert "could be results" in refusal(late)
+
+
+def test_a_constant_setting_is_no_count_of_examples(losses, refusal):
+    content = table("filename,max_tokens,score", lambda i: f"p{i}.jpg,512,0.5")
+    assert losses(content) == (30, {"score": 0.5})
+    assert "summary of means" in refusal(content.replace("max_tokens", "zork"))

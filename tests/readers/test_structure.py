@@ -380,3 +380,7 @@ def test_whole_percentages_beside_fractions(refusal):
 def test_errors_on_the_failed_rows_alone_are_no_clusters(losses):
     content = table("id,a,zork", lambda i: f"q{i},0,no answer to {i % 50}" if i < 100 else f"q{i},1,", 400)
     assert losses(content) == (400, {"a": 0.25})
+
+
+def test_unused_columns_beside_results_that_cannot_be_read(refusal):
+    assert "not a number" in refusal(table("id,a,b", lambda i: f"q{i},word {i},{i % 2}", 30), metric="a")

@@ -26,13 +26,8 @@ def are_means(survey: Survey, roles: Roles) -> bool:
     if options.id_column or roles.by_order or not roles.values:
         return False
     if any(naming_of(survey.table, name) is Naming.ID for name in roles.ids):
-        # A bare "id" could be that of a run.
-        return len(summary_signs(survey, roles)) > 1 and survey.columns[roles.ids[0]].word in (
-            "id",
-            "uid",
-            "uuid",
-            "key",
-        )
+        could_name_runs = survey.columns[roles.ids[0]].word in ("id", "uid", "uuid", "key")
+        return could_name_runs and len(summary_signs(survey, roles)) > 1
     if roles.candidates:
         return not roles.ids and survey.distinct(*roles.candidates) == survey.height
     has_names = bool(roles.ids) and survey.columns[roles.ids[0]].is_text
@@ -43,9 +38,7 @@ def are_means(survey: Survey, roles: Roles) -> bool:
 def summary_signs(survey: Survey, roles: Roles) -> list[str]:
     """For each kind of sign that a row sums up many examples, the first column that shows it."""
     ids = [survey.columns[name] for name in roles.ids]
-    if any(
-        not column.is_unique or (names.WORDING.fullmatch(column.word) and column.word != "prompt") for column in ids
-    ):
+    if any(_shows_examples(column) for column in ids):
         return []
     columns = list(survey.columns.values())[:1000]
     fractions = [column for column in columns if column.has_fractions]
@@ -63,6 +56,11 @@ def summary_signs(survey: Survey, roles: Roles) -> list[str]:
     runs = [column for column in ids if _names_runs(column)]
     kinds = (settings, spreads, means, counts, runs)
     return [kind[0].name for kind in kinds if kind]
+
+
+def _shows_examples(ids: Column) -> bool:
+    """Runs do not repeat, and are not called questions. A prompt may well be a candidate."""
+    return not ids.is_unique or (ids.word != "prompt" and names.WORDING.fullmatch(ids.word) is not None)
 
 
 def _is_named_as_mean(column: Column, roles: Roles, ids: list[Column]) -> bool:
@@ -83,16 +81,17 @@ def _is_setting(column: Column, beside_scores: bool) -> bool:
 
 
 def _could_count_examples(column: Column) -> bool:
+    if names.names_no_result(column.leaf) and not names.COUNT.fullmatch(column.word):
+        return False
     return column.is_whole and column.distinct == 1 and column.share_outside == 1 and column.numbers[0] > 1
 
 
 def _names_runs(column: Column) -> bool:
     """Whether most rows are called like "fold 1" or "llama-7b"."""
     words = [names.plain(label) for label in column.labels.head(100)]
-    hits = sum(
-        bool((names.SETTING.fullmatch(word) and word[-1].isdigit()) or names.MODEL.search(word[:30])) for word in words
-    )
-    return 2 * hits > len(words) and len(column.labels) < 1000
+    folds = [word for word in words if names.SETTING.fullmatch(word) and word[-1].isdigit()]
+    models = [word for word in words if names.MODEL.search(word[:30])]
+    return 2 * len(folds + models) > len(words) and len(column.labels) < 1000
 
 
 def roles_of_means(survey: Survey, roles: Roles) -> None:

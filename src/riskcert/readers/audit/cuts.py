@@ -77,6 +77,8 @@ class Cut:
     @property
     def shows_nothing(self) -> bool:
         """Whether the results vary too little for agreement to show, as when every answer is right."""
+        if not self.results.size:
+            return True
         unusual = (np.abs(self.results - np.nanmedian(self.results, axis=0)) > 0).sum(axis=0)
         return bool(unusual.max() <= 1)
 
