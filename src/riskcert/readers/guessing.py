@@ -216,7 +216,7 @@ def _only_counts_rows(table: Table, column: Column) -> bool:
 
 def _could_be_id(survey: Survey, column: Column) -> bool:
     # In a handful of rows, ids such as 0 and 1 lie within the range.
-    is_tiny = survey.height == 1 or (survey.height <= 4 and column.distinct > 1)
+    is_tiny = survey.height == 1 or (survey.height <= 4 and column.is_whole and np.ptp(column.numbers) > 0)
     if not (column.is_text or column.share_outside or is_tiny or column.is_counter):
         return False
     is_named = naming_of(survey.table, column.name) is not Naming.NONE

@@ -97,7 +97,8 @@ def _from_tables(
     if not recorded:
         _refuse_empty(tables, found)
     if found[0].layout in ("wide", "long"):
-        for table in filled:
+        # Files that are joined have the same ids, so the first shows what all hold.
+        for table in filled if len(found) == 1 else filled[:1]:
             refuse_leading_summaries(table)
     for table, roles in zip(filled, found, strict=False):
         table.how["columns"] = roles.record(table)

@@ -105,9 +105,12 @@ def count_closing_rows(last: pl.DataFrame, every_row: Callable[[], Iterable[pl.D
     if last.height <= _FEWEST_ABOVE:
         return 0
     tail = last.tail(2 * limits.CLOSING_ROWS)
-    final_cells = zip(tail.columns, tail.row(-1), strict=True)
-    worded = (name for name, cell in final_cells if not _is_number(cell))
-    texts = {name: cells.labels_of(tail[name]) for name in islice(worded, _MOST_COLUMNS)}
+    first, final = tail.row(0, named=True), tail.row(-1, named=True)
+    worded = [name for name, cell in final.items() if not _is_number(cell)]
+    # Most tables end in an id like their first, which is quick to see.
+    if all(_has_digit(first[name]) and _has_digit(final[name]) for name in worded):
+        return 0
+    texts = {name: cells.labels_of(tail[name]) for name in worded[:_MOST_COLUMNS]}
     for name, ids in texts.items():
         count = _unlike_at_end(ids)
         if not 0 < count <= limits.CLOSING_ROWS or _is_gap_in_results(ids, is_first=name == tail.columns[0]):
@@ -121,6 +124,10 @@ def count_closing_rows(last: pl.DataFrame, every_row: Callable[[], Iterable[pl.D
 
 def _is_number(cell: object) -> bool:
     return cell is not None and (not isinstance(cell, str) or cells.is_value(cell))
+
+
+def _has_digit(cell: object) -> bool:
+    return any(map(str.isdigit, str(cell)))
 
 
 def _unlike_at_end(ids: pl.Series) -> int:
