@@ -1,9 +1,11 @@
 """What users stored with a release opens whole in every later one. Every kind also passes the contract suite."""
 
+import pickle
 import runpy
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -11,6 +13,7 @@ import riskcert as rc
 from harness import check_contract
 from riskcert.certificate.rules import all_rules
 from riskcert.cli import main
+from riskcert.errors import InputError
 
 HERE = Path(__file__).parent
 KINDS = runpy.run_path(str(HERE / "kinds.py"))
@@ -127,6 +130,15 @@ def test_a_network_opens(path):
     check_contract(result.certificate)
     # Random draws repeat only within one release of torch.
     assert rc.verify(result, data=None if path.stem == "gaussian" else data)
+
+
+def test_a_pickled_prior_still_selects_and_knows_its_pilot():
+    pilot, losses = (np.arange(2 * n).reshape(n, 2) % [10, 3] == 0 for n in (100, 300))
+    prior = pickle.loads((HERE / "release-0.2.0-priors/pilot.pickle").read_bytes())
+    fresh = rc.priors.from_pilot(losses=pilot)
+    assert str(rc.select(losses=losses, prior=prior)) == str(rc.select(losses=losses, prior=fresh))
+    with pytest.raises(InputError, match="same results"):
+        rc.select(losses=pilot, prior=prior)
 
 
 def test_every_rule_is_in_a_stored_certificate():

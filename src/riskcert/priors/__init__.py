@@ -16,6 +16,7 @@ from riskcert.certificate import wording
 from riskcert.data.entries import named, numbers
 from riskcert.data.groups import label_codes
 from riskcert.data.loss_table import LossTable
+from riskcert.data.sums import Sums
 from riskcert.errors import InputError
 from riskcert.priors.pilot import Pilot
 from riskcert.readers.arguments import table_from_arguments
@@ -44,6 +45,13 @@ class Prior:
     names: tuple[Any, ...] | None = None
     assumption: str = wording.FIXED_PRIOR
     pilot: Pilot | None = field(default=None, repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of 0.2.0 has the pilot's totals, and none of its examples."""
+        pilot = state["pilot"]
+        if isinstance(pilot, Sums):
+            pilot = Pilot(pilot.n, pilot.sums, examples={})
+        vars(self).update(state, pilot=pilot)
 
 
 def from_log_weights(log_weights: Any) -> Prior:
