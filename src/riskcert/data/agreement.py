@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from riskcert.checks import Floats, Indices
 
 # Agreement that raises the variance of a mean by less than this moves a failure probability of 5% to under 6%.
-_NEGLIGIBLE = 0.1
+NEGLIGIBLE = 0.1
 # Shuffling stops once chance has matched the observed agreement this often (Besag and Clifford, 1991).
 _MATCHES = 20
 # A trend is plain if it explains this many times what it would by chance.
@@ -70,7 +70,7 @@ def _exceeds_shuffles(agreement: Callable[[Floats], float], rows: Floats, level:
             return False
         if len(by_chance) == 200 and not matches and observed > np.mean(by_chance) + 10 * np.std(by_chance):
             break  # So far from chance, more shuffles would only take time.
-    return observed > (1 + _NEGLIGIBLE) * float(np.mean(by_chance))
+    return observed > (1 + NEGLIGIBLE) * float(np.mean(by_chance))
 
 
 def _standardised(results: Floats) -> Floats:

@@ -8,12 +8,11 @@ from uuid import UUID
 
 import numpy as np
 
+from riskcert.data.agreement import NEGLIGIBLE
 from riskcert.errors import InputError
 from riskcert.selection.racing.journal import fingerprint
 from riskcert.selection.racing.reach import attributes
 
-# Copies that raise the variance of a mean by less than this move a failure probability of 5% to under 6%.
-_NEGLIGIBLE = 0.1
 _FEWEST_COPIES = 3
 # Fewer texts than this are taken for topics or instructions, and not for the questions themselves.
 _FEWEST_TEXTS = 10
@@ -44,7 +43,7 @@ def question_about(sets: list[int]) -> InputError:
 def _are_many(sets: list[int]) -> bool:
     sizes = np.bincount(sets)
     variance_ratio = np.square(sizes).sum() / len(sets)
-    return bool(variance_ratio > 1 + _NEGLIGIBLE and len(sets) - len(sizes) >= _FEWEST_COPIES)
+    return bool(variance_ratio > 1 + NEGLIGIBLE and len(sets) - len(sizes) >= _FEWEST_COPIES)
 
 
 def _numbered(examples: Sequence[Any]) -> list[int]:
