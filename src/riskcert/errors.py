@@ -34,11 +34,15 @@ def in_python(remedy: str) -> str:
     return remedy if command_typed() is None else ""
 
 
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def spelled(name: str, value: object = None) -> str:
     """An option as the user would write it: `min_precision=0.8` in Python, and `--min-precision 0.8` in a command."""
     if command_typed() is None:
         return name if value is None else f"{name}={value!r}"
-    flag = f"--{name.replace('_', '-')}"
+    flag = flag_of(name)
     return flag if value is None or value is True else f"{flag} {value}"
 
 
@@ -46,7 +50,11 @@ class InputError(ValueError):
     """Input that riskcert cannot use. The message names the place, the rule and the remedy."""
 
     def __str__(self) -> str:
-        return "\n".join(map(printable, super().__str__().split("\n")))
+        return "\n".join(map(printable, self._message().split("\n")))
+
+    def _message(self) -> str:
+        """Subclasses override this, and not `__str__`, so that their control characters are spelled out too."""
+        return super().__str__()
 
 
 class GapError(InputError):
@@ -57,7 +65,7 @@ class GapError(InputError):
         super().__init__(place, is_failure)
         self.place, self.is_failure = place, is_failure
 
-    def __str__(self) -> str:
+    def _message(self) -> str:
         return (
             f"{self.place} Leaving it out would flatter the candidate: fill it in, or count gaps as the worst value "
             "with --missing worst (missing='worst')."

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from riskcert.errors import InputError, command_typed
+from riskcert.errors import InputError, command_typed, flag_of
 
 _VALUES_TAKEN = {"value_range": 2, "pool_tasks": 0, "binary": 0, "match_by_order": 0}
 
@@ -34,7 +34,7 @@ class Question(InputError):
         super().__init__(seen, answers)
         self.seen, self.answers = seen, tuple(answers)
 
-    def __str__(self) -> str:
+    def _message(self) -> str:
         return self.seen + "".join(f"\n{answer.meaning}:\n  {_call(answer.options)}" for answer in self.answers)
 
 
@@ -63,27 +63,23 @@ def as_flags(options: Mapping[str, Any]) -> str:
     return shlex.join(_words(options))
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def _words(options: Mapping[str, Any]) -> list[str]:
     words: list[str] = []
     for name, value in options.items():
         if value is True:
-            words.append(_flag(name))
+            words.append(flag_of(name))
         elif isinstance(value, tuple):
-            words += [_flag(name), *(f"{number:g}" for number in value)]
+            words += [flag_of(name), *(f"{number:g}" for number in value)]
         elif value is not None and value is not False:
             for each in value if isinstance(value, list) else [value]:
                 text = str(each)
-                words += [f"{_flag(name)}={text}"] if text.startswith("-") else [_flag(name), text]
+                words += [f"{flag_of(name)}={text}"] if text.startswith("-") else [flag_of(name), text]
     return words
 
 
 def _without(words: Sequence[str], name: str) -> list[str]:
     """The command without an option and its value."""
-    flag = _flag(name)
+    flag = flag_of(name)
     kept, skipped_until = [], 0
     for position, word in enumerate(words):
         if word == flag:

@@ -10,7 +10,7 @@ import pytest
 
 import riskcert as rc
 from riskcert.cli import main
-from riskcert.errors import InputError
+from riskcert.errors import GapError, InputError
 from riskcert.readers.audit import samples
 
 
@@ -384,3 +384,9 @@ def test_errors_on_the_failed_rows_alone_are_no_clusters(losses):
 
 def test_unused_columns_beside_results_that_cannot_be_read(refusal):
     assert "not a number" in refusal(table("id,a,b", lambda i: f"q{i},word {i},{i % 2}", 30), metric="a")
+
+
+def test_control_characters_are_spelled_out_in_questions_and_gaps(write, refusal):
+    path = write(table("id,a", lambda i: f"q{i},{1 if i else ''}", 20), "a\x1b[31m.csv")
+    assert "a\\x1b[31m.csv" in refusal(path)
+    assert str(GapError("\x1b.")).startswith("\\x1b.")

@@ -24,7 +24,7 @@ class OutOfRangeError(InputError):
         super().__init__(cause)
         self.cause = cause
 
-    def __str__(self) -> str:
+    def _message(self) -> str:
         return (
             f"{self.cause} Correct it, or state the range that values can take with --value-range LOW HIGH "
             "(value_range=(low, high))."

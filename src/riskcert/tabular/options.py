@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from riskcert.certificate import total_delta
-from riskcert.errors import InputError
+from riskcert.errors import InputError, flag_of
 from riskcert.selection.scores import OF_NUMBERS
 from riskcert.selection.thresholds import LIMITS
 
@@ -64,7 +64,7 @@ class FitOptions:
     def given(self, names: Iterable[str]) -> list[str]:
         """The flags of those options that were set."""
         unset = {field.name for field in fields(self) if getattr(self, field.name) is field.default}
-        return [f"--{name.replace('_', '-')}" for name in names if name not in unset]
+        return [flag_of(name) for name in names if name not in unset]
 
     def _refuse(self, names: Sequence[str], reason: str) -> None:
         if flags := self.given(names):

@@ -7,7 +7,7 @@ from typing import Any
 
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
-from riskcert.errors import InputError, MisreadError
+from riskcert.errors import InputError, MisreadError, flag_of
 from riskcert.readers.logs import upgrade
 from riskcert.readers.logs.fields import field_names
 from riskcert.readers.logs.files import Files, sort_files
@@ -65,7 +65,7 @@ def _refuse_tables(files: Files, options: ReadOptions) -> None:
     if spare:
         raise InputError(f"{spare[0].name} is not an evaluation log, but other files are. Give either logs or tables.")
     if for_tables := _options_for_tables(options):
-        flags = ", ".join(f"--{name.replace('_', '-')}" for name in for_tables)
+        flags = ", ".join(map(flag_of, for_tables))
         only = " In logs, --candidate-column can only be task." if "candidate_column" in for_tables else ""
         raise InputError(f"These are logs, and {flags} is for tables. Leave it out.{only}")
 
