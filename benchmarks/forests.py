@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks import harness
 from benchmarks.harness import Comparison, Target
-from riskcert.estimators.forest import CertifiedForestClassifier
+from riskcert.estimators.voting.forest import CertifiedForestClassifier
 from riskcert.votes import certify_vote
 
 # The better of the tandem bounds for full and for half bags, in Masegosa et al. (2020).

@@ -11,7 +11,7 @@ from benchmarks import harness
 from benchmarks.harness import Comparison, Target, cpu_timed
 from riskcert import bounds
 from riskcert.data.split import Split
-from riskcert.estimators.tree import GibbsTreeClassifier
+from riskcert.estimators.trees.estimator import GibbsTreeClassifier
 from riskcert.posteriors.prunings import TreeDistribution
 
 DATA = ("phishing", "spambase", "satimage", "pendigits", "magic", "adult")
@@ -59,7 +59,7 @@ def measure(X, y, seed):
     (theirs, their_time), (model, our_time) = (cpu_timed(partial(f, X, y, seed)) for f in (rival, ours))
     single, gibbs = (each.bound for each in model.certificates_)
     matched = rival(X, y, seed, model.prior_fraction, model.criterion)
-    with mock.patch("riskcert.estimators.tree.informed_prior", flat_prior):
+    with mock.patch("riskcert.estimators.trees.estimator.informed_prior", flat_prior):
         flat = papers_bounds(X, y, seed)
     informed = papers_bounds(X, y, seed)
     return {

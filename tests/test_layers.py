@@ -10,7 +10,7 @@ import riskcert
 
 SOURCE = Path(riskcert.__file__).parent
 LAYERS = [
-    {"errors"},
+    {"errors", "earlier_modules"},
     {"checks", "progress", "questions"},
     {"bounds"},
     {"certificate"},
@@ -19,10 +19,12 @@ LAYERS = [
     {"tables"},
     {"readers"},
     {"priors"},
+    {"scores"},
     {"selection", "votes", "continuous", "sequences"},
+    {"comparison", "racing", "planning"},
     {"estimators", "torch"},
     {"saving"},
-    {"tabular"},
+    {"autofit"},
     {"verification"},
     {"cli"},
     {"__main__", "__init__"},

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from riskcert import earlier_modules as earlier_modules  # pickles need it before any class is looked up
+
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
@@ -11,27 +13,27 @@ if TYPE_CHECKING:
     from riskcert import posteriors as posteriors
     from riskcert import priors as priors
     from riskcert import sequences as sequences
+    from riskcert.autofit.monitoring import check as check
     from riskcert.certificate import Certificate as Certificate
+    from riskcert.comparison import Comparison as Comparison
+    from riskcert.comparison import compare as compare
     from riskcert.errors import InputError as InputError
     from riskcert.estimators.fitted import certify as certify
-    from riskcert.estimators.forest import CertifiedForestClassifier as CertifiedForestClassifier
-    from riskcert.estimators.linear import GibbsLinearClassifier as GibbsLinearClassifier
-    from riskcert.estimators.polynomial import GibbsPolynomialRegressor as GibbsPolynomialRegressor
+    from riskcert.estimators.linear.classifier import GibbsLinearClassifier as GibbsLinearClassifier
+    from riskcert.estimators.linear.polynomial import GibbsPolynomialRegressor as GibbsPolynomialRegressor
     from riskcert.estimators.search import CertifiedSearch as CertifiedSearch
-    from riskcert.estimators.tree import GibbsTreeClassifier as GibbsTreeClassifier
-    from riskcert.estimators.voting import CertifiedVotingClassifier as CertifiedVotingClassifier
+    from riskcert.estimators.trees.estimator import GibbsTreeClassifier as GibbsTreeClassifier
+    from riskcert.estimators.voting.estimator import CertifiedVotingClassifier as CertifiedVotingClassifier
+    from riskcert.estimators.voting.forest import CertifiedForestClassifier as CertifiedForestClassifier
+    from riskcert.planning import plan as plan
+    from riskcert.racing.api import race as race
+    from riskcert.racing.api import race_async as race_async
     from riskcert.readers.api import read as read
     from riskcert.saving import load as load
     from riskcert.saving import save as save
     from riskcert.selection import Choice as Choice
-    from riskcert.selection import Comparison as Comparison
-    from riskcert.selection import compare as compare
-    from riskcert.selection import plan as plan
     from riskcert.selection import select as select
     from riskcert.selection import select_from_means as select_from_means
-    from riskcert.selection.racing.api import race as race
-    from riskcert.selection.racing.api import race_async as race_async
-    from riskcert.tabular.monitoring import check as check
     from riskcert.verification import verify as verify
     from riskcert.votes import certify_vote as certify_vote
 
@@ -41,26 +43,26 @@ _HOMES = {
     "select": "selection",
     "select_from_means": "selection",
     "Choice": "selection",
-    "compare": "selection",
-    "race": "selection.racing.api",
-    "race_async": "selection.racing.api",
-    "Comparison": "selection",
-    "plan": "selection",
+    "compare": "comparison",
+    "race": "racing.api",
+    "race_async": "racing.api",
+    "Comparison": "comparison",
+    "plan": "planning",
     "read": "readers.api",
     "verify": "verification",
     "Certificate": "certificate",
     "InputError": "errors",
     "CertifiedSearch": "estimators.search",
     "certify": "estimators.fitted",
-    "GibbsTreeClassifier": "estimators.tree",
-    "CertifiedForestClassifier": "estimators.forest",
-    "CertifiedVotingClassifier": "estimators.voting",
+    "GibbsTreeClassifier": "estimators.trees.estimator",
+    "CertifiedForestClassifier": "estimators.voting.forest",
+    "CertifiedVotingClassifier": "estimators.voting.estimator",
     "certify_vote": "votes",
-    "GibbsLinearClassifier": "estimators.linear",
-    "GibbsPolynomialRegressor": "estimators.polynomial",
+    "GibbsLinearClassifier": "estimators.linear.classifier",
+    "GibbsPolynomialRegressor": "estimators.linear.polynomial",
     "save": "saving",
     "load": "saving",
-    "check": "tabular.monitoring",
+    "check": "autofit.monitoring",
 }
 
 # `torch` is not listed: it is an extra, and `from riskcert import *` must work without it.

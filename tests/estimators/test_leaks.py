@@ -22,8 +22,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler, scale
 from sklearn.tree import DecisionTreeClassifier
 
 import riskcert as rc
+from riskcert.autofit import FitOptions, fit_table
 from riskcert.estimators.leaks import FROZEN_ELSEWHERE, ROW_BY_ROW
-from riskcert.tabular import FitOptions, fit_table
 
 X, y = make_classification(400, 5, weights=[0.8], random_state=0)
 REFUSAL = "depend on its own row alone"
@@ -214,7 +214,7 @@ def test_fresh_rows_are_not_taken_for_near_copies(kind, width):
 
 
 def test_rare_categories_that_the_encoding_merges_are_not_taken_for_copies(monkeypatch):
-    monkeypatch.setattr("riskcert.tabular.training.candidates", lambda *_: {"constant": DummyClassifier()})
+    monkeypatch.setattr("riskcert.autofit.training.candidates", lambda *_: {"constant": DummyClassifier()})
     rng = np.random.default_rng(0)
     table = pl.DataFrame(
         {"name": [f"n{each}" for each in rng.integers(0, 20_000, 4000)], "y": rng.integers(0, 2, 4000)}

@@ -8,8 +8,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import riskcert as rc
 from harness import check_contract
 from riskcert.data.split import Split
-from riskcert.estimators.linear_errors import ErrorLandscape, decide, error_rates, scores
-from riskcert.estimators.linear_prior import LinearPrior
+from riskcert.estimators.linear.errors import ErrorLandscape, decide, error_rates, scores
+from riskcert.estimators.linear.prior import LinearPrior
 
 QUICK = {"n_particles": 24, "max_steps": 3, "random_state": 0}
 RNG = np.random.default_rng(0)

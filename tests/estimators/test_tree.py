@@ -13,8 +13,8 @@ from harness import assert_covers, check_contract
 from riskcert import bounds, verify
 from riskcert.data.split import Split
 from riskcert.errors import InputError
-from riskcert.estimators.tree import GibbsTreeClassifier
-from riskcert.estimators.tree_pruning import informed_prior
+from riskcert.estimators.trees.estimator import GibbsTreeClassifier
+from riskcert.estimators.trees.pruning import informed_prior
 from riskcert.posteriors.prunings import Shape
 from riskcert.saving import load, save
 
@@ -83,7 +83,7 @@ def test_coverage_on_pure_noise():
 
 
 def test_the_certifying_rows_do_not_shape_the_tree_or_the_prior(monkeypatch):
-    from riskcert.estimators import tree
+    from riskcert.estimators.trees import estimator as tree
 
     seen, original = [], tree.informed_prior
     monkeypatch.setattr(tree, "informed_prior", lambda shape, counts: seen.append(counts) or original(shape, counts))

@@ -15,10 +15,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from harness import assert_covers, check_contract
 from riskcert import bounds, verify
 from riskcert.errors import InputError
-from riskcert.estimators.forest import CertifiedForestClassifier
 from riskcert.estimators.leaks import FROZEN_ELSEWHERE
-from riskcert.estimators.voting import CertifiedVotingClassifier
-from riskcert.estimators.voting_base import Bags
+from riskcert.estimators.voting.base import Bags
+from riskcert.estimators.voting.estimator import CertifiedVotingClassifier
+from riskcert.estimators.voting.forest import CertifiedForestClassifier
 from riskcert.saving import load, save
 
 CELLS = np.array([[a, b] for a in range(30) for b in range(10)], dtype=float)

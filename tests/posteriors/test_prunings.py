@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from riskcert.estimators.tree_pruning import informed_prior
+from riskcert.estimators.trees.pruning import informed_prior
 from riskcert.posteriors import FiniteClass, minimise, objective
 from riskcert.posteriors.prunings import Prunings, Shape, TreeDistribution
 

@@ -10,7 +10,7 @@ import pytest
 
 import riskcert as rc
 from riskcert.cli import main
-from riskcert.selection.replay import replay
+from riskcert.verification.selections import replay
 
 
 @pytest.fixture

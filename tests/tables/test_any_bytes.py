@@ -11,10 +11,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from riskcert.autofit.table import InputTable
 from riskcert.errors import InputError
 from riskcert.readers.api import read
 from riskcert.tables import text
-from riskcert.tabular.table import InputTable
 
 seeded = settings(max_examples=50, suppress_health_check=[HealthCheck.function_scoped_fixture])
 FRAME = pl.DataFrame({"id": ["x", "y", "z"], "a": [1, 0, 1], "b": [0.5, 0.25, 0.0]})

@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 import riskcert as rc
+from riskcert.autofit.table import InputTable
 from riskcert.questions import Question
 from riskcert.tables.cells import numbers_of
 from riskcert.tables.frames import table_of_frame
-from riskcert.tabular.table import InputTable
 
 OBJECTS = [{"em": 1, "by": {"f1": 0.5}}, {"em": 0, "by": {"f1": 0.25}}, None]
 DATA = {"id": ["x", "y", "z"], "metric": OBJECTS}

@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 import riskcert as rc
+from riskcert.autofit.table import InputTable
 from riskcert.errors import MisreadError
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.recorded import frame_as_recorded, open_as_recorded
 from riskcert.tables.sources import find_sources
-from riskcert.tabular.table import InputTable
 
 STORED = Path(__file__).parents[1] / "stored" / "release-0.2.0-formats"
 

@@ -2,12 +2,12 @@ import openpyxl
 import pytest
 import xlsxwriter
 
+from riskcert.autofit.table import InputTable
 from riskcert.errors import InputError
 from riskcert.tables.cells import UNCALCULATED
 from riskcert.tables.options import ReadOptions
 from riskcert.tables.recorded import open_as_recorded
 from riskcert.tables.sources import find_sources
-from riskcert.tabular.table import InputTable
 
 ANT = [["id", "ok"], ["x", 1], ["y", 0], ["z", 0]]
 BEE = [["Second run"], [], ["ok", "id"], [1, "z"], [1, "y"], [0, "x"]]

@@ -8,7 +8,7 @@ import pytest
 
 import riskcert as rc
 from riskcert.certificate import problems, to_json, with_evidence
-from riskcert.selection.replay import outline
+from riskcert.verification.selections import outline
 
 LOSSES = (np.random.default_rng(0).random((200, 1)) < [0.5, 0.2, 0.21]) * 0.9
 BY = np.arange(200) % 2

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from riskcert.certificate.facts import Kind, Payment, Role
 from riskcert.certificate.record import Covers
 from riskcert.certificate.rules import all_rules
 from riskcert.certificate.scale import Scale
@@ -79,6 +80,7 @@ class Finding:
 
     Attributes
     ----------
+    kind, payment, role, topic, slice : as in `Facts`.
     assumptions : those besides the independence of the units, which every certificate states.
     grouped : whether the unit is a group of rows.
     population : by default, "new examples like these", or groups.
@@ -91,6 +93,11 @@ class Finding:
     scale: Scale
     limits: Sequence[Limit]
     _: KW_ONLY
+    kind: Kind | None = None
+    payment: Payment | None = None
+    role: Role = "pick"
+    topic: str | None = None
+    slice: str | None = None
     assumptions: Sequence[str] = ()
     grouped: bool = False
     n_candidates: int | None = None

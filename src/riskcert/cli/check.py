@@ -11,7 +11,7 @@ from riskcert.cli.reading import DataFormat
 from riskcert.cli.results import NOT_SHOWN_TO_PASS, SHOWN_WORSE
 
 if TYPE_CHECKING:
-    from riskcert.tabular.monitoring import CheckedClaim
+    from riskcert.autofit.monitoring import CheckedClaim
 
 
 def check(
@@ -47,7 +47,7 @@ def check(
     json
         Print JSON instead of text.
     """
-    from riskcert.tabular import monitoring
+    from riskcert.autofit import monitoring
 
     outcome = monitoring.check(
         model,

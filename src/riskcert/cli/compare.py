@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from riskcert import selection
+from riskcert import comparison
 from riskcert.cli.reading import MOST_USED, Reading
 from riskcert.cli.results import (
     GUARANTEE,
@@ -91,7 +91,7 @@ def compare(
     check_outputs([out, report], files)
     if json and markdown:
         raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
-    result = selection.compare(
+    result = comparison.compare(
         read_results(files, read_options(reading, macro), Metric(scores, value_range, missing), least_candidates=2),
         baseline=baseline,
         tolerance=tolerance,

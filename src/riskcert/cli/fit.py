@@ -121,8 +121,8 @@ def fit(
     """
     given = {name: value for name, value in locals().items() if value is not None}
     check_destination(out)
+    from riskcert.autofit import FitOptions, fit_table
     from riskcert.saving import save_certified
-    from riskcert.tabular import FitOptions, fit_table
 
     options = FitOptions(**{field.name: given[field.name] for field in fields(FitOptions) if field.name in given})
     fitted = fit_table(data, options, (reading or DataFormat()).options())

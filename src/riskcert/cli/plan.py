@@ -3,7 +3,7 @@
 import json as json_module
 import sys
 
-from riskcert import selection
+from riskcert import planning
 
 
 def plan(
@@ -57,7 +57,7 @@ def plan(
     json
         Print the plan as JSON.
     """
-    result = selection.plan(
+    result = planning.plan(
         n_candidates=n_candidates,
         margin=margin,
         n_examples=n_examples,

@@ -39,9 +39,9 @@ def predict(
     trusted
         A class or function that the model may import and run, such as my_module.MyModel. Repeat it for more.
     """
+    from riskcert.autofit import predict_table
     from riskcert.report.frames import csv_text
     from riskcert.saving import load
-    from riskcert.tabular import predict_table
 
     if out is not None and out.resolve() in {path.resolve() for path in (data, *own_files(model))}:
         raise InputError(f"{out} would be overwritten: it is the table, or part of the model. Name a new file.")

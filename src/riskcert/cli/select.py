@@ -24,10 +24,10 @@ from riskcert.cli.results import (
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
 from riskcert.readers.reading import read_results
-from riskcert.selection.replay import outline
 from riskcert.selection.scores import OF_NUMBERS
 from riskcert.selection.settings import Settings
 from riskcert.store.atomic import write_text
+from riskcert.verification.selections import outline
 
 
 def select(

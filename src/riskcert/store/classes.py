@@ -14,18 +14,18 @@ State = dict[str, Any]
 # Keys are in users' files: never change or remove one.
 PLACES = {
     "Candidates": "riskcert.report.content.Candidates",
-    "CertifiedForestClassifier": "riskcert.estimators.forest.CertifiedForestClassifier",
+    "CertifiedForestClassifier": "riskcert.estimators.voting.forest.CertifiedForestClassifier",
     "CertifiedModels": "riskcert.estimators.fitted.CertifiedModels",
     "CertifiedSearch": "riskcert.estimators.search.estimator.CertifiedSearch",
-    "CertifiedVotingClassifier": "riskcert.estimators.voting.CertifiedVotingClassifier",
-    "Encoding": "riskcert.tabular.encoding.Encoding",
-    "Feature": "riskcert.tabular.encoding.Feature",
-    "GibbsLinearClassifier": "riskcert.estimators.linear.GibbsLinearClassifier",
-    "GibbsPolynomialRegressor": "riskcert.estimators.polynomial.GibbsPolynomialRegressor",
-    "GibbsTreeClassifier": "riskcert.estimators.tree.GibbsTreeClassifier",
+    "CertifiedVotingClassifier": "riskcert.estimators.voting.estimator.CertifiedVotingClassifier",
+    "Encoding": "riskcert.autofit.encoding.Encoding",
+    "Feature": "riskcert.autofit.encoding.Feature",
+    "GibbsLinearClassifier": "riskcert.estimators.linear.classifier.GibbsLinearClassifier",
+    "GibbsPolynomialRegressor": "riskcert.estimators.linear.polynomial.GibbsPolynomialRegressor",
+    "GibbsTreeClassifier": "riskcert.estimators.trees.estimator.GibbsTreeClassifier",
     "LeastCostDecision": "riskcert.estimators.decisions.LeastCostDecision",
-    "TableModel": "riskcert.tabular.table_model.TableModel",
-    "Target": "riskcert.tabular.target.Target",
+    "TableModel": "riskcert.autofit.table_model.TableModel",
+    "Target": "riskcert.autofit.target.Target",
     "ThresholdDecision": "riskcert.estimators.decisions.ThresholdDecision",
 }
 _FIRST_GAPS = ("?", "N/A", "n/a", "NA", "<NA>", "NaN", "nan", "NULL", "null", "#N/A")

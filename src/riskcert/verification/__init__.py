@@ -111,7 +111,7 @@ def _recomputed(
     if "n_particles" in evidence and isinstance(model, Reportable):
         return redo.particle_problems(found, model, data, groups)
     if model is not None:
-        from riskcert.tabular import model_problems
+        from riskcert.autofit import model_problems
 
         return model_problems(found, model, data, groups, trusted, by)
     if "voters" in evidence:

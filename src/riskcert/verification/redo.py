@@ -14,11 +14,11 @@ from riskcert.certificate.wording import statement
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric, UnitsInDoubt
 from riskcert.errors import InputError, MisreadError, OtherFilesError
+from riskcert.racing import conclusion
+from riskcert.racing.journal import read_journal
 from riskcert.readers.arguments import table_from_data, table_from_means, with_metrics
 from riskcert.report.view import counted
-from riskcert.selection.racing import conclusion
-from riskcert.selection.racing.journal import read_journal
-from riskcert.selection.replay import misread_limit, misreading, outline, recorded_metric, replay
+from riskcert.verification.selections import misread_limit, misreading, outline, recorded_metric, replay
 
 _DAMAGED = "The certificates' record of the selection is damaged."
 _MISREAD = "The certificate rests on a misreading of its files. {} Select again from the same files."

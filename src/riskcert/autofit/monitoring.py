@@ -1,0 +1,225 @@
+"""After deployment: whether new labelled rows refute a model's certificates."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from riskcert.autofit.known_rows import are_new, of_new_groups
+from riskcert.autofit.prediction import labelled_rows
+from riskcert.autofit.table_model import TableModel
+from riskcert.bounds import occam_kl, pac_bayes_kl_anytime
+from riskcert.certificate import Certificate, total_delta, wording
+from riskcert.certificate.evaluator import evaluate
+from riskcert.checks import Floats
+from riskcert.data.copies import Copies
+from riskcert.data.groups import group_means, label_codes
+from riskcert.errors import InputError, in_python, spelled
+from riskcert.estimators.rows import LabelledRows, class_codes, take
+from riskcert.estimators.slices import counted_by
+from riskcert.saving import load_certified
+from riskcert.selection.scores import Tally
+from riskcert.tables.options import ReadOptions
+
+_SIZES = 128  # more than there are numbers below 2**32 with three significant bits
+
+
+@dataclass(frozen=True)
+class CheckedClaim:
+    """One certificate beside the new rows. It is true unless it is `breached`.
+
+    Attributes
+    ----------
+    n_examples : the new rows or groups that the claim is about; for the AUC and balanced accuracy, those of the rarest
+        class. If none, the figures are None.
+    observed : the claim's quantity on them, as a loss.
+    at_best : the least that this loss can be on the new rows' source, at the check's confidence.
+    breached : whether `at_best` is beyond the certificate's bound.
+    """
+
+    certificate: Certificate
+    n_examples: int
+    observed: float | None
+    at_best: float | None
+    breached: bool
+
+    def __bool__(self) -> bool:
+        return not self.breached
+
+    def __str__(self) -> str:
+        claim = self.certificate.claim
+        promise = f"{wording.guarantee_phrase(self.certificate)} on {wording.printable(claim.population)}"
+        if self.observed is None or self.at_best is None:
+            return f"Not checked: {promise}. The new rows do not measure it."
+        # Mirrored, so that the figure is rounded towards the better side.
+        mirror = replace(claim.scale, at_zero=claim.scale.at_one, at_one=claim.scale.at_zero)
+        side = "at most" if claim.scale.higher_is_better else "at least"
+        best = wording.safe_figure(1 - self.at_best, mirror)
+        return (
+            f"{'BREACHED' if self.breached else 'No breach'}: {promise}. Observed now: "
+            f"{wording.observed_figure(self.observed, claim.scale)} (n = {self.n_examples:,}), so it is {side} {best}."
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    """The outcome of `check`. It is true unless a claim is `breached`.
+
+    Attributes
+    ----------
+    claims : a `CheckedClaim` for each certificate that covers `predict`.
+    false_alarm : the greatest chance of a breach at any look, if the new rows come from the certified source.
+    warnings : what was doubtful about the new rows.
+    """
+
+    claims: tuple[CheckedClaim, ...]
+    false_alarm: float
+    warnings: tuple[str, ...]
+
+    @property
+    def breached(self) -> bool:
+        """Whether the new rows refute any claim."""
+        return any(claim.breached for claim in self.claims)
+
+    def __bool__(self) -> bool:
+        return not self.breached
+
+    def __repr__(self) -> str:
+        verdict = (
+            "The certificate is breached: do not rely on it. Fit and certify again on recent rows."
+            if self.breached
+            else "No breach was found. That is no proof that the certificate still holds: only a new one shows that."
+        )
+        return "\n".join(
+            [
+                verdict,
+                *(f"  {claim}" for claim in self.claims),
+                f"If the new rows are a random sample of the certified source, a false alarm has a chance of at most "
+                f"{wording.confidence_figure(self.false_alarm)}, however often this file is checked as it grows.",
+            ]
+        )
+
+
+def check(
+    model: Any,
+    data: Any,
+    *,
+    target: str | None = None,
+    groups: Any = None,
+    by: Any = None,
+    confidence_level: float = 0.95,
+    trusted: Iterable[str] = (),
+    delimiter: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+    records: str | None = None,
+) -> Check:
+    """Hold new labelled rows against a model's certificates. It may be repeated whenever rows have been added.
+
+    Parameters
+    ----------
+    model : a saved model's folder, or a fitted riskcert estimator.
+    data : all the labelled rows since it was certified: a file, a frame, or for an estimator the pair (X, y).
+    target : for an estimator, the column of true answers, if the table has other columns besides the features.
+    groups : for an estimator that was fitted with groups, each row's group, or the name of that column.
+    by : for slices that were given as labels with the pair (X, y), the new rows' labels under the same names.
+    confidence_level : the probability with which all the check's limits hold together, at every look.
+    trusted : as in `riskcert.load`.
+    delimiter, decimal, encoding, header_row, sheet, records : the file's format, as in `riskcert.read`.
+
+    Returns
+    -------
+    Check
+    """
+    delta = total_delta(confidence_level)
+    reading = ReadOptions(
+        delimiter=delimiter, decimal=decimal, encoding=encoding, header_row=header_row, sheet=sheet, records=records
+    )
+    model = load_certified(model, trusted)[0]
+    certificates, remarks = model._certificates(), []
+    if isinstance(model, TableModel):
+        if any(option is not None for option in (target, groups, by)):
+            options = f"{spelled('target')}{in_python(', by')} and {spelled('groups')}"
+            raise InputError(f"A model from riskcert fit knows its columns. Leave out {options}.")
+        table = model._read(data, reading, labelled=True)
+        rows = model._examples(table)
+        remarks = [*table.notes, *model.encoding.unfamiliar(table, rows.X)]
+        if rows.sha256 in (model.evidence["training_sha256"], model.evidence["certifying_sha256"]):
+            raise InputError(f"{table.name} is the table that the model was made from. Give rows that came later.")
+        estimator, (X, y, groups, by) = model.estimator_, (rows.X, rows.y, rows.groups, rows.by)
+    else:
+        estimator, (X, y, groups, by) = model, labelled_rows(model, data, reading, groups, by, target)
+    if (groups is not None) != (wording.PER_GROUP in certificates[0].claim.assumptions):
+        raise InputError(f"The model was certified {'with' if groups is None else 'without'} groups. Do the same here.")
+    if model._known_rows is not None:
+        given = _checked_rows(estimator, X, y, groups)
+        new = _new_rows(model, given, groups)
+        if new.record is not None:
+            remarks.append(
+                f"{len(given) - len(new.kept):,} of the {len(given):,} rows are not new, and do not count: the model "
+                "was made from them or from their group, or they are copies."
+            )
+            X, y, groups, by = take(given.X, new.kept), new.among(given.y), new.among(given.groups), counted_by(by, new)
+
+    deployed = [certificate for certificate in certificates if certificate.covers != "random pick"]
+    if hasattr(estimator, "_fresh_tallies"):
+        pairs = zip(estimator._certificates(), estimator._fresh_tallies((X, y, groups, by)), strict=True)
+        tallies = [tally for certificate, tally in pairs if certificate.covers != "random pick"]
+        steps = [certificate.steps for certificate in deployed]
+    else:  # its one claim about `predict` is a bound on the mean loss itself
+        tallies, steps = [Tally.of(_mean_losses(estimator, X, y, groups))], [deployed[0].steps[-1:]]
+    claims = [_checked(*each, delta / len(deployed)) for each in zip(deployed, steps, tallies, strict=True)]
+    return Check(tuple(claims), min(round(delta + total_delta(deployed[0].confidence_level), 12), 1), tuple(remarks))
+
+
+def _checked_rows(estimator: Any, X: Any, y: Any, groups: Any) -> LabelledRows:
+    classes = getattr(estimator, "_labels", getattr(estimator, "classes_", None))
+    rows = LabelledRows.checked(X, y, groups, classes=classes is not None)
+    if classes is not None:
+        class_codes(classes, rows.y)  # refuses labels that are spelled otherwise
+    return rows
+
+
+def _new_rows(model: Any, given: LabelledRows, groups: Any) -> Copies:
+    per_distinct_row = model._certificates()[0].claim.population.endswith(wording.PER_DISTINCT_ROW)
+    is_new = are_new(model._known_rows, given.digests(), per_distinct_row=per_distinct_row)
+    if isinstance(model, TableModel) and model._trained_groups is not None:
+        is_new &= of_new_groups(model._trained_groups, groups)
+    rows = np.flatnonzero(is_new)
+    if not len(rows):
+        raise InputError("These are the rows that the model was made from. Give rows that came later.")
+    return Copies(rows, len(given))
+
+
+def _mean_losses(estimator: Any, X: Any, y: Any, groups: Any) -> Floats:
+    predictions, y = estimator.predict(X), np.ravel(y)
+    if len(y) != len(predictions):
+        raise InputError(f"X has {len(predictions):,} rows, but y has {len(y):,}. Give one target for each row.")
+    if hasattr(estimator, "classes_"):
+        losses = (predictions != estimator.classes_[class_codes(estimator.classes_, y)]).astype(np.float64)
+    else:
+        losses = np.minimum(estimator.alpha_ * np.abs(predictions - y), 1)
+    return losses if groups is None else group_means(losses, label_codes(groups, len(y))[0])
+
+
+def _checked(certificate: Certificate, steps: Sequence[Any], tally: Tally | None, delta: float) -> CheckedClaim:
+    """The first of `steps` bounds the mean of `tally`; the others turn that into the claim's figure, such as F1."""
+    if tally is None or not tally.n:
+        return CheckedClaim(certificate, 0, None, None, False)
+
+    def as_claimed(mean: float) -> float:
+        done = [replace(steps[0], output=mean)]
+        for step in steps[1:]:
+            done.append(replace(step, output=evaluate(step.rule, step.inputs, 0.0, done)))
+        return float(done[-1].output)
+
+    n, mean, matched = tally
+    if matched:  # one bound covers all the looks from a given size on; docs/fit.md has the proof
+        dropped = max(n.bit_length() - 3, 0)
+        lowest = 1 - float(occam_kl(empirical_loss=1 - mean, n=n >> dropped << dropped, delta=delta / _SIZES))
+    else:
+        lowest = 1 - float(pac_bayes_kl_anytime(empirical_loss=1 - mean, kl=0, n=n, delta=delta))
+    return CheckedClaim(certificate, n, as_claimed(mean), as_claimed(lowest), lowest > steps[0].output)

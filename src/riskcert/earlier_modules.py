@@ -1,0 +1,1 @@
+"""Lets pickles of earlier releases find their classes."""

@@ -1,0 +1,1 @@
+"""Linear classifiers and polynomial regressors, whose posteriors are clouds of particles."""

@@ -1,0 +1,1 @@
+"""A decision tree whose prunings are weighed by their Gibbs posterior."""

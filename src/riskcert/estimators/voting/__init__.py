@@ -1,0 +1,1 @@
+"""Forests and other committees of estimators, with certified votes."""

@@ -1,0 +1,191 @@
+"""Running a race's schedule on any source of results, and certifying its pick."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riskcert.certificate import Call, Certificate, recipe, wording
+from riskcert.checks import Floats, Indices
+from riskcert.data.groups import group_means
+from riskcert.data.loss_table import LossTable
+from riskcert.data.metric import Metric
+from riskcert.data.seeds import Seed, stream
+from riskcert.data.split import Split
+from riskcert.data.sums import is_binary
+from riskcert.errors import InputError
+from riskcert.priors.listed import ListedPrior
+from riskcert.racing.conduct import Conduct, Tally
+from riskcert.racing.journal import Contents
+from riskcert.racing.schedule import Schedule, Terms
+from riskcert.selection import claims, paired
+from riskcert.selection.candidates import ScoredCandidates
+from riskcert.selection.localising import own_bets
+from riskcert.selection.picks import SINGLE_EVENT, named_pick
+from riskcert.selection.settings import Settings
+
+_ONE_RACE = "No call affected the result of another, and this race was not picked from several by its result."
+# The user's values for some candidates, the leader first, on some examples: a row for each example, NaN for a failure.
+# And the attempts that each took.
+Source = Callable[[Indices, Indices], tuple[Floats, Indices]]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a certificate records of a race, under "race". With the journal, it decides every call.
+
+    Attributes
+    ----------
+    names : the candidates, as a sentence names them.
+    prices, log_prior : None if they are all the same.
+    examples_sha256 : their hash; None in a race that began under a release that shuffled by `seed` alone.
+    """
+
+    names: Sequence[str]
+    n_examples: int
+    budget: float
+    seed: int
+    values: Mapping[str, Any]
+    prices: Any
+    log_prior: Any
+    baseline: int | None
+    comparison_share: float
+    examples_sha256: str | None = None
+
+    @property
+    def shuffle_seed(self) -> int:
+        """A constant seed would take the same ranks from every sorted list, so the examples' hash is mixed in."""
+        if self.examples_sha256 is None:
+            return self.seed
+        # For any examples this maps the seeds one to one, so a fresh seed stays uniform.
+        return self.seed ^ int(self.examples_sha256[:8], 16)
+
+
+class Race:
+    """Making one refuses what cannot work, before any call."""
+
+    def __init__(self, setup: Setup, groups: Any) -> None:
+        self.setup, self.metric, size = setup, Metric(**setup.values), len(setup.names)
+        self.tally = Tally(size)
+        split = Split.draw(setup.n_examples, prior_fraction=0, groups=groups, random_state=setup.shuffle_seed)
+        self._order, self._groups = split.certifying_rows, split.certifying_groups
+        sizes = np.ones(split.n, np.intp)
+        if self._groups is not None:
+            starts = np.flatnonzero(np.diff(self._groups, prepend=-1))
+            sizes = np.diff(starts, append=setup.n_examples)
+        prices = np.ones(size) if setup.prices is None else np.array(setup.prices, dtype=float)
+        log_prior = np.zeros(size) if setup.log_prior is None else np.array(setup.log_prior, dtype=float)
+        self.schedule = Schedule(Terms(sizes, groups is not None, prices, log_prior, setup.baseline, setup.budget))
+        if self._groups is not None:
+            # The mean of a random few of a group's examples has the expectation of the group's mean.
+            unit = np.repeat(np.arange(split.n), sizes)
+            places = stream(setup.shuffle_seed, "within groups").bit_generator.random_raw(len(unit))
+            shuffled = np.lexsort((places, unit))
+            kept = shuffled[np.arange(len(unit)) - starts[unit] < self.schedule.taken[unit]]
+            self._order, self._groups = self._order[kept], self._groups[kept]
+
+    def run(self, source: Source, call: Call, conduct: Conduct) -> tuple[int, LossTable, tuple[Certificate, ...]]:
+        """The pick's position; the certifying results of the leader and any baseline; and the certificates."""
+        setup, schedule = self.setup, self.schedule
+        delta = call.share(SINGLE_EVENT, 1 if setup.baseline is None else 1 - setup.comparison_share)
+        table, ranked_binary, results_sha256 = self._score(source)
+        # The baseline is the last column, and stays the pick unless the leader did better.
+        column = len(table.names) - 1 - int(np.argmin(table.sums[::-1]))
+        losses, log_mass = table.rows(np.arange(table.n), [column])[:, 0], schedule.log_mass[self.compared]
+        # The rule may depend on the pick's own results, by a stated assumption, but not on who else stayed in.
+        binary = not table.grouped and ranked_binary and is_binary(losses)
+
+        candidates = ScoredCandidates(table, ListedPrior(None, table.names, len(setup.names)))
+        pick = named_pick(candidates, call.default_rule(binary=True) if binary else "localised_bet", column)
+        measured = replace(pick.measured, divergence=0.0 - log_mass[column], binary=binary)
+        if not binary:
+            seed = Seed(setup.seed, call.recipe.hashed_seeds)
+            measured = replace(measured, further=own_bets([losses], delta, log_mass[column], seed))
+        evidence = {
+            "race": setup,
+            "split": {"ranking": schedule.cut, "certifying": table.n, "grouped": table.grouped},
+            "finalists": {str(j): mass for j, mass in enumerate(np.exp(schedule.log_mass)) if mass},
+            "calls": self.calls,
+            "results_sha256": results_sha256,
+        }
+        assumptions = [_ONE_RACE]
+        if setup.log_prior is not None:  # it shaped the finalists' masses
+            assumptions.append(wording.FIXED_PRIOR)
+            evidence["prior_names"] = len(setup.names)
+        finding = claims.finding_for(replace(pick, measured=measured), candidates, Settings(), call, evidence)
+        finding = replace(finding, assumptions=(*finding.assumptions, *assumptions))
+        finding = self.tally.qualified(replace(finding, evidence=evidence), conduct, self.compared[column])
+        evidence = dict(finding.evidence)
+        findings = [replace(finding, evidence=evidence | {"pick": table.names[column]})]
+        if setup.baseline is not None:
+            about: dict[str, Any] = {"pick": column, "baseline": 1, "log_prior": log_mass, "seed": setup.seed}
+            findings.append(
+                paired.improvement(call, setup.comparison_share, table, finding, **about, evidence=evidence)
+            )
+        return self.compared[column], table, tuple(map(call.issue, findings))
+
+    @property
+    def calls(self) -> int:
+        """All those that the results took, retries included."""
+        return self.schedule.calls + self.tally.retries
+
+    @property
+    def compared(self) -> list[int]:
+        """The leader, and then any baseline."""
+        return [int(self.schedule.field[0]), *([] if self.setup.baseline is None else [self.setup.baseline])]
+
+    def _score(self, source: Source) -> tuple[LossTable, bool, str]:
+        """The certifying results of those `compared`; whether the ranking saw only 0 and 1; and all results' hash."""
+        schedule, digest, ranked_binary = self.schedule, hashlib.sha256(), True
+        certifying: list[tuple[list[int], Floats]] = []
+
+        def score(candidates: Indices, start: int, stop: int) -> Floats:
+            nonlocal ranked_binary
+            examples = self._order[schedule.rows[start] : schedule.rows[stop]]
+            values, attempts = source(candidates, examples)
+            self.tally.add(candidates, attempts)
+            losses, _ = self.metric.losses(values, lambda row, at: self.call_name(candidates[at], examples[row]))
+            digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
+            if start < schedule.cut:
+                ranked_binary &= is_binary(losses)
+            else:
+                certifying.append((candidates.tolist(), values))
+            if self._groups is None:
+                return losses
+            return group_means(losses, np.repeat(np.arange(stop - start), schedule.taken[start:stop]))
+
+        schedule.run(score)
+        values = np.concatenate([each[:, [scored.index(j) for j in self.compared]] for scored, each in certifying])
+        rows = slice(schedule.rows[schedule.cut], schedule.rows[schedule.stop])
+        groups = None if self._groups is None else self._groups[rows]
+        table = LossTable.of(values, [self.setup.names[j] for j in self.compared], self.metric, groups=groups)
+        return table, ranked_binary, digest.hexdigest()
+
+    def call_name(self, candidate: int, example: int) -> str:
+        return f"The result of {self.setup.names[candidate]} on example {example}"
+
+
+def replay(certificate: Certificate, journal: Contents) -> tuple[Certificate, ...]:
+    """The certificates that the recorded race gives on the results in its journal."""
+    evidence, header = certificate.evidence, journal.header
+    setup = Setup(**evidence["race"])
+    race = Race(setup, header["groups"])
+    if (header["candidates"], header["n_examples"]) != (list(setup.names), setup.n_examples):
+        raise InputError("The journal is from a race with other candidates or examples.")
+    if setup.examples_sha256 not in (None, header["examples_sha256"]):
+        raise InputError("The journal is from a race with other examples.")
+
+    def source(candidates: Indices, examples: Indices) -> tuple[Floats, Indices]:
+        try:
+            entries = [journal.entries[j, i] for i in examples.tolist() for j in candidates.tolist()]
+        except KeyError as error:
+            raise InputError(f"{race.call_name(*error.args[0])} is not in the journal.") from None
+        values = [entry.result if isinstance(entry.result, float) else np.nan for entry in entries]
+        attempts = [entry.attempts for entry in entries]
+        shape = len(examples), len(candidates)
+        return np.reshape(values, shape), np.reshape(attempts, shape)
+
+    call = Call(certificate.confidence_level, recipe.recorded(evidence))
+    return race.run(source, call, Conduct.recorded(evidence))[2]
