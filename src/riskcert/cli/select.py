@@ -24,7 +24,7 @@ from riskcert.cli.results import (
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
 from riskcert.readers.reading import read_results
-from riskcert.selection.scores import OF_NUMBERS
+from riskcert.selection.predictions import asks_for_scores, holds_numbers
 from riskcert.selection.settings import Settings
 from riskcert.store.atomic import write_text
 from riskcert.verification.selections import outline
@@ -37,12 +37,14 @@ def select(
     baseline: Annotated[str | None, MOST_USED] = None,
     value_range: Annotated[tuple[float, float], MOST_USED] = (0, 1),
     missing: Annotated[Literal["worst"] | None, MOST_USED] = None,
-    scoring: Annotated[str | None, PREDICTIONS] = None,
+    scoring: Annotated[list[str] | None, PREDICTIONS] = None,
     positive_class: Annotated[str | None, PREDICTIONS] = None,
     error_scale: Annotated[float | None, PREDICTIONS] = None,
     max_miss_rate: Annotated[float | None, PREDICTIONS] = None,
     max_false_positive_rate: Annotated[float | None, PREDICTIONS] = None,
     min_precision: Annotated[float | None, PREDICTIONS] = None,
+    limit_each_slice: Annotated[bool, PREDICTIONS] = False,
+    per_class: Annotated[bool, PREDICTIONS] = False,
     confidence_level: Annotated[float, MOST_USED] = 0.95,
     candidates_tried: Annotated[int | None, GUARANTEE] = None,
     anytime: Annotated[bool, GUARANTEE] = False,
@@ -84,7 +86,8 @@ def select(
         Count gaps as the worst value. Without this, a gap is an error.
     scoring
         With --label-column, and in place of --scores: precision, recall, f1, balanced_accuracy, roc_auc,
-        neg_mean_absolute_error, neg_mean_squared_error or neg_root_mean_squared_error.
+        neg_brier_score, neg_mean_absolute_error, neg_mean_squared_error or neg_root_mean_squared_error. Repeat it to
+        certify further scores; the first one chooses.
     positive_class
         The class that precision, recall, f1 and roc_auc refer to. By default 1, if the other is 0 or -1.
     error_scale
@@ -95,6 +98,10 @@ def select(
         Or so that at most this share of the other class is flagged.
     min_precision
         Or so that the precision is at least this, such as 0.8.
+    limit_each_slice
+        Make that limit hold in every slice of --by too.
+    per_class
+        Also certify the error rate on each class.
     confidence_level
         The probability with which all the claims hold together.
     method
@@ -145,12 +152,6 @@ def select(
     export
         Write every candidate's figures (CSV) here.
     """
-    limited = any(limit is not None for limit in (max_miss_rate, max_false_positive_rate, min_precision))
-    scores = scores or ((scoring is not None or limited) and not losses)
-    check_inputs("select", files, scores=scores, losses=losses)
-    check_outputs([out, report, export], [*files, prior, candidate_costs, *(pilot or ())])
-    if prior is not None and pilot:
-        raise InputError("Give --prior or --pilot, not both.")
     shared: dict[str, Any] = {
         "confidence_level": confidence_level,
         "method": method,
@@ -165,19 +166,27 @@ def select(
         "require": tuple(require or ()),
         "tolerance": tolerance,
         "macro": macro,
-        "scoring": scoring,
+        "scoring": scoring[0] if scoring and len(scoring) == 1 else scoring,
         "positive_class": positive_class,
         "error_scale": error_scale,
         "max_miss_rate": max_miss_rate,
         "max_false_positive_rate": max_false_positive_rate,
         "min_precision": min_precision,
+        "limit_each_slice": limit_each_slice,
+        "per_class": per_class,
     }
-    Settings(**shared)  # bad options are refused before a large file is read
+    settings = Settings(**shared)  # Bad options are refused before a large file is read.
+    if not losses and (scoring or asks_for_scores(settings)):
+        scores = True  # Each score knows its own direction.
+    check_inputs("select", files, scores=scores, losses=losses)
+    check_outputs([out, report, export], [*files, prior, candidate_costs, *(pilot or ())])
+    if prior is not None and pilot:
+        raise InputError("Give --prior or --pilot, not both.")
     if gate and not (require or target_guarantee is not None or tolerance is not None or candidate_costs):
         raise InputError("--gate needs a mark to pass: --target-guarantee, --require, or --baseline with --tolerance.")
     stated = None if prior is None else read_prior(prior)
     prices = None if candidate_costs is None else read_costs(candidate_costs)
-    options = replace(read_options(reading, macro), numeric_predictions=limited or scoring in ("roc_auc", *OF_NUMBERS))
+    options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(settings))
     results = read_results(files, options, Metric(scores, value_range, missing))
     if pilot:
         stated = priors.from_pilot(read_results(pilot, options, Metric(scores, value_range, missing)))

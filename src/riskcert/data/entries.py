@@ -82,3 +82,9 @@ def prices_of(costs: Any, names: Sequence[Any]) -> NDArray[np.float64]:
         name = names[int(np.argmax(np.isnan(prices)))]
         raise InputError(f"{spelled('candidate_costs')} has no number for {name!r}. Give it one.")
     return prices
+
+
+def class_positions(labels: Any, classes: Any) -> NDArray[np.intp]:
+    """Where each label stands among the classes; -1 if nowhere."""
+    place = {label: position for position, label in enumerate(np.asarray(classes).tolist())}
+    return np.array([place.get(label, -1) for label in np.asarray(labels).tolist()], dtype=np.intp)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from riskcert.certificate.scale import Scale
 from riskcert.certificate.wording import ONE_LABEL
 from riskcert.checks import Floats, Indices
-from riskcert.data.groups import Twins, group_means, merged_codes, straddling
+from riskcert.data.groups import Twins, group_means, label_codes, merged_codes, straddling
 from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.seeds import priorities
 from riskcert.data.sums import Sums, squares_of, sums_of
@@ -37,6 +37,7 @@ class Block:
     slices : each unit's slice, as one of the table's `slice_codes`.
     ids : each unit's id, or its group's label.
     truth, predicted : as text, the true class and each candidate's (None for a gap), if a unit is a single row.
+    groups : each one's group, if these are the examples of a table whose units are groups.
     """
 
     losses: Floats
@@ -46,6 +47,7 @@ class Block:
     ids: NDArray[Any] | None = None
     truth: NDArray[Any] | None = None
     predicted: NDArray[Any] | None = None
+    groups: NDArray[Any] | None = None
 
     def part(self, rows: Any) -> "Block":
         return Block(**{name: each[rows] for name, each in vars(self).items() if each is not None})
@@ -68,12 +70,14 @@ class Units:
     rows : gives the losses at some increasing positions without a pass over the blocks, or None if it cannot.
     kept : gives the blocks, without ids and classes, if they are in memory.
     squares : gives some columns' sums of squared losses without a pass over the blocks.
+    members : if the units are groups, gives their examples in order, with their classes and groups.
     """
 
     blocks: Callable[[bool], Iterator[Block]]
     rows: Callable[[Indices], NDArray[Any] | None] = lambda positions: None
     kept: Callable[[], Iterator[Block]] | None = None
     squares: Callable[[Indices], Floats] | None = None
+    members: Callable[[], Iterator[Block]] | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -172,6 +176,19 @@ class LossTable(Sums):
             yield block
         if n != self.n or not np.allclose(sums, self.sums, rtol=1e-9, atol=1e-9):
             raise InputError(_CHANGED)
+
+    def examples(self) -> Iterator[Block]:
+        """The labelled blocks; but for units that are groups, those of their examples, if the source still has them."""
+        if self.units is None or self.units.members is None or not self.grouped:
+            yield from self.blocks(labelled=True)
+            return
+        blocks: list[Any] = list(self.units.members())
+        losses = np.concatenate([block.losses for block in blocks])
+        groups, _ = label_codes(np.concatenate([block.groups for block in blocks]), len(losses))
+        sums = group_means(losses, groups).sum(axis=0)
+        if sums.shape != self.sums.shape or not np.allclose(sums, self.sums, rtol=1e-9, atol=1e-9):
+            raise InputError(_CHANGED)
+        yield from blocks
 
     def rows(self, positions: Any, columns: Any = slice(None)) -> NDArray[Any]:
         """The losses of the units at `positions`, in that order: as bytes if `binary`, and otherwise as floats."""

@@ -14,6 +14,7 @@ from riskcert.checks import Floats, Indices, refusal
 from riskcert.errors import in_python
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
+DEFAULT_SEED = 0  # It is fixed, so that a gate cannot be rerun until it passes.
 _SEEDS = 2**32  # what scikit-learn accepts
 # Losses are hashed as a few rounded totals, so that their last bits seldom change the seed. No short decimal lies on
 # the border between two levels. Stored certificates depend on both numbers.

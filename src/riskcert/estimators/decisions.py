@@ -12,7 +12,7 @@ from riskcert.checks import Floats
 from riskcert.data.seeds import RandomState, sampling_generator
 from riskcert.errors import InputError
 from riskcert.estimators.rows import count_rows, sliceable, take
-from riskcert.selection.thresholds import INFINITE_SCORE
+from riskcert.scores.thresholds import INFINITE_SCORE
 
 
 def predictions_of(model: Any, X: Any) -> NDArray[Any]:

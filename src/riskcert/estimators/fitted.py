@@ -17,24 +17,28 @@ from riskcert.data.entries import position_of
 from riskcert.data.loss_table import LossTable
 from riskcert.data.seeds import RandomState
 from riskcert.errors import InputError
-from riskcert.estimators.certifying import Certifier, Decision, ScoredModel, facts, fresh_tallies
 from riskcert.estimators.columns import describe_columns
-from riskcert.estimators.criteria import OPTIONS, Criteria
 from riskcert.estimators.decisions import sample_predictions
+from riskcert.estimators.describing import model_facts, model_notes
+from riskcert.estimators.entering import Scorer, check_same_data, fresh_tallies, request_for, with_thresholds
 from riskcert.estimators.leaks import ROW_BY_ROW, rowwise_output
-from riskcert.estimators.losses import checked_scorer, scoring_names
+from riskcert.estimators.ranking import checked_scorer
 from riskcert.estimators.rows import LabelledRows
 from riskcert.estimators.slices import counted_by, plain_by, with_labels
 from riskcert.priors.listed import ListedPrior
 from riskcert.report import Candidates, Content, Result
 from riskcert.report.view import margin_parts
-from riskcert.selection import paired
-from riskcert.selection.candidates import ScoredCandidates
-from riskcert.selection.localising import DEFAULT_SEED
+from riskcert.scores import Mean, Tally
+from riskcert.scores.options import is_of_numbers, scoring_names
+from riskcert.scores.rates import ErrorRate
+from riskcert.scores.units import Labels
+from riskcert.selection.chooser import Answers, choose
+from riskcert.selection.claims import payment_of
+from riskcert.selection.contest import Request
+from riskcert.selection.mean_contest import best_contest
 from riskcert.selection.notes import improvement_note, paid_note
-from riskcert.selection.picks import candidate_bounds, find_picks
-from riskcert.selection.scores import OF_NUMBERS, Labels, Tally
-from riskcert.selection.settings import Settings
+from riskcert.selection.output_contest import Entrant, OutputContest
+from riskcert.store.classes import set_upgraded_state
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +53,7 @@ class CertifiedModels(Result):
     certificate : covers `predict`.
     gibbs_certificate : covers `sample_predict`. For a single model, or a score like F1, it is `certificate`.
     improvement : the certificate against the `baseline`, if one was named. A positive `guarantee` means better.
-    certificates : all of the call's: these two, then those of the limit, the classes and the slices.
+    certificates : all of the call's: these two, then those of the limit, the classes, the slices and the baseline.
     names, posterior : the models' names and their weights in the random pick.
     """
 
@@ -64,13 +68,14 @@ class CertifiedModels(Result):
     _models: Sequence[Any]
     _candidates: Candidates
     _notes: tuple[str, ...]
-    # The first release saved none of these.
-    improvement: Certificate | None = None
-    _facts: tuple[tuple[str, str], ...] = ()
-    _margin: tuple[tuple[str, float], ...] = ()
-    _record: dict[str, Any] | None = None
-    _columns: dict[str, Any] | None = None
-    _known_rows: Hashes | None = None
+    improvement: Certificate | None
+    _facts: tuple[tuple[str, str], ...]
+    _margin: tuple[tuple[str, float], ...]
+    _record: dict[str, Any] | None
+    _columns: dict[str, Any] | None
+    _known_rows: Hashes | None
+
+    __setstate__ = set_upgraded_state
 
     def predict(self, X: Any) -> Any:
         """The pick's predictions."""
@@ -103,23 +108,26 @@ class CertifiedModels(Result):
 
     def _recount(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> tuple[Finding, ...]:
         record, pick = self._recorded(), self._candidates.pick or 0
-        data, size = LabelledRows.checked(X, y, groups, classes=self._labels is not None), len(self.names)
+        data = LabelledRows.checked(X, y, groups, classes=self._labels is not None)
         copies = data.recorded_copies(self.certificate)
         data = data.only(copies.kept)
-        criteria = Criteria.checked(with_labels(self._options, counted_by(by, copies), len(data)), self._labels)
-        call = Call.of(self.certificates)
-        certifier = Certifier(criteria, data, call, spare=record["baseline"] is not None)
-        certifier.check_same_data(self.certificate)
         stated = None if record["log_prior"] is None else priors.from_log_weights(record["log_prior"])
-        masses = ListedPrior(stated, range(size), record["size"], named=record["size"])
-        scored = {}
+        places = range(len(self.names))
+        masses = ListedPrior(stated, places, record["size"], named=record["size"])
+        options = with_labels(self._options, counted_by(by, copies), len(data))
+        questions = {"baseline": record["baseline"], "pick": pick}
+        request = _request(options, self._labels, data, Call.of(self.certificates), masses, questions)
+        check_same_data(self.certificate, data)
+
+        scorer, subjects = Scorer(data, request.criteria), _subjects(self.names, request)
+        entrants: list[Entrant | None] = [None] * len(places)
         for place in np.flatnonzero(~np.isnan(self._candidates.observed)).tolist():
-            model = self.best_estimator if place == pick else self._models[place]
-            scored[place] = certifier.rescored(model, float(masses.log_mass(place)), np.arange(len(data)))
-        decision, findings = _findings(certifier, scored, self.names, masses, record["baseline"], pick=pick)
-        if not np.allclose(self.posterior[list(scored)], decision.posterior, atol=1e-6):
+            model, log_prior = self.best_estimator if place == pick else self._models[place], masses.log_mass(place)
+            entrants[place] = scorer.deployed_entrant(model, np.arange(len(data)), float(log_prior), subjects[place])
+        answers = choose(best_contest(OutputContest(request, places, entrants), masses))
+        if not np.allclose(self.posterior, answers.picks[-1].weights, atol=1e-6):
             raise InputError("These rows give the random pick other weights than the model's.")
-        return tuple(map(copies.stated, findings))
+        return tuple(map(copies.stated, _findings(answers)))
 
     def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[Tally | None]:
         return fresh_tallies(self.best_estimator, self.certificates, self._options, self._labels, rows)
@@ -167,7 +175,8 @@ def certify(
     prior : weights fixed before seeing these rows, as in `riskcert.select`. By default all are equal.
     candidates_tried : how many models were scored on these rows, if some are not in `models`. It pays only for
         models that were all made before any was scored here.
-    baseline : one of the models, named in advance, over which the pick's improvement is certified.
+    baseline : one of the models, named in advance, over which the pick's improvement is certified. Under a limit, it
+        gets a threshold of its own.
     scoring, rank_by, loss, costs, error_scale, per_class, positive_class : as in `CertifiedSearch`, except that
         `costs` only weigh the models' own predictions.
     by : columns of X, a label for each row, a frame of labels, or {name: labels, or a function(X) giving a mask}.
@@ -194,155 +203,168 @@ def certify(
     refuse_other_order(X, y, by=by)
     copies = table.copies(real_repeats=real_repeats)
     data = table.only(copies.kept)
-    slicing = plain_by(counted_by(by, copies), len(data))
-    limits = (max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice)
-    given = (scoring, loss, costs, error_scale, per_class, slicing, positive_class, *limits)
-    options, labels = dict(zip(OPTIONS, given, strict=True)), _classes(data.y, listed) if classifying else None
-    criteria, call = Criteria.checked(options, labels, grouped=groups is not None), Call(confidence_level)
-    masses, scorer = ListedPrior(prior, names, candidates_tried), checked_scorer(rank_by)
-    rival = None if baseline is None else position_of(baseline, names, "baseline")
-    if rival is not None and (criteria.limit or not criteria.score.is_mean or len(names) < 2):
-        raise InputError(
-            "baseline names one of several models, and needs a score that is a mean over the same rows for all: "
-            "accuracy, costs, the Brier score, an absolute or squared error, or your own loss; without a threshold."
-        )
-    certifier = Certifier(criteria, data, call, spare=rival is not None)
+    options = {
+        "scoring": scoring,
+        "loss": loss,
+        "costs": costs,
+        "error_scale": error_scale,
+        "per_class": per_class,
+        "by": plain_by(counted_by(by, copies), len(data)),
+        "positive_class": positive_class,
+        "max_miss_rate": max_miss_rate,
+        "max_false_positive_rate": max_false_positive_rate,
+        "min_precision": min_precision,
+        "limit_each_slice": limit_each_slice,
+    }
+    labels = _classes(data.y, listed) if classifying else None
+    masses, call = ListedPrior(prior, names, candidates_tried), Call(confidence_level)
+    rival = _baseline_position(baseline, names)
+    request = _request(options, labels, data, call, masses, {"baseline": baseline})
+    scorer = checked_scorer(rank_by)
 
-    rows, scored, failures = np.arange(len(data)), {}, []
-    for place, (name, model, log_prior) in enumerate(zip(names, listed, masses.log_mass(), strict=True)):
-        subject = _subject(name, len(names))
-        criteria.require_methods(model, subject)
-        if log_prior == -np.inf and place != rival:
-            continue
-        try:
-            output = rowwise_output(criteria.output, model, data.X)
-        except Exception as error:  # it keeps its prior mass, and cannot be picked
-            failures.append(f"{subject} failed, and cannot be picked. {type(error).__name__}: {error}")
-            continue
-        if classifying and loss is None and criteria.needs == "predictions":
-            _require_labels(output, data.y, f"{subject} predicts")
-        subject += " with its threshold" if criteria.limit else ""
-        scored[place] = ScoredModel(model, float(log_prior), rows, {criteria.needs: output}, subject)
-    if not scored or (rival is not None and (rival not in scored or len(scored) < 2)):
-        raise InputError(f"No {'comparison' if scored else 'model'} could be scored on X.\n" + "\n".join(failures))
-    if failures:
-        warnings.warn("\n".join(failures), stacklevel=2)
+    entrants, failures = _entrants(listed, names, data, request, masses, rival)
+    _refuse_reused_pilot(entrants, request, masses)
+    outputs = OutputContest(request, names, entrants)
+    contest = best_contest(outputs, masses)
+    answers = choose(contest, costs=scorer and _ranks(scorer, listed, entrants, data))
+    certificates = tuple(call.issue(copies.stated(finding)) for finding in _findings(answers))
 
-    places, favourite = list(scored), None
-    if criteria.needs == "predictions" and groups is None and len(scored) == len(names):
-        totals = [np.sum(criteria.score.function(data.y, each.outputs["predictions"])) for each in scored.values()]
-        masses.refuse_reused_pilot(len(data), np.array(totals))
-    if scorer:
-        usable = [
-            place for place in places if scored[place].log_prior > -np.inf and certifier.with_threshold(scored[place])
-        ]
-        favourite = max(
-            usable, key=lambda place: np.nan_to_num(scorer(listed[place], data.X, data.y), nan=-np.inf), default=None
-        )
-    evidence = {"n_rows": len(data), "data_sha256": data.sha256(), **masses.evidence}
-    common = {"assumptions": (*masses.assumptions, *masses.counting_assumptions, ROW_BY_ROW), "evidence": evidence}
-    decision, findings = _findings(certifier, scored, names, masses, rival, pick=favourite, **common)
-    certificates, pick = tuple(map(call.issue, map(copies.stated, findings))), places[decision.pick]
-    (observed, bounds), posterior = np.full((2, len(names)), np.nan), np.zeros(len(names))
-    observed[places], bounds[places], posterior[places] = decision.observed, decision.bounds, decision.posterior
-    for place, each in zip(places, decision.models, strict=True):
-        listed[place] = each.model
-    improvement, notes = None if rival is None else certificates[-1], certifier.notes(decision, certificates)
-    if (localised := decision.localised) and len(names) > 1 and not certificates[0].vacuous:
-        notes.insert(0, paid_note(localised.paid_for, len(names)))
+    pick, localised = answers.picks[0].position or 0, answers.picks[0].localised
+    deployed = with_thresholds(outputs, listed)
+    improvement = None if rival is None else certificates[-1]
+    notes = [] if improvement is None else [improvement_note(improvement)]
+    if localised and len(names) > 1 and not certificates[0].vacuous:
+        notes.append(paid_note(localised.paid_for, len(names)))
+    notes += model_notes(deployed[pick], outputs, pick, certificates)
     log_masses = None if masses.stated is None else np.array(masses.log_mass())
     return CertifiedModels(
         best=names[pick],
-        best_estimator=listed[pick],
+        best_estimator=deployed[pick],
         threshold=certificates[0].evidence.get("threshold"),
         certificate=certificates[0],
-        gibbs_certificate=certificates[1 if decision.random else 0],
+        gibbs_certificate=certificates[len(answers.picks) - 1],
         certificates=certificates,
         names=names,
-        posterior=posterior,
+        posterior=answers.picks[-1].weights,
         improvement=improvement,
-        _models=listed,
-        _candidates=Candidates(names, observed, bounds, posterior, pick),
-        _notes=(*([improvement_note(improvement)] if improvement else []), *notes, *failures),
+        _models=deployed,
+        _candidates=contest.standings(answers.picks),
+        _notes=(*notes, *failures),
         _record={"options": options, "labels": labels, "log_prior": log_masses, "size": masses.size, "baseline": rival},
         _columns=describe_columns(X),
         _known_rows=table.digests(),
-        _facts=facts(listed[pick], X, y, certificates[0], failures),
+        _facts=model_facts(deployed[pick], X, y, certificates[0], failures),
         _margin=margin_parts(certificates[0], localised.unshared if localised else None),
     )
 
 
-def _subject(name: Any, n_models: int) -> str:
-    return name if isinstance(name, str) else "the model" if n_models == 1 else f"model {name}"
+def _baseline_position(baseline: Any, names: Sequence[Any]) -> int | None:
+    if baseline is None:
+        return None
+    if len(names) < 2:
+        raise InputError("baseline names one of several models. Give it together with at least one other.")
+    return position_of(baseline, names, "baseline")
 
 
-def _findings(
-    certifier: Certifier,
-    scored: Mapping[int, ScoredModel],
-    names: Sequence[Any],
+def _request(
+    options: Mapping[str, Any],
+    labels: Labels | None,
+    data: LabelledRows,
+    call: Call,
     masses: ListedPrior,
-    baseline: int | None,
-    *,
-    pick: int | None,
-    **common: Any,
-) -> tuple[Decision, list[Finding]]:
-    """`scored`, `baseline` and `pick` go by position among the `names`. Without a `pick`, the best bound decides."""
-    criteria, call, data, places = certifier.criteria, certifier.call, certifier.data, list(scored)
-    score, models = criteria.score, list(scored.values())
-    if criteria.limit or not score.is_mean:
-        share = 1 - call.recipe.single_share if len(names) > 1 and score.is_mean else 0
-        decision = certifier.decide(models, share, pick=None if pick is None else places.index(pick))
-    else:
-        columns = [score.draws(data.y, model.outputs[score.needs], data.groups) for model in models]
-        # A model without results counts as flawless among the rivals, which can only raise the others' bounds.
-        losses = np.zeros((len(columns[0]), len(names)), order="F")
-        losses[:, places] = np.column_stack(columns)
-        table = replace(LossTable.of(losses), binary=score.binary and data.groups is None)
-        decision = _as_select_does(table, masses, scored, certifier, pick)
-    single, drawn, *others = certifier.findings(decision, n_candidates=masses.size, **common)
-    if baseline is not None:
-        improvement = paired.improvement(
-            call,
-            certifier.fraction,
-            replace(table, names=[_subject(name, len(names)) for name in names]),
-            single,
-            pick=places[decision.pick],
-            baseline=baseline,
-            log_prior=np.where(np.isin(np.arange(len(names)), places), masses.log_mass(), -np.inf),
-            seed=DEFAULT_SEED,
-            evidence=single.evidence,
-        )
-        others.append(improvement)
-    return decision, [single, *([drawn] if decision.random else []), *others]
-
-
-def _as_select_does(
-    table: LossTable, masses: ListedPrior, scored: Mapping[int, ScoredModel], certifier: Certifier, pick: int | None
-) -> Decision:
-    call, places = certifier.call, list(scored)
-    method = "occam" if len(table.names) == 1 < masses.size else "auto"  # a lone model is no random pick
-    settings = Settings(call.confidence_level, method, pick=pick, seed=DEFAULT_SEED)
-    candidates, random = ScoredCandidates(table, masses), None
-    failed = ~np.isin(np.arange(len(table.names)), places) & (masses.log_mass() > -np.inf)
-    if failed.any():
-        # The data may decide that a model fails, so that must not change the rule that bounds the single pick.
-        usable = ScoredCandidates(replace(table, counts=table.n * ~failed), masses)
-        best, random = find_picks(usable, settings, Call(call.confidence_level, call.recipe), certifier.fraction)
-        settings = replace(settings, pick=best.position)
-    single, *others = find_picks(candidates, settings, call, certifier.fraction)
-    random = random or next(iter(others), None)
-    rivals = single.rivals
-    bounds = rivals.bounds if rivals else candidate_bounds(candidates, single.rule, call.shares[single.event])
-    return Decision(
-        list(scored.values()),
-        places.index(single.position or 0),
-        (random or single).weights[places],
-        single.limit,
-        random.limit if random else None,
-        table.means[places],
-        bounds[places],
-        single.localised,
+    questions: Mapping[str, Any],
+) -> Request:
+    return request_for(
+        options,
+        labels,
+        data,
+        call,
+        kind="fitted models",
+        payment=payment_of(masses),
+        questions=questions,
+        assumptions=(*masses.assumptions, *masses.counting_assumptions, ROW_BY_ROW),
+        n_candidates=masses.size,
+        evidence={"n_rows": len(data), "data_sha256": data.sha256(), **masses.evidence},
     )
+
+
+def _subject(name: Any, n_models: int) -> str:
+    if isinstance(name, str):
+        return name
+    return "the model" if n_models == 1 else f"model {name}"
+
+
+def _subjects(names: Sequence[Any], request: Request) -> list[str]:
+    ending = " with its threshold" if request.criteria.limit else ""
+    return [_subject(name, len(names)) + ending for name in names]
+
+
+def _entrants(
+    models: list[Any],
+    names: Sequence[Any],
+    data: LabelledRows,
+    request: Request,
+    masses: ListedPrior,
+    rival: int | None,
+) -> tuple[list[Entrant | None], list[str]]:
+    """An entrant for each model, or None if it failed or has no prior mass; and a sentence on each failure."""
+    scorer, subjects, rows = Scorer(data, request.criteria), _subjects(names, request), np.arange(len(data))
+    rule = scorer.rule
+    predicts_labels = rule.classes is not None and rule.needs == "predictions" and request.settings.loss is None
+    entrants: list[Entrant | None] = [None] * len(models)
+    failures = []
+    for place, (model, log_prior) in enumerate(zip(models, masses.log_mass().tolist(), strict=True)):
+        name = _subject(names[place], len(names))
+        rule.require_methods(model, name)
+        if log_prior == -np.inf and place != rival:
+            continue
+        try:
+            output = rowwise_output(rule.output, model, data.X)
+        except Exception as error:  # It keeps its prior mass, and cannot be picked.
+            failures.append(f"{name} failed, and cannot be picked. {type(error).__name__}: {error}")
+            continue
+        if predicts_labels:
+            _require_labels(output, data.y, f"{name} predicts")
+        entrants[place] = scorer.entrant(model, rows, output, subject=subjects[place], log_prior=log_prior)
+    _report_failures(entrants, failures, rival)
+    return entrants, failures
+
+
+def _report_failures(entrants: Sequence[Entrant | None], failures: list[str], rival: int | None) -> None:
+    n_scored, reasons = sum(each is not None for each in entrants), "\n".join(failures)
+    if not n_scored:
+        raise InputError(f"No model could be scored on X.\n{reasons}")
+    if rival is not None and (entrants[rival] is None or n_scored < 2):
+        raise InputError(f"No comparison could be scored on X.\n{reasons}")
+    if failures:
+        warnings.warn(reasons, stacklevel=4)
+
+
+def _refuse_reused_pilot(entrants: Sequence[Entrant | None], request: Request, masses: ListedPrior) -> None:
+    """A pilot table would hold the rows' losses, or else their mistakes."""
+    criteria = request.criteria
+    if masses.stated is None or criteria.needs != "predictions" or request.pattern.grouped or None in entrants:
+        return
+    score = criteria.score if isinstance(criteria.score, Mean) else ErrorRate(criteria.target)
+    losses = [score.losses(each.truth, each.output("predictions")) for each in entrants if each is not None]
+    masses.refuse_reused_pilot(len(losses[0]), np.sum(losses, axis=1))
+
+
+def _ranks(scorer: Any, models: list[Any], entrants: Sequence[Entrant | None], data: LabelledRows) -> Floats:
+    """Minus each model's score by `rank_by`, which serves the chooser as a cost."""
+    scores = np.full(len(models), -np.inf)
+    for place, entrant in enumerate(entrants):
+        if entrant is not None and entrant.log_prior > -np.inf:
+            scores[place] = np.nan_to_num(scorer(models[place], data.X, data.y), nan=np.finfo(float).min)
+    return -scores
+
+
+def _findings(answers: Answers) -> list[Finding]:
+    single, *random = answers.headlines
+    weights = answers.picks[-1].weights
+    random = [replace(each, evidence={**each.evidence, "weights": weights[weights > 0]}) for each in random]
+    improvement = [] if answers.improvement is None else [answers.improvement]
+    return [single, *random, *answers.thresholds, *answers.further.values(), *improvement]
 
 
 def _named(models: Any) -> tuple[Sequence[Any], list[Any]]:
@@ -363,7 +385,7 @@ def _are_classifiers(models: list[Any], y: Any, scoring: Any, loss: Any, error_s
         return False
     if loss is not None:
         return any(isinstance(label, str) for label in np.ravel(y)[:1])
-    return error_scale is None and not {*scoring_names(scoring)} & {*OF_NUMBERS}
+    return error_scale is None and not any(map(is_of_numbers, scoring_names(scoring)))
 
 
 def _classes(y: Labels, models: list[Any]) -> Labels:

@@ -23,6 +23,7 @@ from riskcert.certificate import Certificate
 from riskcert.checks import Floats, Indices, flag
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.copies import Copies, Hashes
+from riskcert.data.entries import class_positions
 from riskcert.data.groups import label_codes
 from riskcert.data.seeds import priorities
 from riskcert.errors import InputError
@@ -47,16 +48,10 @@ def take(X: Any, rows: Indices) -> Any:
     return X[rows] if isinstance(X, np.ndarray) else _safe_indexing(X, rows)
 
 
-def positions(labels: Any, classes: Any) -> Indices:
-    """Where each label stands among the classes; -1 if nowhere."""
-    place = {label: position for position, label in enumerate(np.asarray(classes).tolist())}
-    return np.array([place.get(label, -1) for label in np.asarray(labels).tolist()], dtype=np.intp)
-
-
 def class_codes(classes: NDArray[Any], labels: Any) -> Indices:
-    """`positions` of labels that must all be classes."""
+    """The positions of labels that must all be classes."""
     found, inverse = np.unique(np.asarray(labels), return_inverse=True)
-    if (codes := positions(found, classes)).min(initial=0) < 0:
+    if (codes := class_positions(found, classes)).min(initial=0) < 0:
         unknown, known = found.tolist()[codes.argmin()], classes.tolist()[:20]
         raise InputError(f"The label {unknown!r} is not among the classes that fit saw, {known}. Spell it alike.")
     return codes[inverse]

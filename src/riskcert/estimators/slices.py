@@ -1,7 +1,7 @@
-"""The further claims about a model: other scores, each class, each slice of the rows, and each class in each slice."""
+"""The option `by` of a model: the forms in which users give it, and the slices that it cuts a table into."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -13,77 +13,11 @@ from riskcert.checks import Indices
 from riskcert.data.copies import Copies
 from riskcert.errors import InputError, in_python, spelled
 from riskcert.estimators.columns import as_frame
-from riskcert.estimators.criteria import Criteria
 from riskcert.estimators.rows import LabelledRows
-from riskcert.selection.scores import Mask, Score, class_rate, class_score
+from riskcert.selection.parts import Cut, Slice
 
 _MOST_VALUES = 100
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """A score on some rows of a table.
-
-    Attributes
-    ----------
-    event : the line of the ledger that pays for it.
-    name : completes "examples ...": "of class 'bad'". It is empty for the whole table.
-    members : which rows; None for all. The score may count only some of them.
-    fraction : its share of the failure probability that its list has.
-    """
-
-    score: Score
-    event: str
-    name: str = ""
-    members: Mask | None = None
-    fraction: float = 1.0
-
-
-def further_claims(
-    criteria: Criteria, data: LabelledRows, naming_rows: Indices | None
-) -> tuple[list[Part], list[Part]]:
-    """The rates that the threshold must limit, and all other claims but the headline.
-
-    Each way of cutting the table gets an equal share, which is divided among its parts. The values of a column are read
-    from the data. For independent rows that is sound, since every bound on a slice also holds given the column. For
-    groups it is not, so there the values come from `naming_rows`, which do not certify.
-    """
-    score, limit, cuts = criteria.score, criteria.limit, _cuts(criteria.by, data, naming_rows)
-
-    def part(score: Score, where: str = "", members: Mask | None = None) -> Part:
-        is_rate = score.of_class is not None and not score.scale.higher_is_better
-        name = f"of class {score.of_class!r} {where}".rstrip() if is_rate else where
-        return Part(score, f"examples {name}" if name else f"the {score.scale.name}", name, members)
-
-    def each_class(*known: Score | None) -> list[Score]:
-        labels = criteria.labels if criteria.per_class or limit else []
-        return [
-            class_rate(label, criteria.positive_class)
-            for label in labels
-            if label not in [each.of_class for each in known if each]
-        ]
-
-    limits, companions = [], each_class(limit.score, score) if limit else each_class()
-    if limit:
-        limited = [[part(limit.score, *each) for each in cut.items()] for cut in cuts if limit.each_slice]
-        whole = replace(part(limit.score), event=limit.event, fraction=0.5 if limited else 1)
-        limits = [whole, *(replace(p, event=f"{limit.event} on {p.event}") for p in _shared(limited, 0.5))]
-        precision = class_score("precision", (), limit.positive)
-        shown = precision.scale in [each.scale for each in (score, limit.score, *criteria.others)]
-        if not (shown or criteria.first_release or data.groups is not None):
-            companions.append(precision)
-    lists = [[part(each) for each in companions], [part(each) for each in criteria.others]]
-    if not (limit and limit.each_slice and criteria.headline_is_limited):  # or the limits state it already
-        lists += [[part(score, *each) for each in cut.items()] for cut in cuts]
-    if not criteria.first_release:
-        rates = each_class(limit.score if limit and limit.each_slice else None, score)
-        lists += [[part(rate, *each) for rate in rates for each in cut.items()] for cut in cuts]
-    return limits, _shared(lists, 1)
-
-
-def _shared(lists: list[list[Part]], total: float) -> list[Part]:
-    lists = [parts for parts in lists if parts]
-    return [replace(part, fraction=total / len(parts) / len(lists)) for parts in lists for part in parts]
+_WHOLE_GROUPS = "In the groups to come too, all the rows of a group lie in one slice."
 
 
 def without_frames(by: Any) -> Any:
@@ -146,8 +80,13 @@ def _labels(name: Any, labels: Any, n_rows: int) -> NDArray[np.str_]:
     return np.array([_text(value.item() if isinstance(value, np.generic) else value) for value in values])
 
 
-def _cuts(by: Any, data: LabelledRows, naming_rows: Indices | None) -> list[dict[str, Mask]]:
-    """For each way of cutting the table, the rows of its slices by their names."""
+def cuts_of(by: Any, data: LabelledRows, naming_rows: Indices | None) -> list[Cut]:
+    """The ways of cutting the table.
+
+    The values of a column are read from the data. That is sound if each unit has one value, since every bound on a
+    slice also holds given the column. A group can have several, and then they come from `naming_rows`, which do not
+    certify.
+    """
     if by is None:
         return []
     if not isinstance(by, Mapping):
@@ -164,30 +103,36 @@ def _cuts(by: Any, data: LabelledRows, naming_rows: Indices | None) -> list[dict
     ]
 
 
-def _by_function(name: Any, rule: Any, data: LabelledRows) -> dict[str, Mask]:
+def _by_function(name: Any, rule: Any, data: LabelledRows) -> Cut:
     members = np.asarray(rule(data.X))
     if members.dtype != bool or members.shape != (len(data),):
         raise InputError(f"by[{name!r}] must be a function of X that gives True or False for each row.")
-    return {f"in the slice {name!r}": members}
+    return [Slice.of_features(f"in the slice {name!r}", members, grouped=data.groups is not None)]
 
 
-def _by_values(
-    column: Any, values: NDArray[np.str_], data: LabelledRows, naming_rows: Indices | None
-) -> dict[str, Mask]:
+def _by_values(column: Any, values: NDArray[np.str_], data: LabelledRows, naming_rows: Indices | None) -> Cut:
     if len(values) != len(data):
         raise InputError(f"by[{column!r}] has {len(values):,} labels, but there are {len(data):,} rows. Give one each.")
-    if data.groups is not None and naming_rows is None:
+    grouped = data.groups is not None
+    is_read_from_groups = grouped and naming_rows is None
+    if is_read_from_groups and _splits_a_group(values, data.groups):
         raise InputError(
-            f"With groups, slices must be named in advance, not read from the column {column!r} of the rows that "
-            f"certify. Leave out {spelled('by')}{in_python(', or give by={name: function of X}')}."
+            f"With groups, slices must be named in advance, since a group has several values in the column {column!r}. "
+            f"Slice by something that a whole group shares{in_python(', or give by={name: function of X}')}."
         )
-    names = np.unique(values if data.groups is None else values[naming_rows]).tolist()
+    names = np.unique(values[naming_rows] if grouped and naming_rows is not None else values).tolist()
     if len(names) > _MOST_VALUES:
         raise InputError(
             f"The column {column!r} has {len(names):,} values, but {spelled('by')} takes at most {_MOST_VALUES}. "
             f"Slice by something coarser{in_python(', or give by={name: function of X}')}."
         )
-    return {f"where column {column!r} is {name}": values == name for name in names}
+    cut = [Slice.of_features(f"where column {column!r} is {name}", values == name, grouped=grouped) for name in names]
+    return [replace(each, assumptions=(_WHOLE_GROUPS,)) for each in cut] if is_read_from_groups else cut
+
+
+def _splits_a_group(values: NDArray[np.str_], groups: Any) -> bool:
+    _, firsts, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
+    return bool((values != values[firsts][group_of_row]).any())
 
 
 def _text(value: Any) -> str:

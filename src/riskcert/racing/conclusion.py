@@ -20,11 +20,14 @@ from riskcert.priors.listed import ListedPrior
 from riskcert.racing.conduct import Conduct, Tally
 from riskcert.racing.journal import Contents
 from riskcert.racing.schedule import Schedule, Terms
-from riskcert.selection import claims, paired
-from riskcert.selection.candidates import ScoredCandidates
-from riskcert.selection.localising import own_bets
-from riskcert.selection.picks import SINGLE_EVENT, named_pick
+from riskcert.scores.mean import limit_on_mean
+from riskcert.selection import claims
+from riskcert.selection.chooser import choose
+from riskcert.selection.contest import Request
+from riskcert.selection.picks import Pick
 from riskcert.selection.settings import Settings
+from riskcert.selection.shares import SINGLE_EVENT
+from riskcert.selection.table_contest import TableContest
 
 _ONE_RACE = "No call affected the result of another, and this race was not picked from several by its result."
 # The user's values for some candidates, the leader first, on some examples: a row for each example, NaN for a failure.
@@ -63,6 +66,34 @@ class Setup:
         return self.seed ^ int(self.examples_sha256[:8], 16)
 
 
+class _LastRound(TableContest):
+    """The leader and then any baseline, on the examples that certify, at the masses that the ranking gave them."""
+
+    seeded_rules = ("localised_excess",)  # For the pick, `_ONE_RACE` says the same.
+
+    def __init__(self, request: Request, table: LossTable, log_masses: Floats, ranked_binary: bool) -> None:
+        # Two candidates' names may read alike, so the baseline goes by its position.
+        columns = range(len(table.names))
+        super().__init__(request, replace(table, names=columns), ListedPrior(None, columns))
+        self._subjects, self._log_masses, self._ranked_binary = table.names, log_masses, ranked_binary
+
+    def log_prior(self) -> Floats:
+        return self._log_masses
+
+    def subject(self, position: int) -> str:
+        return str(self._subjects[position])
+
+    def picks(self, named: int | None) -> list[Pick]:
+        table, last = self.table, len(self.names) - 1
+        # The baseline stays the pick unless the leader did better.
+        column = 0 if table.sums[0] < table.sums[last] else last
+        losses = table.rows(np.arange(table.n), [column])[:, 0]
+        # The rule may depend on the pick's own results, by a stated assumption, but not on who else stayed in.
+        binary = not table.grouped and self._ranked_binary and is_binary(losses)
+        derivation = limit_on_mean(losses, self.request.terms(SINGLE_EVENT, -self._log_masses[column]), binary=binary)
+        return [Pick.of(column, derivation, len(self.names))]
+
+
 class Race:
     """Making one refuses what cannot work, before any call."""
 
@@ -88,21 +119,18 @@ class Race:
 
     def run(self, source: Source, call: Call, conduct: Conduct) -> tuple[int, LossTable, tuple[Certificate, ...]]:
         """The pick's position; the certifying results of the leader and any baseline; and the certificates."""
-        setup, schedule = self.setup, self.schedule
-        delta = call.share(SINGLE_EVENT, 1 if setup.baseline is None else 1 - setup.comparison_share)
         table, ranked_binary, results_sha256 = self._score(source)
-        # The baseline is the last column, and stays the pick unless the leader did better.
-        column = len(table.names) - 1 - int(np.argmin(table.sums[::-1]))
-        losses, log_mass = table.rows(np.arange(table.n), [column])[:, 0], schedule.log_mass[self.compared]
-        # The rule may depend on the pick's own results, by a stated assumption, but not on who else stayed in.
-        binary = not table.grouped and ranked_binary and is_binary(losses)
+        request = self._request(table, call, results_sha256)
+        answers = choose(_LastRound(request, table, self.schedule.log_mass[self.compared], ranked_binary))
+        column, single = answers.picks[0].position or 0, answers.headlines[0]
+        findings = [replace(single, evidence={**single.evidence, "pick": table.names[column]})]
+        if answers.improvement is not None:
+            findings.append(answers.improvement)
+        pick = self.compared[column]
+        return pick, table, tuple(call.issue(self.tally.qualified(each, conduct, pick)) for each in findings)
 
-        candidates = ScoredCandidates(table, ListedPrior(None, table.names, len(setup.names)))
-        pick = named_pick(candidates, call.default_rule(binary=True) if binary else "localised_bet", column)
-        measured = replace(pick.measured, divergence=0.0 - log_mass[column], binary=binary)
-        if not binary:
-            seed = Seed(setup.seed, call.recipe.hashed_seeds)
-            measured = replace(measured, further=own_bets([losses], delta, log_mass[column], seed))
+    def _request(self, table: LossTable, call: Call, results_sha256: str) -> Request:
+        setup, schedule = self.setup, self.schedule
         evidence = {
             "race": setup,
             "split": {"ranking": schedule.cut, "certifying": table.n, "grouped": table.grouped},
@@ -111,20 +139,15 @@ class Race:
             "results_sha256": results_sha256,
         }
         assumptions = [_ONE_RACE]
-        if setup.log_prior is not None:  # it shaped the finalists' masses
+        if setup.log_prior is not None:  # It shaped the finalists' masses.
             assumptions.append(wording.FIXED_PRIOR)
             evidence["prior_names"] = len(setup.names)
-        finding = claims.finding_for(replace(pick, measured=measured), candidates, Settings(), call, evidence)
-        finding = replace(finding, assumptions=(*finding.assumptions, *assumptions))
-        finding = self.tally.qualified(replace(finding, evidence=evidence), conduct, self.compared[column])
-        evidence = dict(finding.evidence)
-        findings = [replace(finding, evidence=evidence | {"pick": table.names[column]})]
-        if setup.baseline is not None:
-            about: dict[str, Any] = {"pick": column, "baseline": 1, "log_prior": log_mass, "seed": setup.seed}
-            findings.append(
-                paired.improvement(call, setup.comparison_share, table, finding, **about, evidence=evidence)
-            )
-        return self.compared[column], table, tuple(map(call.issue, findings))
+        baseline = None if setup.baseline is None else 1
+        settings = Settings(method="occam", baseline=baseline, comparison_share=setup.comparison_share, seed=setup.seed)
+        request = claims.request_on(table, ListedPrior(None, setup.names), settings, call, "race")
+        assumptions = [*request.pattern.assumptions, *assumptions]
+        pattern = replace(request.pattern, payment="finalists", assumptions=assumptions, evidence=evidence)
+        return replace(request, pattern=pattern)
 
     @property
     def calls(self) -> int:

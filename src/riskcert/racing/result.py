@@ -13,7 +13,7 @@ from riskcert.data.loss_table import LossTable
 from riskcert.data.seeds import Seed
 from riskcert.racing.conclusion import Race
 from riskcert.report import Candidates, Content, Result, view
-from riskcert.selection.localising import own_bets
+from riskcert.scores.terms import own_bets
 from riskcert.selection.notes import improvement_note
 
 _NAMED = 12

@@ -157,19 +157,23 @@ def _respelled(frames: Iterable[pl.DataFrame], totals: Totals) -> Iterator[pl.Da
 
 def blocks_of(examples: Examples, totals: Totals, scoring: Metric, ordered: bool, labelled: bool) -> Iterator[Block]:
     """The units: examples, or their groups if they have any. `ordered` says that the examples come in source order."""
-
     frames = _respelled(examples(totals, labelled), totals)
-    slice_codes: dict[str, int] = {}
-    if (first := next(frames, None)) is None:
+    first = next(frames, None)
+    if first is None:
         return
-    frames, key = chain([first], frames), "group" if "group" in first.columns else "id"
-    if key == "group":
+    frames = chain([first], frames)
+    if "group" in first.columns:
         members = (frame.drop("truth", "predicted", strict=False) for frame in frames)
-        frames = (frame for frame, _ in averaged(members, key))
-    if not labelled:
-        frames = (frame.drop("id", "group", "truth", "predicted", strict=False) for frame in frames)
-    units = ((f, f["losses"].to_numpy()) for f in frames) if ordered and key == "id" else _in_source_order(frames)
-    for keys, losses in units:
+        frames = (frame for frame, _ in averaged(members, "group"))
+        ordered = False
+    unwanted = ["group"] if labelled else ["group", "id", "truth", "predicted"]
+    yield from _as_blocks((frame.drop(unwanted, strict=False) for frame in frames), totals, scoring, ordered)
+
+
+def _as_blocks(frames: Iterable[pl.DataFrame], totals: Totals, scoring: Metric, ordered: bool) -> Iterator[Block]:
+    slice_codes: dict[str, int] = {}
+    in_order = ((frame, frame["losses"].to_numpy()) for frame in frames) if ordered else _in_source_order(frames)
+    for keys, losses in in_order:
         about: dict[str, Any] = {}
         if scoring.missing:
             losses, gaps = np.hsplit(losses, 2)
@@ -178,7 +182,7 @@ def blocks_of(examples: Examples, totals: Totals, scoring: Metric, ordered: bool
             labels = keys["slice"].unique(maintain_order=True)
             codes = [slice_codes.setdefault(label, len(slice_codes)) for label in labels]
             about["slices"] = keys["slice"].replace_strict(labels, codes, return_dtype=pl.Int64).to_numpy()
-        for name, column in {"ids": "id", "truth": "truth", "predicted": "predicted"}.items():
+        for name, column in {"ids": "id", "truth": "truth", "predicted": "predicted", "groups": "group"}.items():
             if column in keys.columns:
                 about[name] = keys[column].to_numpy()
         yield Block(losses, **about)
@@ -195,9 +199,16 @@ def totals_of(examples: Examples, scoring: Metric, ordered: bool) -> Totals:
         kept = kept or Kept(len(more.sums))
         kept.add(block.losses, LOSSES, more.binary, gaps=block.gaps, slices=block.slices)
 
-    def read_again(labelled: bool) -> Iterator[Block]:
-        for block in blocks_of(examples, Totals(), scoring, ordered, labelled):
-            yield replace(block, truth=None, predicted=None) if totals.repeated else block
+    def without_classes(block: Block) -> Block:
+        """An example that was repeated has no one prediction."""
+        return replace(block, truth=None, predicted=None) if totals.repeated else block
 
-    totals.units = kept.units(read_again) if kept else None
+    def read_again(labelled: bool) -> Iterator[Block]:
+        return map(without_classes, blocks_of(examples, Totals(), scoring, ordered, labelled))
+
+    def members() -> Iterator[Block]:
+        again = Totals()
+        return map(without_classes, _as_blocks(_respelled(examples(again, True), again), again, scoring, ordered))
+
+    totals.units = replace(kept.units(read_again), members=members) if kept else None
     return totals

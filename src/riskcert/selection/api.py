@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from riskcert.certificate import Call
+from riskcert.data.entries import prices_of
 from riskcert.data.loss_table import LossTable
-from riskcert.data.seeds import RandomState, resolve_seed
-from riskcert.errors import InputError
+from riskcert.data.seeds import DEFAULT_SEED, RandomState, resolve_seed
+from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior, parse
 from riskcert.readers.arguments import table_from_arguments, table_from_means, with_metrics
-from riskcert.selection.choice import Choice
-from riskcert.selection.choose import choose
-from riskcert.selection.localising import DEFAULT_SEED
+from riskcert.selection.chooser import choose
+from riskcert.selection.predictions import asks_for_scores
+from riskcert.selection.result import Choice, choice_of
+from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
 
 
@@ -42,12 +45,14 @@ def select(
     metrics: Mapping[str, Any] | None = None,
     tolerance: float | None = None,
     macro: Any = None,
-    scoring: str | None = None,
+    scoring: str | Sequence[str] | None = None,
     positive_class: Any = None,
     error_scale: float | None = None,
     max_miss_rate: float | None = None,
     max_false_positive_rate: float | None = None,
     min_precision: float | None = None,
+    limit_each_slice: bool = False,
+    per_class: bool = False,
     random_state: RandomState = None,
 ) -> Choice:
     """Choose among candidates by their results on the same examples, with a guarantee that survives the choice.
@@ -90,11 +95,10 @@ def select(
         units.
     macro : each row's task or subject, or the column that holds it. The equally weighted mean over them is certified.
         Results from `riskcert.read` must have been read with that column as `by`.
-    scoring, positive_class, error_scale : for predictions, read with `label_column`: choose by "precision", "recall",
-        "f1" or "balanced_accuracy"; or, if they were read as numbers, by "roc_auc" or a clipped error. They are named
-        as in `CertifiedSearch`.
-    max_miss_rate, max_false_positive_rate, min_precision : for scores of the positive class, read as numbers: one
-        limit, which the pick's `threshold` is chosen to meet.
+    scoring, positive_class, error_scale, per_class : for predictions, read with `label_column`: as in `CertifiedSearch`.
+        For "roc_auc", "neg_brier_score" and the errors, they must have been read as numbers.
+    max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice : for scores of the positive class, read as
+        numbers: one limit, which the pick's `threshold` is chosen to meet; if asked, in every slice too.
     random_state : the seed, which the certificate records. It is hashed together with the results. By default it is
         fixed under "auto", and fresh under "draw".
 
@@ -122,11 +126,13 @@ def select(
         tolerance=tolerance,
         require=require,  # type: ignore[arg-type]
         scoring=scoring,
-        positive_class=positive_class,
+        positive_class=None if positive_class is None else str(positive_class),
         error_scale=error_scale,
         max_miss_rate=max_miss_rate,
         max_false_positive_rate=max_false_positive_rate,
         min_precision=min_precision,
+        limit_each_slice=limit_each_slice,
+        per_class=per_class,
         **strata,
     )
     checked = table_from_arguments(
@@ -140,7 +146,35 @@ def select(
     )
     checked = with_metrics(checked, metrics, losses if scores is None else scores, groups=groups, by=by)
     listed = ListedPrior(parse(prior, log_prior), checked.names, candidates_tried)
-    return choose(checked, seeded(settings, checked, random_state), listed, candidate_costs)
+    return _select(checked, seeded(settings, checked, random_state), listed, candidate_costs)
+
+
+def _select(table: LossTable, settings: Settings, prior: ListedPrior, candidate_costs: Any) -> Choice:
+    if settings.could_be_best and prior.size > len(table.names):
+        raise InputError(
+            f"{spelled('could_be_best')} needs the results of every candidate tried: an unlisted one may be the best."
+        )
+    if len(table.names) == 1 < prior.size and settings.method == "auto":
+        settings = replace(settings, method="occam")  # A lone candidate is no random pick.
+    costs = None
+    if candidate_costs is not None:
+        settings, costs = _by_cost(settings), prices_of(candidate_costs, table.names)
+    selection = Selection.of(table, prior, settings, Call(settings.confidence_level))
+    screens = selection.screens()
+    return choice_of(selection, choose(selection.contest, screens, costs), screens, costs)
+
+
+def _by_cost(settings: Settings) -> Settings:
+    """Costs pick the cheapest that is good enough. A baseline says what that is, unless a target alone does."""
+    settings = replace(settings, by_cost=True)
+    if settings.baseline is not None and (settings.target_guarantee is None or settings.require):
+        settings = replace(settings, tolerance=settings.tolerance or 0.0)
+    if settings.pick is not None or (settings.target_guarantee is None and not settings.has_limits):
+        raise InputError(
+            f"{spelled('candidate_costs')} pick the cheapest that is good enough: give {spelled('target_guarantee')}, "
+            f"{spelled('require')} or a baseline, and no {spelled('pick')}."
+        )
+    return settings
 
 
 def strata_of(results: LossTable | None, by: Any, macro: Any) -> tuple[Any, dict[str, Any]]:
@@ -158,8 +192,9 @@ def strata_of(results: LossTable | None, by: Any, macro: Any) -> tuple[Any, dict
 
 
 def seeded(settings: Settings, table: LossTable, random_state: RandomState) -> Settings:
-    """The default is fixed, so that a gate cannot be rerun until it passes."""
-    if settings.seed is not None or settings.baseline is None or table.binary:
+    """The settings with a seed, if a limit needs one. The default is fixed, so that a gate cannot be rerun to pass."""
+    has_graded_gap = settings.baseline is not None and not table.binary
+    if settings.seed is not None or not (has_graded_gap or settings.scoring is not None or asks_for_scores(settings)):
         return settings
     return replace(settings, seed=DEFAULT_SEED if random_state is None else resolve_seed(random_state))
 
@@ -201,7 +236,9 @@ def select_from_means(
     means = table_from_means(
         losses=losses, scores=scores, n_examples=n_examples, value_range=value_range, binary=binary
     )
-    return choose(means, settings, ListedPrior(parse(prior, log_prior), means.names, candidates_tried), candidate_costs)
+    return _select(
+        means, settings, ListedPrior(parse(prior, log_prior), means.names, candidates_tried), candidate_costs
+    )
 
 
 def _seed(method: str, random_state: RandomState) -> int | None:

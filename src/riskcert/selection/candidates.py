@@ -13,7 +13,7 @@ from riskcert.errors import InputError
 from riskcert.posteriors import FiniteClass
 from riskcert.posteriors.finite import undominated
 from riskcert.priors.listed import ListedPrior
-from riskcert.selection import folds
+from riskcert.scores import moments as table_moments
 
 _BLOCK = 2**15
 
@@ -36,8 +36,8 @@ class ScoredCandidates:
         self.table, self.prior, self.names, self.n = table, prior, table.names, table.n
         prior.refuse_reused_pilot(table.n, table.sums)
         prior.refuse_shared_examples(table)
-        self.moments = folds.moments(table) if moments else None
-        self.strata = folds.slice_means(table) if macro else None
+        self.moments = table_moments.of_table(table) if moments else None
+        self.strata = np.column_stack([part.means for part in table.slices.values()]) if macro else None
         weights = prior.log_weights
         if not macro and table.counts is None and table.binary and table.n < len(weights):
             levels, log_masses, leaders = _pool(table, weights)

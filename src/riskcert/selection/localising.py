@@ -21,7 +21,6 @@ from riskcert.data.loss_table import LossTable
 from riskcert.data.order import order_follows_values
 from riskcert.data.seeds import Seed
 
-DEFAULT_SEED = 0
 _MOST_WEIGHED = 256
 _MOST_DRAW_CELLS, _MOST_DRAW_ROWS = 2**27, 2**18
 # A reader holds tables of this many cells whole. Stored certificates depend on these sizes.
@@ -165,16 +164,3 @@ def _of_tail(
     alone, chosen = bounds.occam_binomial(errors=errors, n=n, delta=whole_delta, log_prior=[0, math.log(mass)])
     measured = Measurement(n, errors / n, -inputs["log_prior"], binary=True, further=inputs)
     return LocalisedBound(position, rule, measured, value, 1 / mass, (alone, chosen))
-
-
-def own_bets(samples: Sequence[Floats], delta: float, log_mass: float, seed: Seed) -> dict[str, float]:
-    """What `localised_bet` takes for one candidate's own wealth, times its prior mass. It needs no rival's results.
-
-    Several `samples` of the same loss, such as several matchings, have their wealths averaged.
-    """
-    aim = max(delta * math.exp(log_mass), 1e-300)
-    parts = []
-    for number, losses in enumerate(samples):
-        own_seed = seed.for_losses(losses) + number
-        parts.append(localised.split_bets(localised.sample_of(losses, own_seed), delta=aim, seed=own_seed))
-    return localised.pooled(parts).inputs(aim) | {"log_prior": log_mass}

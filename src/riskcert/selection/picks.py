@@ -13,11 +13,11 @@ from riskcert.checks import Floats
 from riskcert.data.entries import position_of
 from riskcert.data.seeds import Seed, stream
 from riskcert.posteriors import FiniteClass, Slabs, bin_of, minimise, objective
+from riskcert.scores import Derivation
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.localising import LocalisedBound, LocalisedPrior, can_draw, gibbs_draw
 from riskcert.selection.settings import VARIANCE_RULES, Settings
-
-SINGLE_EVENT, RANDOM_EVENT = "the single pick", "the random pick"
+from riskcert.selection.shares import SINGLE_EVENT
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,13 @@ class Pick:
     event: str = SINGLE_EVENT
     localised: LocalisedBound | None = None
     rivals: LocalisedPrior | None = None
+
+    @classmethod
+    def of(cls, position: int, derivation: Derivation, n_candidates: int) -> "Pick":
+        """One candidate, whose limit a score has derived."""
+        return cls(
+            position, derivation.shown, derivation.limits[0].rule or "", partial(_point_mass, position, n_candidates)
+        )
 
     @cached_property
     def weights(self) -> Floats:
@@ -64,95 +71,47 @@ class Pick:
         return Measurement(n, loss, self.measured.divergence, binary=binary, further=further)
 
 
-def find_picks(
-    candidates: ScoredCandidates,
-    settings: Settings,
-    call: Call,
-    fraction: float = 1.0,
-    *,
-    prices: Floats | None = None,
-    beta: float | None = None,
-) -> list[Pick]:
-    """The single pick, the random pick, or both in that order. `select`, `certify` and the search all come here.
-
-    Parameters
-    ----------
-    fraction : the part of the call's failure probability that they may spend.
-    prices : with a `target_guarantee`, the cheapest candidate that meets it is picked.
-    beta : a recorded one, in place of the search for the Gibbs posterior.
-    """
-    events = _share_out(call, settings, candidates.prior.size, fraction)
-    found = []
-    if (event := events.get(SINGLE_EVENT)) is not None:
-        rule = settings.single_rule(call, binary=candidates.table.binary)
-        delta = call.shares[event]
-        seed = settings.seed_in(call)
-        if prices is None and seed is not None and _localises(candidates, settings, call):
-            single = _localised_pick(candidates, settings, rule, delta, call.delta, seed)
-        elif settings.method == "draw":
-            assert seed is not None
-            single = drawn_pick(candidates, rule, delta, seed)
-        else:
-            single = _single_pick(candidates, settings, rule, delta, prices)
-        found.append(replace(single, event=event))
-    if (event := events.get(RANDOM_EVENT)) is not None:
-        rule, delta = settings.random_rule(call), call.shares[event]
-        slab = settings.method == "slab"
-        pick = slab_pick(candidates, rule, delta) if slab else gibbs_pick(candidates, rule, delta, beta)
-        found.append(replace(pick, event=event))
-    return found
-
-
-def _share_out(call: Call, settings: Settings, size: int, fraction: float) -> dict[str, str]:
-    """For each pick that is wanted, the event that pays for it."""
-    if settings.method in ("gibbs", "slab"):
-        parts = {RANDOM_EVENT: 1.0}
-    elif settings.method != "auto" or size == 1:
-        parts = {SINGLE_EVENT: 1.0}
-    elif settings.anytime:
-        call.share(both := "every pick, at every look", fraction)
-        return {SINGLE_EVENT: both, RANDOM_EVENT: both}
+def single_pick(candidates: ScoredCandidates, settings: Settings, call: Call, event: str, named: int | None) -> Pick:
+    """The candidate that is `named`; or else the one with the best bound, or one that is drawn from among the best."""
+    rule = settings.single_rule(call, binary=candidates.table.binary)
+    delta, seed = call.shares[event], settings.seed_in(call)
+    localises = _localises(candidates, settings, call)
+    if settings.method == "draw" and localises:
+        drawn = gibbs_draw(candidates.table, candidates.log_prior(), delta, call.delta, seed)
+        pick = _with_localised(named_pick(candidates, rule, drawn.position), drawn)
+    elif settings.method == "draw":
+        pick = drawn_pick(candidates, rule, delta, seed)
     else:
-        parts = {SINGLE_EVENT: call.recipe.single_share, RANDOM_EVENT: 1 - call.recipe.single_share}
-    for event, part in parts.items():
-        call.share(event, fraction * part)
-    return {event: event for event in parts}
+        position = best_position(candidates, rule, delta) if named is None else named
+        pick = named_pick(candidates, rule, position)
+        if localises:
+            rivals = LocalisedPrior(candidates.table, candidates.log_prior(), delta, call.delta, seed, position)
+            pick = replace(_with_localised(pick, rivals.bound(position)), rivals=rivals)
+    return replace(pick, event=event)
+
+
+def random_pick(candidates: ScoredCandidates, settings: Settings, call: Call, event: str, beta: float | None) -> Pick:
+    """The slab or the Gibbs posterior with the best bound. A recorded `beta` takes the place of the search for it."""
+    rule, delta = settings.random_rule(call), call.shares[event]
+    if settings.method == "slab":
+        return replace(slab_pick(candidates, rule, delta), event=event)
+    return replace(gibbs_pick(candidates, rule, delta, beta), event=event)
 
 
 def _localises(candidates: ScoredCandidates, settings: Settings, call: Call) -> bool:
     """Whether a localised prior applies. The options and the kind of table settle it, and never who did well."""
     table = candidates.table
-    wanted = call.recipe.localise and settings.inequality is None and not settings.anytime
-    wanted &= not settings.by_cost and candidates.strata is None
-    suits = settings.method == "auto" or (settings.method == "draw" and can_draw(table))
-    # Nothing beats the exact tail of a lone candidate.
-    lone = table.binary and len(table.names) == 1
-    return wanted and suits and not lone and table.has_blocks and table.counts is None and candidates.are_all
+    if not call.recipe.localise or settings.inequality or settings.anytime or settings.by_cost or settings.macro:
+        return False
+    if not table.has_blocks or table.counts is not None or not candidates.are_all:
+        return False
+    if table.binary and len(table.names) == 1:
+        return False  # Nothing beats the exact tail of a lone candidate.
+    return settings.method == "auto" or (settings.method == "draw" and can_draw(table))
 
 
-def _localised_pick(
-    candidates: ScoredCandidates, settings: Settings, rule: str, delta: float, whole: float, seed: Seed
-) -> Pick:
-    arguments = candidates.table, candidates.log_prior(), delta, whole, seed
-    if settings.method == "draw":
-        rivals, bound = None, gibbs_draw(*arguments)
-    else:
-        position = _single_pick(candidates, settings, rule, delta, None).position
-        assert position is not None
-        rivals = LocalisedPrior(*arguments, position)
-        bound = rivals.bound(position)
-    pick = named_pick(candidates, rule, bound.position)
-    return replace(pick, detail={"paid_for": bound.paid_for}, localised=bound, rivals=rivals)
-
-
-def _single_pick(candidates: ScoredCandidates, settings: Settings, rule: str, delta: float, prices: Any) -> Pick:
-    if settings.pick is not None:
-        return named_pick(candidates, rule, position_of(settings.pick, candidates.names, "pick"))
-    if prices is not None:
-        limits = candidate_bounds(candidates, rule, delta)
-        if len(good := np.flatnonzero(settings.meets_target(limits, candidates.table.scale))):
-            return named_pick(candidates, rule, int(good[np.lexsort((limits[good], prices[good]))[0]]))
-    return best_pick(candidates, rule, delta)
+def _with_localised(pick: Pick, bound: LocalisedBound) -> Pick:
+    return replace(pick, detail={"paid_for": bound.paid_for}, localised=bound)
 
 
 def candidate_bounds(candidates: ScoredCandidates, rule: str, delta: float, which: Any = slice(None)) -> Floats:
@@ -168,12 +127,12 @@ def named_pick(candidates: ScoredCandidates, rule: str, position: int) -> Pick:
     return Pick(position, candidates.measure(position), rule, partial(_point_mass, position, len(candidates.names)))
 
 
-def best_pick(candidates: ScoredCandidates, rule: str, delta: float) -> Pick:
+def best_position(candidates: ScoredCandidates, rule: str, delta: float) -> int:
     # A steadier candidate can have the better bound despite a worse mean.
     steadiness_counts = rule in VARIANCE_RULES.values()
     shortlist = np.argsort(candidates.table.sums, kind="stable") if steadiness_counts else candidates.leaders
     shortlist = shortlist[candidates.log_prior(shortlist) > -np.inf]
-    return named_pick(candidates, rule, int(shortlist[np.argmin(candidate_bounds(candidates, rule, delta, shortlist))]))
+    return int(shortlist[np.argmin(candidate_bounds(candidates, rule, delta, shortlist))])
 
 
 def drawn_pick(candidates: ScoredCandidates, rule: str, delta: float, seed: Seed) -> Pick:
@@ -197,7 +156,7 @@ def drawn_pick(candidates: ScoredCandidates, rule: str, delta: float, seed: Seed
     by_loss = np.argsort(sums, kind="stable") if candidates.prior.stated is None and ranking_rule != rule else None
     sizes = [2**j for j in range(1, len(sums).bit_length())]
     pools: Any = (
-        [best_pick(candidates, rule, delta).position],
+        [best_position(candidates, rule, delta)],
         *(pool_of(k) if by_loss is None else by_loss[:k] for k in sizes),
     )
     pool = min(pools, key=worst_bound)
@@ -209,7 +168,7 @@ def drawn_pick(candidates: ScoredCandidates, rule: str, delta: float, seed: Seed
 def gibbs_pick(candidates: ScoredCandidates, rule: str, delta: float, beta: float | None = None) -> Pick:
     """The Gibbs posterior with the least bound, or that at `beta`."""
     if beta is not None:
-        return _random_pick(candidates, rule, partial(FiniteClass.weights, beta=beta), {"beta": beta})
+        return _weighted_pick(candidates, rule, partial(FiniteClass.weights, beta=beta), {"beta": beta})
     if rule not in VARIANCE_RULES.values():
         best = minimise(candidates.pooled, objective(rule, candidates.n, delta))
         return gibbs_pick(candidates, rule, delta, best.point.beta)
@@ -221,10 +180,10 @@ def gibbs_pick(candidates: ScoredCandidates, rule: str, delta: float, beta: floa
 
 def slab_pick(candidates: ScoredCandidates, rule: str, delta: float) -> Pick:
     chosen = Slabs.of(candidates.pooled, candidates.n).best(rule, delta)
-    return _random_pick(candidates, rule, partial(_slab, chosen, candidates.n), {"bin": chosen})
+    return _weighted_pick(candidates, rule, partial(_slab, chosen, candidates.n), {"bin": chosen})
 
 
-def _random_pick(
+def _weighted_pick(
     candidates: ScoredCandidates, rule: str, posterior: Callable[[FiniteClass], Floats], detail: dict[str, Any]
 ) -> Pick:
     # Pooled candidates share their level's weight in proportion to the prior, which leaves the loss and KL the same.
@@ -237,7 +196,7 @@ def _random_pick(
     return replace(pick, measured=pick.on(table.n, table.sums, binary=False, moments=candidates.moments))
 
 
-# Module-level functions rather than closures, so that a choice can be pickled.
+# Module-level functions rather than closures, so that a choice can be pickled. Pickles name them.
 def _point_mass(position: int, size: int) -> Floats:
     return (np.arange(size) == position).astype(np.float64)
 

@@ -1,200 +1,202 @@
-"""Selecting on a table of predictions by a score such as F1, which is no mean of one table of losses."""
+"""A table of predictions as entrants: the true values, and each column as the output that a score asks for."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate import Call, Finding, Limit, wording
-from riskcert.checks import Floats
-from riskcert.data.entries import position_of
-from riskcert.data.groups import Twins, folded, merged_codes, two_true_spellings
+from riskcert.certificate import Call
+from riskcert.checks import Floats, Indices
+from riskcert.data.groups import Twins, folded, label_codes, merged_codes, two_true_spellings
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
-from riskcert.report import Candidates, Content, view
-from riskcert.selection import claims, notes, scores
-from riskcert.selection.candidates import ScoredCandidates
-from riskcert.selection.choice import Choice
-from riskcert.selection.picks import SINGLE_EVENT, named_pick
+from riskcert.scores import Accuracy, Target
+from riskcert.scores.criteria import Criteria, checked_positive
+from riskcert.scores.options import ScoreOptions
+from riskcert.scores.score import Output
+from riskcert.scores.thresholds import INFINITE_SCORE
+from riskcert.scores.units import Labels, Mask
+from riskcert.selection import claims
+from riskcert.selection.contest import Request
+from riskcert.selection.output_contest import Entrant
+from riskcert.selection.parts import Slice
 from riskcert.selection.settings import Settings
-from riskcert.selection.thresholds import INFINITE_SCORE, RateLimit, limit_rule
-
-_MOST_BOUNDED = 32  # a candidate far behind cannot have the best bound, and some bounds take a while
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ChoiceByScore(Choice):
-    _shown: Candidates
-
-    def _content(self, *, detailed: bool) -> Content:
-        margin = view.margin_parts(self.certificate)
-        return Content("Certified selection", self.certificates, self._notes, margin, self._shown)
+def asks_for_scores(options: ScoreOptions) -> bool:
+    """Whether the options ask for more than the share of right answers, which the table's own results give."""
+    is_named = any(kind is not Accuracy for kind in options.named_scores)
+    given = (options.threshold_option, options.error_scale, options.positive_class)
+    return is_named or options.per_class or any(each is not None for each in given)
 
 
-def choose_by_score(table: LossTable, settings: Settings, prior: ListedPrior, call: Call) -> Choice:
-    score, y, outputs, slices, classes, rate, twins = _scored(table, settings)
-    table = table.respelled(twins)
-    candidates, names, share = ScoredCandidates(table, prior), table.names, settings.comparison_share
-    fraction = 1 / (1 + rate.shares) if rate else 1
-    call.share(SINGLE_EVENT, fraction * (1 - share if table.slice_codes else 1))
-    masses = prior.log_mass()
-    prices, kept, thresholds = 0.0 - masses, np.ones(outputs.shape, bool), {}
-    remedy = "Loosen the limit, or give more rows or a better model."
-    if rate:
-        whole = [(np.ones(len(y), bool), call.share(rate.event, fraction * rate.shares))]
-        raw, outputs, prices = outputs, np.full(outputs.shape, rate.negative, object), np.full(len(names), np.inf)
-        for j in np.flatnonzero(masses > -np.inf).tolist():
-            found = rate.threshold(raw[:, j], y, None, whole, 0.0 - masses[j])
-            if found and not found.is_finite:
-                remedy = rate.too_many_infinite()
-            elif found:
-                left_out, price = rate.price(found, score, np.arange(len(y)), grouped=False)
-                thresholds[j], kept[:, j], prices[j] = found, ~left_out, price - masses[j]
-                outputs[raw[:, j] >= found.value, j] = rate.positive
+def holds_numbers(options: ScoreOptions) -> bool:
+    """Whether the candidates' columns must then hold numbers, and not classes."""
+    is_numeric = any(kind.of_numbers or kind.needs != "predictions" for kind in options.named_scores)
+    return is_numeric or options.threshold_option is not None or options.error_scale is not None
 
-    def measured(j: int, event: str, members: Any = True) -> Limit | None:
-        rows = kept[:, j] & members
-        return score.limit(y[rows], outputs[rows, j], None, prices[j], call, event)
 
-    observed = np.array([score.observed(y, column) for column in outputs.T])
-    ranking = [j for j in np.argsort(observed + np.sqrt(prices / table.n), kind="stable") if prices[j] < np.inf]
-    named = [] if settings.pick is None else [position_of(settings.pick, names, "pick")]
-    if rate and not thresholds.keys() & (named or ranking):
-        raise InputError(f"{rate.unreachable(len(y))} {remedy}")
-    bounds, limits = np.full(len(names), np.nan), {}
-    for j in {*ranking[:_MOST_BOUNDED], *named}:
-        if limit := measured(j, SINGLE_EVENT):
-            limits[j], bounds[j] = limit, score.bound(limit, call)
-    if (best := named[0] if named else int(np.lexsort((observed, bounds))[0])) not in limits:
-        raise InputError(
-            f"The {score.scale.name} is undefined: the table lacks a class that it needs, or "
-            f"{'the pick never' if named else 'no candidate'} predicts the positive class. Give more such rows."
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """A table's rows as they were read.
+
+    Attributes
+    ----------
+    truth, said : as text, each row's true value, and each candidate's prediction or None for a gap.
+    slices, groups : each row's, as a number, if the table has any.
+    """
+
+    table: LossTable
+    truth: Labels
+    said: NDArray[Any]
+    slices: Indices | None
+    groups: Indices | None
+
+    @classmethod
+    def of(cls, table: LossTable) -> "Predictions | None":
+        """None unless the table was read from predictions, with one row for each example."""
+        blocks: list[Any] = []
+        for block in table.examples():
+            if block.truth is None:
+                return None
+            blocks.append(block)
+
+        def joined(name: str) -> NDArray[Any]:
+            return np.concatenate([getattr(block, name) for block in blocks])
+
+        truth = joined("truth")
+        slices = joined("slices") if table.slice_codes else None
+        groups = label_codes(joined("groups"), len(truth))[0] if table.grouped else None
+        return cls(table, truth, joined("predicted"), slices, groups)
+
+    def entered(self, prior: ListedPrior, settings: Settings, call: Call) -> tuple[Request, list[Entrant], LossTable]:
+        """The request, an entrant for each column, and the table with a note on any labels that were read as one."""
+        prior.refuse_reused_pilot(self.table.n, self.table.sums)
+        prior.refuse_shared_examples(self.table)
+        rows, classes = self._typed(settings)
+        table = rows.table
+        criteria = _criteria(settings, classes, grouped=table.grouped)
+        pattern = replace(claims.pattern_of(table, prior, settings, "selection"), scale=criteria.score.scale)
+        cut = [
+            Slice.of_results(label, pattern.population or "", self.slices == code)
+            for label, code in settings.slices_of(table).items()
+        ]
+        request = Request(settings, call, criteria, pattern, [cut] if cut else [], table.like, table.gaps)
+        entrants = [rows._entrant(column, mass, criteria) for column, mass in enumerate(prior.log_mass().tolist())]
+        return request, entrants, table
+
+    def _typed(self, options: ScoreOptions) -> tuple["Predictions", Labels | None]:
+        """The rows with numbers as numbers and one spelling for each class; and the classes, unless for regression."""
+        if options.error_scale is not None or any(kind.of_numbers for kind in options.named_scores):
+            return replace(self, truth=_numbers(self.truth, options), said=_numbers(self.said, options)), None
+        truth, twins = _true_classes(self.truth, self.table.spellings)
+        classes, said = sorted(set(truth)), self.said
+        if holds_numbers(options):
+            said = _numbers(said, options)
+        elif self.table.spellings != "apart":
+            twins = _respell(said, classes) or twins
+        return replace(self, table=self.table.respelled(twins), truth=truth, said=said), np.array(classes, object)
+
+    def _entrant(self, column: int, log_prior: float, criteria: Criteria) -> Entrant:
+        said, name = self.said[:, column], claims.name_of(self.table.names, column)
+        missing = np.equal(said, np.array(None)) if said.dtype == object else np.isnan(said)
+        return Entrant(
+            f"{name} with its threshold" if criteria.limit else name,
+            log_prior,
+            np.arange(len(said)),
+            self.truth,
+            self.groups,
+            partial(_output, name, said, self.truth, missing, criteria.target),
+            missing if missing.any() else None,
         )
 
-    pick = named_pick(candidates, "", best)
-    record = claims.record(candidates, settings, [pick])
-    of_gaps = [claims.gaps_assumption(table)] if table.gaps else []
-    like = Finding(
-        "single model",
-        claims.name_of(names, best),
-        score.scale,
-        [],
-        assumptions=(*prior.assumptions, *prior.counting_assumptions, *of_gaps, *table.assumptions),
-        n_candidates=prior.size,
-        population=wording.new_units(grouped=False, like=table.like),
-        evidence=record,
-    )
-    evidence, said, limited = record | prior.evidence | claims.pick_evidence(pick, names), [], []
-    if rate:
-        value, allowed = thresholds[best].value, thresholds[best].limits[0]
-        like = replace(like, subject=f"{like.subject} with its threshold", evidence=record | {"threshold": value})
-        evidence |= {"threshold": value, "threshold_nats": prices[best] + masses[best]}
-        examples = "new examples" if table.like == "these" else like.population
-        of_class = "" if rate.score.of_class is None else f"{examples} of class {rate.score.of_class!r}"
-        about = replace(like, population=of_class or like.population, evidence={**like.evidence, "limit": rate.option})
-        finding = rate.score.finding(about, Limit(allowed, rate.event, limit_rule(grouped=False)))
-        limited.append(replace(finding, shown=replace(allowed, loss=rate.score.observed(y, outputs[:, best]))))
-        rates = scores.rates_note(y, outputs[:, best], rate.positive)
-        said.append(f"Predict {rate.positive!r} where that column is at least {value!r}. {rates}")
-    certificate, sliced = call.issue(score.finding(replace(like, evidence=evidence), limits[best])), {}
-    for label, code in table.slice_codes.items():
-        call.share(event := f"the slice {label!r}", fraction * share / len(table.slice_codes))
-        if limit := measured(best, event, slices == code):
-            sliced[label] = call.issue(score.finding(claims.in_slice(like, table, label), limit))
-        else:
-            said.append(f"The {score.scale.name} is undefined in the slice {label}, which has no certificate.")
-    if not score.is_mean and (n := certificate.n_examples) < len(y):
-        said.append(f"This score is no mean over all {len(y):,} rows: its margin rests on {n:,}.")
-    said.append(scores.trivial_note(score, y, None, classes, None if rate else certificate.bound))
-    if settings.error_scale is not None:
-        said.append(scores.clipping_note(settings.scoring, settings.error_scale, y, outputs[:, best]))
-    met = None if settings.target_guarantee is None else bool(settings.meets_target(certificate.bound, score.scale))
-    if met is not None:
-        said.append(notes.target_note(met, settings, by_cost=False))
-    return ChoiceByScore(
-        best=names[best],
-        certificate=certificate,
-        gibbs_certificate=certificate,
-        improvement=None,
-        could_be_best=None,
-        slices=sliced,
-        meets_target=met,
-        limits={},
-        unmet=["target"] * (met is False),
-        certificates=(certificate, *map(call.issue, limited), *sliced.values()),
-        _candidates=candidates,
-        _pick=pick,
-        _random_pick=pick,
-        _columns={},
-        _notes=(*said, *table.notes),
-        _verdict=None,
-        _shown=Candidates(names, np.where(prices < np.inf, observed, np.nan) if rate else observed, bounds, None, best),
+
+def not_predictions(options: ScoreOptions) -> InputError:
+    return InputError(
+        f"{_asking(options)} needs a table of predictions with one row for each example. Name the column of true "
+        "values with --label-column (label_column= in riskcert.read)."
     )
 
 
-def _scored(
-    table: LossTable, settings: Settings
-) -> tuple[scores.Score, NDArray[Any], NDArray[Any], Any, Any, RateLimit | None, Twins | None]:
-    """The score, the true values, each candidate's outputs, each row's slice, the classes, any limit, and any twins."""
-    name, option = str(settings.scoring), settings.rate_limit
-    asking = spelled(option) if option else spelled("scoring", name)
-    blocks: list[Any] = list(table.blocks(labelled=True))
-    if any(block.truth is None for block in blocks):
-        raise InputError(
-            f"{asking} needs a table of predictions with one row for each example, and without groups. Name "
-            "the column of true values with --label-column (label_column= in riskcert.read)."
-        )
-    y, said = np.concatenate([block.truth for block in blocks]), np.concatenate([block.predicted for block in blocks])
-    slices = np.concatenate([block.slices for block in blocks]) if table.slice_codes else None
-    gaps = np.equal(said, np.array(None))
-    if name in scores.OF_NUMBERS:
-        score = scores.clipped_error(name, settings.error_scale)
-        return score, _numbers(y, asking), _numbers(said, asking), slices, None, None, None
-    y, twins = _true_classes(y, table.spellings)
-    classes, positive = sorted(set(y)), settings.positive_class
-    numeric = option or name == "roc_auc"
-    if not numeric and table.spellings != "apart":
-        twins = _respell(said, classes) or twins
-    if option or name in scores.OF_POSITIVE_CLASS:
-        if len(classes) != 2 and (numeric or positive is None):
+def _asking(options: ScoreOptions) -> str:
+    """An option for which the predictions are read."""
+    if options.threshold_option is None and options.scoring is not None:
+        return spelled("scoring", options.scoring)
+    if options.error_scale is not None:
+        return spelled("error_scale")
+    return spelled(options.threshold_option or ("per_class" if options.per_class else "positive_class"))
+
+
+def _criteria(settings: Settings, classes: Labels | None, *, grouped: bool) -> Criteria:
+    if classes is None:
+        return Criteria.checked(settings, None, grouped=grouped)
+    positive = _as_read(settings.positive_class, classes.tolist())
+    if holds_numbers(settings):
+        _refuse_mixed_columns(settings)
+        if len(classes) != 2:
             raise InputError(
-                f"{asking} is for two classes, but the table has {len(classes)}. Use balanced_accuracy, or "
-                f"name the {spelled('positive_class')} of a precision, a recall or an F1."
+                f"{_asking(settings)} is for two classes, since a column holds one number for each row, but the table "
+                f"has {len(classes)}. Give the predicted classes, and use {spelled('scoring', 'balanced_accuracy')}."
             )
-        positive = scores.checked_positive(_as_read(positive, classes), classes, asking)
-    # A gap is the worst answer for its row.
-    if numeric:
-        said = _finite_scores(_numbers(said, asking), y == positive)
-    else:
-        said = np.where(gaps, np.where(y == positive, np.array(None), np.array(positive, object))[:, None], said)
-    rate = RateLimit(option, getattr(settings, option), positive, *{*classes} - {positive}) if option else None
-    return scores.class_score(name, classes, positive), y, said, slices, np.array(classes), rate, twins
+        # Unlike a model, a column cannot say which class its numbers are for.
+        positive = checked_positive(positive, classes.tolist(), _asking(settings))
+    return Criteria.checked(replace(settings, positive_class=positive), classes, grouped=grouped, default=Accuracy)
 
 
-def _true_classes(y: NDArray[Any], spellings: str | None) -> tuple[NDArray[Any], Twins | None]:
+def _refuse_mixed_columns(options: ScoreOptions) -> None:
+    of_classes = [kind.name for kind in options.named_scores if kind.needs == "predictions"]
+    if options.threshold_option is None and (of_classes or options.per_class):
+        first = spelled("scoring", of_classes[0]) if of_classes else spelled("per_class")
+        raise InputError(
+            f"{first} needs predicted classes, but another score needs the columns to hold numbers. Make two calls, "
+            f"or turn the numbers into classes with a limit such as {spelled('max_miss_rate')}."
+        )
+
+
+def _output(name: str, said: NDArray[Any], truth: Labels, missing: Mask, target: Target, needs: Output) -> NDArray[Any]:
+    """One column as the output that a score needs. A gap is the worst answer for its row."""
+    if target.classes is None:
+        return said
+    is_positive = truth == target.positive
+    if needs == "predictions":
+        wrong = np.where(is_positive, np.array(None), np.array(target.positive, object))
+        return np.where(missing, wrong, said)
+    if needs == "scores":
+        worst = np.where(is_positive, -np.inf, np.inf)
+        return np.clip(np.where(missing, worst, said), -INFINITE_SCORE, INFINITE_SCORE)
+    chances = _probabilities(name, np.where(missing, ~is_positive, said))
+    return np.column_stack([chances if label == target.positive else 1 - chances for label in target.classes])
+
+
+def _probabilities(name: str, numbers: Floats) -> Floats:
+    outside = numbers[(numbers < 0) | (numbers > 1)]
+    if len(outside):
+        raise InputError(
+            f"The column of {name} holds {outside[0]:g}, which is no probability. Give the chance of the positive "
+            f"class, from 0 to 1; or use {spelled('scoring', 'roc_auc')}, which takes any numbers."
+        )
+    return numbers
+
+
+def _true_classes(truth: Labels, spellings: str | None) -> tuple[Labels, Twins | None]:
     """The true labels with one spelling for each class, and a pair that this made one."""
-    codes, classes, twins = merged_codes(y, len(y))
+    codes, classes, twins = merged_codes(truth, len(truth))
     if twins is None or spellings == "apart":
-        return y, None
+        return truth, None
     if spellings is None:
         raise two_true_spellings(*twins)
     return np.array(classes, object)[codes], twins
-
-
-def _finite_scores(numbers: Floats, positive: scores.Mask) -> Floats:
-    """Scores without infinities, and with the worst one for its row in place of each NaN."""
-    worst = np.where(positive, -np.inf, np.inf)
-    filled = np.where(np.isnan(numbers), worst[:, None], numbers)
-    return np.clip(filled, -INFINITE_SCORE, INFINITE_SCORE)
 
 
 def _respell(said: NDArray[Any], classes: list[str]) -> Twins | None:
     """Spell the predictions as the true classes are spelled, in place. It returns a pair that this made one."""
     by_key, twins = {folded(label): label for label in classes}, None
     for text in sorted(set(said.ravel().tolist()) - {None, *classes}):
-        if (label := by_key.get(folded(text))) is not None:
+        label = by_key.get(folded(text))
+        if label is not None:
             said[said == text] = label
             twins = twins or (text, label)
     return twins
@@ -208,8 +210,8 @@ def _as_read(label: str | None, classes: list[str]) -> str | None:
     return known.get(folded(label), label.removesuffix(".0"))
 
 
-def _numbers(texts: NDArray[Any], asking: str) -> NDArray[np.float64]:
+def _numbers(texts: NDArray[Any], options: ScoreOptions) -> Floats:
     try:
         return texts.astype(np.float64)
     except ValueError as error:
-        raise InputError(f"{asking} needs numbers, and not classes: {error}.") from None
+        raise InputError(f"{_asking(options)} needs numbers, and not classes: {error}.") from None

@@ -1,109 +1,99 @@
-"""Redoing a selection from its certificates and its data, and the figures that stand beside them in its file."""
+"""Redoing a selection or a comparison from its data, and the figures that stand beside its certificates in a file."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from riskcert import priors
-from riskcert.certificate import Call, Certificate, recipe, wording
+from riskcert.certificate import Call, Certificate, recipe, upgrade
 from riskcert.certificate.json_form import headline
-from riskcert.comparison import result as verdict
+from riskcert.comparison import result as comparison
 from riskcert.comparison.gains import compared
 from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
-from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
-from riskcert.selection import limits
-from riskcert.selection.choose import choose
-from riskcert.selection.requirement import Requirement
+from riskcert.selection import gate
+from riskcert.selection.chooser import choose
+from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
+from riskcert.verification import older_selections
 
 
 def recorded_metric(evidence: Mapping[str, Any]) -> Metric:
     return Metric(**evidence["selection"]["values"])
 
 
-def replay(evidence: Mapping[str, Any], table: LossTable) -> tuple[Certificate, ...]:
+def replay(certificate: Certificate, table: LossTable) -> tuple[Certificate, ...]:
     """The certificates that the recorded options and recipe give on this table."""
     try:
-        return _replayed(evidence, table)
+        return _replayed(certificate, table)
     except ClassesInDoubt:
         # Earlier releases asked nothing, and their claims are about the classes as they are spelled.
-        return _replayed(evidence, replace(table, spellings="apart"))
+        return _replayed(certificate, replace(table, spellings="apart"))
 
 
-def _replayed(evidence: Mapping[str, Any], table: LossTable) -> tuple[Certificate, ...]:
-    record, stated = evidence["selection"], None
-    settings = Settings(**record["settings"])
-    if record["prior"] is not None:
-        stated = replace(priors.from_log_weights(evidence["log_prior"]), assumption=record["prior"])
+def _replayed(certificate: Certificate, table: LossTable) -> tuple[Certificate, ...]:
+    evidence = certificate.evidence
+    settings = _named_in(table, gate.recorded_settings(certificate))
+    prior = _recorded_prior(evidence, table, settings)
+    call = Call(settings.confidence_level, recipe.recorded(evidence))
+    table = older_selections.as_worded(table, call.recipe)
+    if certificate.facts.kind == "comparison":
+        return compared(table, settings, prior, call=call).certificates
+    recorded_beta = evidence["selection"]["beta"]
+    beta = None if recorded_beta is None else float(recorded_beta)
+    if upgrade.is_older(certificate):
+        return older_selections.replay(certificate, table, prior, settings, call, beta)
+    selection = Selection.of(table, prior, settings, call, beta)
+    return selection.issue(choose(selection.contest, selection.screens()))
+
+
+def _named_in(table: LossTable, settings: Settings) -> Settings:
+    """A record gives candidates by their positions."""
+    baseline, pick = (None if place is None else table.names[place] for place in (settings.baseline, settings.pick))
+    return replace(settings, baseline=baseline, pick=pick)
+
+
+def _recorded_prior(evidence: Mapping[str, Any], table: LossTable, settings: Settings) -> ListedPrior:
+    assumption, stated = evidence["selection"]["prior"], None
+    if assumption is not None:
+        stated = replace(priors.from_log_weights(evidence["log_prior"]), assumption=assumption)
     # The record holds the listed candidates' masses alone. The first release did not say how many more were named.
     named = evidence.get("prior_names", settings.candidates_tried)
-    prior = ListedPrior(stated, table.names, settings.candidates_tried, named=named)
-    baseline, pick = (None if place is None else table.names[place] for place in (settings.baseline, settings.pick))
-    call = Call(settings.confidence_level, recipe.recorded(evidence))
-    settings = replace(settings, baseline=baseline, pick=pick)
-    if recipe.recorded(evidence).wording < 3:
-        # Results that were read today say more about their population than those claims did.
-        assumptions = tuple(text for text in table.assumptions if not text.startswith(wording.MIX))
-        table = replace(table, like="these", assumptions=assumptions)
-    if record.get("verdict"):
-        return compared(table, settings, prior, call=call).certificates
-    beta = None if record["beta"] is None else float(record["beta"])
-    return choose(table, settings, prior, call=call, beta=beta).certificates
-
-
-def misread_limit(certificate: Certificate) -> str | None:
-    """Why an earlier release may have called a limit met that is not."""
-    if recipe.recorded(certificate.evidence).wording >= 3:
-        return None
-    for text in certificate.evidence["selection"]["settings"].get("require", ()):
-        if text.rstrip().endswith("%") and not _is_about_fractions(text):
-            return f"It read the percentage in the limit {text!r} as a fraction, although its range is not 0 to 1."
-    return None
-
-
-def _is_about_fractions(limit: str) -> bool:
-    try:
-        return Requirement.parse(limit).scoring.value_range == (0, 1)
-    except InputError:
-        # Earlier releases took a percentage in any range, and most ranges now allow none.
-        return False
-
-
-def misreading(certificate: Certificate, redone: Certificate, table: LossTable) -> str | None:
-    """Why a certificate of an earlier release may no longer follow from its data."""
-    if wording.ONE_LABEL in redone.claim.assumptions and wording.ONE_LABEL not in certificate.claim.assumptions:
-        return "It took labels that differ only in case or spacing for different ones."
-    compares = "baseline" in certificate.evidence or "members" in certificate.evidence
-    if not (compares and table.gaps) or recipe.recorded(certificate.evidence).paired:
-        return None
-    loser = "its baseline" if "baseline" in certificate.evidence else "the candidates that it rules out"
-    return f"It counted the gaps (missing results) of {loser} as the worst value, which favours the claim."
+    return ListedPrior(stated, table.names, settings.candidates_tried, named=named)
 
 
 def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
     """Taken from the certificates alone, so that verifying can take them again. Candidates are named as text."""
     first = certificates[0]
-    if first.evidence["selection"].get("verdict"):
-        return verdict.outline(certificates)
-    settings = Settings(**first.evidence["selection"]["settings"])
+    if first.facts.kind == "comparison":
+        return comparison.outline(certificates)
     figures = {"best": first.evidence.get("pick"), "n_candidates": first.claim.n_candidates, **headline(first)}
     for certificate in certificates:
-        evidence = certificate.evidence
-        if "baseline" in evidence:
-            figures["improvement"] = certificate.guarantee
-        if "members" in evidence:
-            figures["could_be_best"] = evidence["members"]
-        if "slice" in evidence:
-            figures.setdefault("slices", {})[evidence["slice"]] = certificate.guarantee
-        if "threshold" in evidence:
-            figures["threshold"] = evidence["threshold"]
-        if "posterior" in evidence:
-            figures["posterior"] = evidence["posterior"]
+        figures |= _figures_of(certificate)
+    on_slices = [each for each in certificates if _is_headline_on_slice(each)]
+    if on_slices:
+        figures["slices"] = {each.facts.slice: each.guarantee for each in on_slices}
+    settings = gate.recorded_settings(first)
     if settings.target_guarantee is not None:
         figures["meets_target"] = settings.meets_target(first.bound, first.claim.scale)
     if settings.has_limits:
-        figures |= limits.outline(certificates)
+        figures |= gate.outline(certificates)
     return figures | {"beta": first.evidence["selection"]["beta"]}
+
+
+def _figures_of(certificate: Certificate) -> dict[str, Any]:
+    role, evidence = certificate.facts.role, certificate.evidence
+    if role == "improvement":
+        return {"improvement": certificate.guarantee}
+    if role == "shortlist":
+        return {"could_be_best": evidence["members"]}
+    if role == "pick":
+        return {key: evidence[key] for key in ("threshold", "posterior") if key in evidence}
+    return {}
+
+
+def _is_headline_on_slice(certificate: Certificate) -> bool:
+    facts = certificate.facts
+    return facts.role == "further" and facts.topic is None and facts.slice is not None

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import joblib
 import numpy as np
@@ -22,13 +22,29 @@ from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.base import CertifiedEstimator
-from riskcert.estimators.certifying import Certifier, ScoredModel, facts, fresh_tallies
+from riskcert.estimators.describing import model_facts, model_notes
+from riskcert.estimators.entering import (
+    OPTIONS,
+    Scorer,
+    check_same_data,
+    fresh_tallies,
+    request_for,
+    settings_of,
+    with_thresholds,
+)
+from riskcert.estimators.outputs import OutputRule
+from riskcert.estimators.search.finalists import Finalists, findings_of
+from riskcert.selection.chooser import choose
+from riskcert.selection.contest import Request
+from riskcert.selection.output_contest import Entrant
+from functools import partial
 from riskcert.estimators.columns import describe_columns
-from riskcert.estimators.criteria import OPTIONS, Criteria
+from riskcert.scores.criteria import Criteria
+from riskcert.scores.options import is_certifiable
 from riskcert.estimators.decisions import Wrapper, passed_on, sample_predictions
 from riskcert.estimators.enclosing import start_call
 from riskcert.estimators.leaks import FROZEN_WARNING, ROW_BY_ROW, frozen_assumptions, refuse_overlap, shared_warnings
-from riskcert.estimators.losses import checked_scorer, is_certifiable
+from riskcert.estimators.ranking import checked_scorer, effective_share
 from riskcert.estimators.rows import LabelledRows, sliceable, take
 from riskcert.estimators.search.cache import FitCache, remembered_seed
 from riskcert.estimators.search.candidates import configured, describe, expand, seeded
@@ -36,16 +52,31 @@ from riskcert.estimators.search.fits import Fitter, Procedure
 from riskcert.estimators.search.results import report_rows, tabulate
 from riskcert.estimators.search.strategies import Race, Shortlist, subsample
 from riskcert.estimators.search.training import TRAINING_ONLY, FitParams, train
-from riskcert.estimators.slices import counted_by, further_claims, plain_by, with_labels, without_frames
+from riskcert.estimators.slices import counted_by, plain_by, with_labels, without_frames
 from riskcert.progress import Progress
 from riskcert.report import Content
 from riskcert.report.view import margin_parts
-from riskcert.selection.scores import Tally
+from riskcert.scores import Rows, Tally
 from riskcert.store.atomic import PathLike
 
 # The random pick's part of the failure probability. Among a few leaders it is a by-product.
 _GIBBS_FRACTION = {"race": 0.05, "subsample": 0.5}
 _FRESH_HOLDOUT = "The hold-out rows are new: none of them helped to train or tune a model."
+
+
+class _SearchRows(NamedTuple):
+    """What `fit` got, checked, and without copies of rows. `held` is the hold-out, if there is one."""
+
+    data: LabelledRows
+    held: LabelledRows | None
+    params: FitParams
+    by: Any
+    copies: Copies
+    doubts: list[str]
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        return np.unique(self.data.y if self.held is None else np.concatenate([self.data.y, self.held.y]))
 
 
 class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstimator):
@@ -113,12 +144,6 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
     >>> search.fit(*load_breast_cancer(return_X_y=True)).best_score_ > 0.8
     True
     """
-
-    # For searches that were stored before these existed.
-    rank_by = min_precision = max_false_positive_rate = None  # type: Any
-    limit_each_slice, return_train_score, validation_fraction = False, False, 0.1
-    pre_dispatch: int | str = "2*n_jobs"
-    _facts: tuple[tuple[str, str], ...] = ()
 
     def __init__(
         self,
@@ -205,49 +230,70 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         call = start_call(self.confidence_level)
-        classifier = self._check_options(with_holdout=holdout is not None)
-        data = LabelledRows.checked(X, y, groups, classes=classifier)
-        held = None if holdout is None else _checked_holdout(holdout, groups, data, classes=classifier)
-        given, (scoring, scorer) = FitParams.checked(params, self.estimator, len(data)), self._scoring_and_scorer()
-        by = self.by if by is None else by
-        refuse_other_order(*(holdout[:2] if isinstance(holdout, tuple | list) else (X, y)), by=by)
-        self._known_rows = _row_hashes(data, held)
-        copies = (held or data).copies(real_repeats=self.real_repeats)
-        kept, doubts = (copies.kept, []) if held is None else self._training_rows(data, held)
-        given = given if len(kept) == len(data) else given.on(kept)
-        data, held = data.only(kept), held and held.only(copies.kept)
-        slicing = plain_by(counted_by(by, copies), len(copies.kept))
-        self._options = {name: getattr(self, name) for name in OPTIONS} | {"scoring": scoring, "by": slicing}
-        self._labels = np.unique(data.y if held is None else np.concatenate([data.y, held.y])) if classifier else None
-        self._columns, criteria = describe_columns(X), self._criteria(data)
+        self._check_options(with_holdout=holdout is not None)
+        scoring, scorer = self._scoring_and_scorer()
+        rows = self._rows(X, y, groups, holdout, self.by if by is None else by, params)
+        self._options = {name: getattr(self, name) for name in OPTIONS} | {"scoring": scoring, "by": rows.by}
+        self._labels, self._columns = rows.labels if is_classifier(self.estimator) else None, describe_columns(X)
+        # A wrong name among the slices should not wait until the fits are done.
+        has_prior_rows = self.strategy == "race" and rows.held is None
+        criteria = self._request(rows.held or rows.data, call, np.arange(1) if has_prior_rows else None).criteria
+
         resuming = self.cache is not None and self.random_state is None
         seed = remembered_seed(self.cache) if resuming else resolve_seed(self.random_state)
         settings, estimator = expand(self.param_grid, self.n_iter, seed), seeded(self.estimator, seed)
         values = {id(value): value for point in settings for value in point.values()}.values()
-        frozen = frozen_assumptions(estimator, *values, given=given.fixed.values())
-        # A wrong name among the slices should not wait until the fits are done.
-        further_claims(criteria, held or data, np.arange(1) if self.strategy == "race" and not held else None)
-
+        frozen = frozen_assumptions(estimator, *values, given=rows.params.fixed.values())
         raising = self.error_score == "raise"
-        procedure = Procedure(seed, criteria, scorer, self.validation_fraction, raising, self.return_train_score)
-        context = (estimator, procedure.for_workers()._replace(raising=False), given, data.X, data.y, held and held.X)
+        procedure = Procedure(
+            seed, OutputRule.of(criteria), scorer, self.validation_fraction, raising, self.return_train_score
+        )
+        fitter, shortlist = self._search(estimator, settings, criteria, procedure, rows)
+        fitter.warn_of_failures()
+
+        assumptions = [] if rows.held is None else [_FRESH_HOLDOUT]
+        assumptions += frozen
+        if rows.params.together:
+            assumptions.append(TRAINING_ONLY)
+        self._conclude(call, fitter, shortlist, (*assumptions, ROW_BY_ROW), rows.copies)
+        doubts = [*rows.doubts, FROZEN_WARNING] if frozen else rows.doubts
+        self._facts = model_facts(self.best_estimator_, X, y, self.certificate_, doubts)
+        return self
+
+    def _rows(self, X: Any, y: Any, groups: Any, holdout: Any, by: Any, params: dict[str, Any]) -> _SearchRows:
+        classifier = is_classifier(self.estimator)
+        data = LabelledRows.checked(X, y, groups, classes=classifier)
+        held = None if holdout is None else _checked_holdout(holdout, groups, data, classes=classifier)
+        given = FitParams.checked(params, self.estimator, len(data))
+        refuse_other_order(*(holdout[:2] if isinstance(holdout, tuple | list) else (X, y)), by=by)
+        self._known_rows = _row_hashes(data, held)
+        copies = (held or data).copies(real_repeats=self.real_repeats)
+        kept, doubts = (copies.kept, []) if held is None else self._training_rows(data, held)
+        if len(kept) < len(data):
+            given = given.on(kept)
+        slicing = plain_by(counted_by(by, copies), len(copies.kept))
+        return _SearchRows(data.only(kept), held and held.only(copies.kept), given, slicing, copies, doubts)
+
+    def _search(
+        self, estimator: Any, settings: Any, criteria: Criteria, procedure: Procedure, rows: _SearchRows
+    ) -> tuple[Fitter, Shortlist]:
+        data, held, seed = rows.data, rows.held, procedure.seed
+        context = (estimator, procedure._replace(raising=False), rows.params, data.X, data.y, held and held.X)
         cache = None if self.cache is None else FitCache(self.cache, context)
         parallel = {"n_jobs": self.n_jobs, "pre_dispatch": self.pre_dispatch}
         with Progress("Searching", shown=self.progress) as bar:
-            fitter = Fitter(estimator, settings, procedure, given, data, held, parallel, self.verbose, bar, cache)
+            fitter = Fitter(
+                estimator, settings, criteria, procedure, rows.params, data, held, parallel, self.verbose, bar, cache
+            )
             if self.strategy == "race":
-                race = Race(fitter.run, data, settings, seed, self.n_models, criteria.effective_share)
-                by_class = classifier and not criteria.score.is_mean
+                race = Race(fitter.run, data, settings, seed, self.n_models, partial(effective_share, criteria))
+                by_class = self._labels is not None and not criteria.score.is_plain_mean
                 shortlist = race.shortlist(held, self.prior_fraction, self.cv, by_class=by_class)
             else:
                 shortlist = subsample(fitter.run, data, len(settings), seed, self.prior_fraction, self.n_models)
             if not shortlist.finalists:
                 raise fitter.all_failed()
-        fitter.warn_of_failures()
-        assumptions = (*[_FRESH_HOLDOUT] * bool(held), *frozen, *[TRAINING_ONLY] * bool(given.together), ROW_BY_ROW)
-        self._conclude(call, fitter, shortlist, assumptions, copies)
-        self._facts = facts(self.best_estimator_, X, y, self.certificate_, [*doubts, *[FROZEN_WARNING] * bool(frozen)])
-        return self
+        return fitter, shortlist
 
     def _training_rows(self, data: LabelledRows, held: LabelledRows) -> tuple[Indices, list[str]]:
         """The rows that may train beside a hold-out, and a warning if some may not."""
@@ -256,7 +302,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         kept, n_shared = shared_copies(data.cells(), held.cells(like=data.X))
         doubts = shared_warnings(n_shared, len(held), "X", "the holdout")
         for doubt in doubts:
-            warnings.warn(doubt, stacklevel=3)
+            warnings.warn(doubt, stacklevel=4)
         return kept, doubts
 
     def _scoring_and_scorer(self) -> tuple[Any, Any]:
@@ -278,8 +324,8 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
             raise InputError("strategy='subsample' does not rank the candidates. Leave out rank_by, or use the race.")
         return scoring, checked_scorer(rank_by)
 
-    def _check_options(self, *, with_holdout: bool) -> bool:
-        """Refuses what it can before a fit is spent on it, and says whether the estimator is a classifier."""
+    def _check_options(self, *, with_holdout: bool) -> None:
+        """Refuses what it can before a fit is spent on it."""
         _check_estimator(self.estimator)
         if self.refit is not True and not isinstance(self.refit, str):
             raise InputError(
@@ -303,52 +349,56 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         if one_of("strategy", self.strategy, _GIBBS_FRACTION) == "subsample" and (self.cv is not None or with_holdout):
             raise InputError("strategy='subsample' draws its own rows for each model. Leave out cv and holdout.")
         _check_cv(self.cv)
-        return bool(is_classifier(self.estimator))
 
-    def _criteria(self, data: LabelledRows | None = None, by: Any = None) -> Criteria:
-        options = self._options if data is None else with_labels(self._options, by, len(data))
-        return Criteria.checked(options, self._labels, grouped=data is not None and data.groups is not None)
+    def _criteria(self) -> Criteria:
+        return Criteria.checked(settings_of(self._options), self._labels)
+
+    def _request(
+        self, data: LabelledRows, call: Call, naming_rows: Indices | None, by: Any = None, **more: Any
+    ) -> Request:
+        options = with_labels(self._options, by, len(data))
+        return request_for(
+            options, self._labels, data, call, kind="search", payment="learnt prior", naming_rows=naming_rows, **more
+        )
 
     def _conclude(
         self, call: Call, fitter: Fitter, shortlist: Shortlist, assumptions: tuple[str, ...], copies: Copies
     ) -> None:
+        """Let the chooser pick among the finalists, and keep what it found."""
         finalists, split, data = shortlist.finalists, shortlist.finalists[0].split, fitter.held or fitter.data
-        criteria, models = fitter.procedure.criteria, []
-        for each in finalists:
-            own = {"split": each.split.evidence, "settings": describe(fitter.settings[each.candidate])}
-            outputs = {criteria.needs: each.fit.output}
-            models.append(
-                ScoredModel(each.fit.model, each.log_prior, each.split.certifying_rows, outputs, evidence=own)
-            )
-        self._gibbs_fraction = _GIBBS_FRACTION[self.strategy] if shortlist.contested and criteria.score.is_mean else 0.0
-        certifier = Certifier(criteria, data, call, _naming_rows(split, self.strategy))
-        decision = certifier.decide(models, self._gibbs_fraction)
-        models, pick, posterior = decision.models, decision.pick, decision.posterior
         evidence = {"strategy": self.strategy, "seed": fitter.procedure.seed, "holdout": fitter.held is not None}
-        findings = certifier.findings(
-            decision,
+        request = self._request(
+            data,
+            call,
+            _naming_rows(split, self.strategy),
             assumptions=(*split.assumptions, *assumptions),
             n_candidates=len(fitter.settings),
             evidence=evidence | {"data_sha256": data.sha256()},
         )
-        certificates = [call.issue(copies.stated(finding)) for finding in findings]
+        has_random_pick = shortlist.contested and request.criteria.score.is_plain_mean
+        self._gibbs_fraction = _GIBBS_FRACTION[self.strategy] if has_random_pick else 0.0
+        contest = Finalists(request, _entrants(fitter, shortlist, data), self._gibbs_fraction)
+        answers = choose(contest)
+        certificates = [call.issue(copies.stated(finding)) for finding in findings_of(answers)]
 
-        kept = [place for place, weight in enumerate(posterior) if weight or place == pick]
-        self.estimators_, self.weights_ = [models[place].model for place in kept], posterior[kept]
+        finals, pick = contest.standings(answers.picks), answers.picks[0].position or 0
+        models, weights = with_thresholds(contest, [each.fit.model for each in finalists]), answers.picks[-1].weights
+        kept = [place for place, weight in enumerate(weights) if weight or place == pick]
+        self.estimators_, self.weights_ = [models[place] for place in kept], weights[kept]
         self._pick = kept.index(pick)
         self._entries = [{"seed": finalists[i].split.seed, "log_prior": finalists[i].log_prior} for i in kept]
-        self.best_estimator_, self.best_index_ = models[pick].model, finalists[pick].candidate
+        self.best_estimator_, self.best_index_ = models[pick], finalists[pick].candidate
         self.best_params_ = fitter.settings[self.best_index_]
-        self.best_score_ = float(criteria.score.signed(certificates[0].bound))
-        self.observed_score_ = float(criteria.score.signed(decision.observed[pick]))
+        self.best_score_ = float(request.criteria.score.signed(certificates[0].bound))
+        self.observed_score_ = float(request.criteria.score.signed(finals.observed[pick]))
         self.prior_fraction_ = split.prior_fraction or 1.0
         self.threshold_ = certificates[0].evidence.get("threshold")
-        self.cv_results_, self._losses = tabulate(fitter, shortlist, decision, self.error_score)
+        self.cv_results_, self._losses = tabulate(fitter, shortlist, finals, self.error_score)
         self.posterior_ = self.cv_results_["posterior"]
         self._notes = (  # `TableModel` leaves out the first
             f"The best model has {describe(self.best_params_)}. It was fitted on {finalists[pick].fit.n_train_rows:,} "
             "rows; fitting it again on more would void its certificate.",
-            *certifier.notes(decision, certificates),
+            *model_notes(self.best_estimator_, contest, pick, certificates),
             *([f"Fits of {len(fitter.errors):,} candidate(s) failed; cv_results_ says why."] if fitter.errors else []),
         )
         self._keep_certificates(*certificates)
@@ -375,7 +425,8 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         """The best model's observed score on these rows, on the scale of `best_score_`."""
         model, criteria = self._inner, self._criteria()
         data, score = LabelledRows.checked(X, y, None, classes=self._labels is not None), criteria.score
-        return float(score.signed(score.observed(data.y, criteria.output(model, X, score.needs))))
+        output = OutputRule.of(criteria).output(model, X, score.needs)
+        return float(score.signed(score.observed(Rows(data.y, output))))
 
     def uncertified_refit(self, X: Any, y: Any, **params: Any) -> Any:
         """A new model with `best_params_`, fitted on all these rows. No certificate covers it."""
@@ -386,7 +437,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         rows = Split.draw(len(targets), prior_fraction=0, random_state=seed).certifying_rows
         given = FitParams.checked(params, model, len(rows)).on(rows)
         train(model, take(sliceable(X), rows), targets[rows], given, self.validation_fraction)
-        return self._criteria().deployed(model)
+        return OutputRule.of(self._criteria()).deployed(model)
 
     def _content(self, *, detailed: bool) -> Content:
         certificates = self._certificates()
@@ -401,22 +452,33 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         data = LabelledRows.checked(X, y, groups, classes=self._labels is not None)
         copies = data.recorded_copies(self._certificates()[0])
         data = data.only(copies.kept)
-        groups, by = data.groups, counted_by(by, copies)
-        split, call = self._redraw_split(len(data), groups), Call.of(self.certificates_)
-        naming_rows = _naming_rows(split, self.certificate_.evidence["strategy"])
-        certifier = Certifier(self._criteria(data, by), data, call, naming_rows)
-        certifier.check_same_data(self.certificate_)
+        split = self._redraw_split(len(data), data.groups)
+        check_same_data(self.certificate_, data)
+        request = self._request(
+            data,
+            Call.of(self.certificates_),
+            _naming_rows(split, self.certificate_.evidence["strategy"]),
+            counted_by(by, copies),
+            questions={"pick": self._pick},
+            n_candidates=len(self.posterior_),
+        )
+        scorer, needs = Scorer(data, request.criteria), request.criteria.needs
 
-        def rescored(model: Any, entry: dict[str, Any]) -> ScoredModel:
-            own = Split.draw(len(data), prior_fraction=split.prior_fraction, groups=groups, random_state=entry["seed"])
-            return certifier.rescored(model, entry["log_prior"], own.certifying_rows)
+        def scored_again(model: Any, entry: dict[str, Any]) -> Entrant:
+            fraction, seed = split.prior_fraction, entry["seed"]
+            own = Split.draw(len(data), prior_fraction=fraction, groups=data.groups, random_state=seed)
+            return scorer.deployed_entrant(model, own.certifying_rows, entry["log_prior"])
 
-        models = [rescored(model, entry) for model, entry in zip(self.estimators_, self._entries, strict=True)]
-        best = rescored(self.best_estimator_, self._entries[self._pick])
-        if joblib.hash(best.outputs) != joblib.hash(models[self._pick].outputs):
+        entrants = [scored_again(*each) for each in zip(self.estimators_, self._entries, strict=True)]
+        best, certified = scored_again(self.best_estimator_, self._entries[self._pick]), entrants[self._pick]
+        if best.threshold != certified.threshold or joblib.hash(best.output(needs)) != joblib.hash(
+            certified.output(needs)
+        ):
             raise InputError("best_estimator_ is not the model that was certified.")
-        decision = certifier.decide(models, self._gibbs_fraction, pick=self._pick, posterior=self.weights_)
-        return tuple(map(copies.stated, certifier.findings(decision, n_candidates=len(self.posterior_))))
+        if not self._gibbs_fraction and self.weights_[self._pick] != 1:
+            raise InputError("The random pick's weights are not those that were certified.")
+        answers = choose(Finalists(request, entrants, self._gibbs_fraction, self.weights_))
+        return tuple(map(copies.stated, findings_of(answers)))
 
     def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[Tally | None]:
         return fresh_tallies(self._inner, self._certificates(), self._options, self._labels, rows)
@@ -434,6 +496,21 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         if tags.regressor_tags:
             tags.regressor_tags.poor_score = True  # its score is minus an error, and not R^2
         return tags
+
+
+def _entrants(fitter: Fitter, shortlist: Shortlist, data: LabelledRows) -> list[Entrant]:
+    scorer = Scorer(data, fitter.criteria)
+    return [
+        scorer.entrant(
+            each.fit.model,
+            each.split.certifying_rows,
+            each.fit.output,
+            subject="the best model",
+            log_prior=each.log_prior,
+            evidence={"split": each.split.evidence, "settings": describe(fitter.settings[each.candidate])},
+        )
+        for each in shortlist.finalists
+    ]
 
 
 def _naming_rows(split: Split, strategy: str) -> Indices | None:

@@ -18,7 +18,10 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from riskcert.checks import Indices
 from riskcert.errors import InputError, in_python
-from riskcert.estimators.criteria import Criteria
+from riskcert.estimators.outputs import OutputRule
+from riskcert.estimators.ranking import ranking_losses
+from riskcert.scores import Rows
+from riskcert.scores.criteria import Criteria
 from riskcert.estimators.leaks import rowwise_output
 from riskcert.estimators.rows import LabelledRows, take
 from riskcert.estimators.search.cache import FitCache
@@ -41,14 +44,11 @@ class Procedure(NamedTuple):
     """
 
     seed: int
-    criteria: Criteria
+    rule: OutputRule
     scorer: Any
     validation_fraction: float
     raising: bool
     scores_training: bool
-
-    def for_workers(self) -> "Procedure":
-        return self._replace(criteria=self.criteria.for_workers())
 
 
 class _Call(NamedTuple):
@@ -110,6 +110,7 @@ class Fitter:
 
     estimator: Any
     settings: Sequence[Settings]
+    criteria: Criteria
     procedure: Procedure
     params: FitParams
     data: LabelledRows
@@ -133,7 +134,7 @@ class Fitter:
                 fits[place] = self._finished(jobs[place], fit, tested)
         if pending := {place: job for place, job in enumerate(jobs) if place not in fits}:
             calls = self._whole_calls(pending, tested) if purpose == "model" else self._shared_calls(pending)
-            procedure = self.procedure.for_workers()
+            procedure = self.procedure
             for place, fit in self._parallel()(delayed(_fit)(call, procedure, purpose) for call in calls):
                 # A failure may pass, like a lack of memory, so it is tried again next time.
                 if self.cache and fit.error is None:
@@ -154,10 +155,10 @@ class Fitter:
             return fit
         if (groups := tested.groups_of(job.test)) is not None:
             groups = np.cumsum(np.diff(groups, prepend=-1) != 0)  # numbered in the race's order, so that rounds line up
-        losses_of = self.procedure.criteria.ranking_losses
-        losses = losses_of(tested.y[job.test], fit.output, groups)
+        losses = ranking_losses(self.criteria, Rows(tested.y[job.test], fit.output, groups))
         if fit.train_output is not None:
-            train_loss = losses_of(self.data.y[job.train], fit.train_output, self.data.groups_of(job.train)).mean()
+            trained = Rows(self.data.y[job.train], fit.train_output, self.data.groups_of(job.train))
+            train_loss = ranking_losses(self.criteria, trained).mean()
             fit = fit._replace(train_output=None, train_loss=train_loss)
         return fit._replace(losses=losses, output=None if fit.model is None else fit.output)
 
@@ -181,7 +182,7 @@ class Fitter:
             return fit
         # A pickle only names the model's code, which may have changed: certify what it predicts now.
         with suppress(Exception):
-            output = rowwise_output(self.procedure.criteria.output, fit.model, take(tested.X, job.test))
+            output = rowwise_output(self.procedure.rule.output, fit.model, take(tested.X, job.test))
             return fit._replace(output=output)
         return None
 
@@ -228,22 +229,22 @@ def _untouched_steps(estimator: Any, settings: Sequence[Settings]) -> int:
 
 
 def _fit(call: _Call, procedure: Procedure, purpose: Purpose) -> tuple[int, Fit]:
-    model, criteria = configured(call.estimator, call.settings, procedure.seed), procedure.criteria
+    model, rule = configured(call.estimator, call.settings, procedure.seed), procedure.rule
     size, start, fitted, merit, train_output = len(call.y_train), time.perf_counter(), None, None, None
     try:
         if purpose == "first look":
             hasten(model)
         X_train = deepcopy(call.X_train) if procedure.scores_training else call.X_train
         train(model, X_train, call.y_train, call.params, procedure.validation_fraction)
-        fitted, model = time.perf_counter(), criteria.deployed(model)
+        fitted, model = time.perf_counter(), rule.deployed(model)
         if purpose == "model":
-            output = rowwise_output(criteria.output, model, call.X_test)
+            output = rowwise_output(rule.output, model, call.X_test)
         else:
             if procedure.scorer and math.isnan(merit := procedure.scorer(model, deepcopy(call.X_test), call.y_test)):
                 raise InputError("rank_by gave NaN.")
-            output = criteria.output(model, call.X_test)
+            output = rule.output(model, call.X_test)
         if procedure.scores_training:
-            train_output = criteria.output(model, call.X_train)
+            train_output = rule.output(model, call.X_train)
     except Exception as error:
         if procedure.raising:
             raise

@@ -1,63 +1,81 @@
 """A search's `cv_results_`, and the rows of its report."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riskcert.checks import Floats
-from riskcert.estimators.certifying import Decision
 from riskcert.estimators.search.candidates import Settings, describe
-from riskcert.estimators.search.fits import Fitter
+from riskcert.estimators.search.fits import Fit, Fitter
 from riskcert.estimators.search.strategies import Shortlist
 from riskcert.report import Candidates
 
 Columns = dict[str, Any]
 
 
-def tabulate(fitter: Fitter, shortlist: Shortlist, decision: Decision, error_score: Any) -> tuple[Columns, Columns]:
-    """`cv_results_`, and the finalists' observed and certified losses. A candidate is shown by its best model."""
-    size, signed, latest = len(fitter.settings), fitter.procedure.criteria.score.signed, dict(shortlist.latest)
-    (observed, bounds, means, errors), (prior, posterior) = np.full((4, size), np.nan), np.zeros((2, size))
-    ranked = []
-    for place in dict.fromkeys([decision.pick, *np.lexsort((decision.observed, decision.bounds))]):
-        finalist = shortlist.finalists[place]
-        candidate = finalist.candidate
-        prior[candidate] += np.exp(finalist.log_prior)
-        posterior[candidate] += decision.posterior[place]
-        if np.isnan(bounds[candidate]) and not np.isnan(decision.bounds[place]):
-            ranked.append(candidate)
-            observed[candidate], bounds[candidate] = decision.observed[place], decision.bounds[place]
-            latest[candidate] = finalist.fit
-    prior[list(shortlist.reserves)] = list(shortlist.reserves.values())
-    for candidate, fit in latest.items():
-        means[candidate], errors[candidate] = fit.losses.mean(), fit.losses.std() / np.sqrt(len(fit.losses))
-    means[ranked] = observed[ranked]
+def tabulate(fitter: Fitter, shortlist: Shortlist, finals: Candidates, error_score: Any) -> tuple[Columns, Columns]:
+    """`cv_results_`, and the finalists' observed and certified losses. `finals` has a row for each finalist."""
+    size, signed = len(fitter.settings), fitter.criteria.score.signed
+    best_models = _best_models(shortlist, finals)
+    ranked, places = list(best_models), list(best_models.values())
+    observed, bounds = np.full((2, size), np.nan)
+    observed[ranked], bounds[ranked] = finals.observed[places], np.asarray(finals.bounds)[places]
+    latest = {**shortlist.latest, **{each: shortlist.finalists[place].fit for each, place in best_models.items()}}
 
+    def column(figure: Callable[[Fit], Any], absent: Any = np.nan) -> NDArray[Any]:
+        return np.array([figure(latest[each]) if each in latest else absent for each in range(size)])
+
+    means = column(lambda fit: fit.losses.mean())
+    means[ranked] = observed[ranked]
+    errors = column(lambda fit: fit.losses.std() / np.sqrt(len(fit.losses)))
     failed = np.isin(np.arange(size), list(fitter.errors)) & np.isnan(bounds)
     order = sorted(dict.fromkeys([*ranked, *shortlist.order]), key=failed.__getitem__)
-    results: Columns = {}
-    for column, name in enumerate(("fit_time", "score_time")):
-        seconds = [[pair[column] for pair in fitter.times.get(candidate, [(np.nan,) * 2])] for candidate in range(size)]
-        results[f"mean_{name}"], results[f"std_{name}"] = np.array([(np.mean(own), np.std(own)) for own in seconds]).T
-    results |= _parameter_columns(list(fitter.settings))
-    results |= {
+    results = {
+        **_time_columns(fitter),
+        **_parameter_columns(list(fitter.settings)),
         "mean_test_score": np.where(failed, error_score if failed.any() else np.nan, signed(means)),
         "std_test_score": np.where(failed, np.nan, errors * abs(signed(1) - signed(0))),
         "rank_test_score": (np.argsort(order) + 1).astype(np.int32),
         "certified_score": signed(bounds),
-        "n_train_rows": np.array([latest[c].n_train_rows if c in latest else 0 for c in range(size)]),
-        "prior": prior,
-        "posterior": posterior,
+        "n_train_rows": column(lambda fit: fit.n_train_rows, 0),
+        **_weight_columns(shortlist, finals, size),
         "error": [fitter.errors.get(candidate) for candidate in range(size)],
     }
     if fitter.procedure.scores_training:
-        results["mean_train_score"] = signed(
-            np.array([latest[c].train_loss if c in latest else np.nan for c in range(size)])
-        )
+        results["mean_train_score"] = signed(column(lambda fit: fit.train_loss))
     if fitter.procedure.scorer:
         merits = {candidate: fit.merit for candidate, fit in shortlist.latest.items()}
         results["rank_by_score"] = np.array([merits.get(candidate) for candidate in range(size)], dtype=float)
     return results, {"observed": observed, "bounds": bounds}
+
+
+def _best_models(shortlist: Shortlist, finals: Candidates) -> dict[int, int]:
+    """For each candidate that has a bound, the finalist that shows it: the pick first, and then by their bounds."""
+    assert finals.bounds is not None
+    best: dict[int, int] = {}
+    for place in [finals.pick, *np.lexsort((finals.observed, finals.bounds)).tolist()]:
+        if not np.isnan(finals.bounds[place]):
+            best.setdefault(shortlist.finalists[place].candidate, place)
+    return best
+
+
+def _weight_columns(shortlist: Shortlist, finals: Candidates, size: int) -> Columns:
+    candidates = [finalist.candidate for finalist in shortlist.finalists]
+    prior = np.bincount(candidates, np.exp([finalist.log_prior for finalist in shortlist.finalists]), size)
+    prior[list(shortlist.reserves)] = list(shortlist.reserves.values())
+    return {"prior": prior, "posterior": np.bincount(candidates, finals.weights, size)}
+
+
+def _time_columns(fitter: Fitter) -> Columns:
+    columns: Columns = {}
+    # Each candidate has a row for each of its fits, with the seconds of fitting and of scoring.
+    times = [np.array(fitter.times.get(each, [(np.nan, np.nan)])) for each in range(len(fitter.settings))]
+    for place, name in enumerate(("fit_time", "score_time")):
+        columns[f"mean_{name}"] = np.array([own[:, place].mean() for own in times])
+        columns[f"std_{name}"] = np.array([own[:, place].std() for own in times])
+    return columns
 
 
 def _parameter_columns(settings: list[Settings]) -> Columns:

@@ -1,4 +1,4 @@
-"""The statistics beyond sums that bounds need, each a fold over a table's blocks."""
+"""What the variance-sensitive rules need besides a mean, each a fold over a table's blocks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,12 +33,12 @@ def _as_inputs(sums: Sums, centred_sums: Any) -> Moments:
     }
 
 
-def moments(table: LossTable) -> Moments:
+def of_table(table: LossTable) -> Moments:
     assert table.counts is None
     return _as_inputs(table, sum(map(_centred_sums, table.blocks())))
 
 
-def slice_moments(table: LossTable) -> dict[Any, Moments]:
+def of_slices(table: LossTable) -> dict[Any, Moments]:
     found: dict[int, Any] = {}
     for block in table.blocks():
         for code, part in block.by_slice():
@@ -46,28 +46,8 @@ def slice_moments(table: LossTable) -> dict[Any, Moments]:
     return {label: _as_inputs(sums, found[table.slice_codes[label]]) for label, sums in table.slices.items()}
 
 
-def slice_means(table: LossTable) -> Floats:
-    """Candidates x slices."""
-    return np.column_stack([part.means for part in table.slices.values()])
-
-
-def gains_and_harms(table: LossTable, references: Sequence[int], *, for_references: bool) -> tuple[Floats, Floats]:
-    """A row for each reference r, with each candidate's sums of max(loss_r - loss, 0) and max(loss - loss_r, 0).
-
-    Gaps count against the side that a claim is to be made for, and in favour of the other.
-    """
-    gain, harm = np.zeros((2, len(references), len(table.names)))
-    for block in table.blocks():
-        best = block.losses if block.gaps is None else np.maximum(block.losses - block.gaps, 0)
-        losses, theirs = (best, block.losses) if for_references else (block.losses, best)
-        theirs = theirs[:, list(references)].T
-        if table.binary:
-            gain += theirs @ (1 - losses)
-            harm += (1 - theirs) @ losses
-            continue
-        for row, reference in enumerate(theirs):
-            gain[row] += np.maximum(reference[:, None] - losses, 0).sum(axis=0)
-            harm[row] += np.maximum(losses - reference[:, None], 0).sum(axis=0)
-    itself = np.arange(len(references)), list(references)
-    gain[itself] = harm[itself] = 0
-    return gain, harm
+def of_losses(losses: Floats) -> dict[str, float]:
+    """For one candidate."""
+    column = losses[:, None]
+    inputs = _as_inputs(Sums(len(losses), column.sum(axis=0), False), _centred_sums(Block(column)))
+    return {name: float(values[0]) for name, values in inputs.items()}

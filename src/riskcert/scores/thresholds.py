@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
@@ -12,7 +12,9 @@ from scipy.special import bdtr
 from riskcert.certificate import Measurement
 from riskcert.checks import Floats, Indices
 from riskcert.errors import InputError, spelled
-from riskcert.selection.scores import Labels, Mask, Score, class_rate, class_score
+from riskcert.scores.rates import ClassErrorRate, Precision
+from riskcert.scores.score import Score, Target
+from riskcert.scores.units import Labels, Mask, Rows
 
 LIMITS = {"max_miss_rate": "misses", "max_false_positive_rate": "false positives", "min_precision": "precision"}
 # The score that a limit makes about the same for every model.
@@ -43,31 +45,38 @@ class Threshold:
         return abs(self.value) <= INFINITE_SCORE
 
 
-def given_limit(options: Mapping[str, Any]) -> str:
-    """Which of the `LIMITS` is set; empty if none."""
-    option, *more = [key for key in LIMITS if options[key] is not None] or [""]
-    if more:
-        both = f"{spelled(option)} and {spelled(more[0])}"
-        raise InputError(f"{both} each set the threshold. Give one: the other rates are shown too.")
-    return option
+class Region(NamedTuple):
+    """Some rows on which a limit must hold, with its failure probability there. `name` completes "rows ..."."""
+
+    members: Mask
+    delta: float
+    name: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class RateLimit:
-    """The limit that a threshold for the class `positive` must meet: `option` was given as `value`."""
+    """The limit that a threshold for the positive class must meet: `option` was given as `value`."""
 
     option: str
     value: float
-    positive: Any
-    negative: Any
+    target: Target
     each_slice: bool = False
+
+    @property
+    def positive(self) -> Any:
+        return self.target.positive
+
+    @property
+    def negative(self) -> Any:
+        assert self.target.classes is not None
+        return next(label for label in self.target.classes.tolist() if label != self.positive)
 
     @property
     def score(self) -> Score:
         """What it limits."""
         if self.option == "min_precision":
-            return class_score("precision", (), self.positive)
-        return class_rate(self.positive if self.option == "max_miss_rate" else self.negative, self.positive)
+            return Precision(self.target)
+        return ClassErrorRate(self.target, self.positive if self.option == "max_miss_rate" else self.negative)
 
     @property
     def most(self) -> float:
@@ -79,58 +88,95 @@ class RateLimit:
         return f"the limit on {LIMITS[self.option]}"
 
     @property
-    def shares(self) -> int:
-        """Of the failure probability, beside the headline's one. A margin on precision costs true positives."""
+    def weight(self) -> float:
+        """How many times the pick's failure probability it gets. A margin on precision costs true positives."""
         return 8 if self.option == "min_precision" else 1
 
-    def threshold(
-        self, scores: Floats, y: Labels, groups: Indices | None, slices: Sequence[tuple[Mask, float]], divergence: float
-    ) -> Threshold | None:
-        """One that meets the limit in all these slices, at their failure probabilities; None if none is shown to."""
+    def threshold(self, scored: Rows, regions: Sequence[Region], price: float) -> Threshold | None:
+        """One that meets the limit in all these regions; None if none is shown to."""
         if self.option == "min_precision":
-            return for_precision(scores, y != self.positive, slices, self.most, divergence)
-        regions = [(members & (y == self.score.of_class), delta) for members, delta in slices]
+            return for_precision(scored.output, scored.truth != self.positive, regions, self.most, price)
         find = for_class_rate if self.option == "max_miss_rate" else for_false_positives
-        return find(scores, groups, regions, self.most, divergence)
+        return find(scored.output, scored.groups, self._of_class(scored, regions), self.most, price)
 
-    def price(self, threshold: Threshold, score: Score, units: Indices, *, grouped: bool) -> tuple[Mask, float]:
-        """For another claim about the model with this threshold: the rows to set aside, and the divergence to add."""
+    def predictions(self, flagged: Mask) -> Labels:
+        """The positive class where a row is flagged, and the other one elsewhere."""
+        classes = self.target.classes
+        assert classes is not None
+        place = classes.tolist().index(self.positive)
+        return classes[np.where(flagged, place, 1 - place)]
+
+    def price(self, threshold: Threshold, score: Score, scored: Rows) -> tuple[Mask, float]:
+        """For another claim about the model with this threshold: the rows to set aside, and the price to add."""
         # A threshold that limits one class's rate depends on no independent row of the other class.
         classes = (score.of_class, self.score.of_class)
-        if score.needs != "predictions" or (None not in classes and classes[0] != classes[1] and not grouped):
-            return np.zeros(len(units), bool), 0.0
+        is_of_other_class = None not in classes and classes[0] != classes[1] and scored.groups is None
+        if score.needs != "predictions" or is_of_other_class:
+            return np.zeros(len(scored), bool), 0.0
         # Any row could have been the pivot: share the prior among them, and set the pivot's unit aside.
+        units = np.arange(len(scored)) if scored.groups is None else scored.groups
         left_out = units == units[threshold.pivot]
         return left_out, math.log(len(np.unique(units)) * left_out.sum())
 
-    def unreachable(self, n_rows: int) -> str:
-        return (
-            f"No threshold is shown to reach {spelled(self.option, self.value)}{' in every slice' * self.each_slice} "
-            f"on the {n_rows:,} certifying rows."
+    def unreachable(self, scored: Rows, regions: Sequence[Region], price: float, whose: str = "") -> InputError:
+        """Why this model has no threshold."""
+        where = " in every slice" if self.each_slice else ""
+        goal = f"{spelled(self.option, self.value)}{where}"
+        if self.threshold(scored, regions, price) is not None:
+            reason = self._too_many_infinite()
+        elif self.option == "min_precision":
+            reason = (
+                "That takes dozens of rows above it, at a precision well over the limit. Lower the limit, or give more "
+                "rows or a better model."
+            )
+        else:
+            reason = self._too_few_rows(scored, regions, price)
+        return InputError(
+            f"No threshold{whose} is shown to reach {goal} on the {len(scored):,} certifying rows. {reason}"
         )
 
-    def too_many_infinite(self) -> str:
-        """Why a threshold that is not finite meets no limit."""
+    def _of_class(self, scored: Rows, regions: Sequence[Region]) -> list[Region]:
+        is_limited = scored.truth == self.score.of_class
+        return [region._replace(members=region.members & is_limited) for region in regions]
+
+    def _too_many_infinite(self) -> str:
         label, end = (self.positive, "-inf") if self.option == "max_miss_rate" else (self.negative, "+inf")
         return (
             f"Too many rows of class {label!r} score {end} or have no score, and any threshold gets those wrong. "
             "Give them finite scores, or loosen the limit."
         )
 
+    def _too_few_rows(self, scored: Rows, regions: Sequence[Region], price: float) -> str:
+        shortfalls = []
+        for members, delta, name in self._of_class(scored, regions):
+            needed = max(math.ceil((math.log(delta) - price) / math.log1p(-self.most)), 2)
+            shortfalls.append((_count_units(members, scored.groups), needed, name))
+        found, needed, name = min(shortfalls, key=lambda each: each[0] - each[1])
+        units = "rows" if scored.groups is None else "groups with rows"
+        return (
+            f"It needs at least {needed:,} certifying {units} {name}, but there are {found:,}. Raise the limit, or "
+            "give more such rows."
+        )
+
+
+def _count_units(members: Mask, groups: Indices | None) -> int:
+    return int(members.sum()) if groups is None else len(np.unique(groups[members]))
+
 
 def for_class_rate(
-    scores: Floats, groups: Indices | None, regions: Sequence[tuple[Mask, float]], most: float, divergence: float
+    scores: Floats, groups: Indices | None, regions: Sequence[Region], most: float, divergence: float
 ) -> Threshold | None:
     """The highest threshold under which at most the share `most` of a class falls, in every region.
 
-    A region is the rows of that class in some slice, with its failure probability. None if one has too few.
+    Each region holds the rows of that class in some slice. It is None if one has too few.
     """
     pivots, limits = [], []
-    for members, delta in regions:
+    for members, delta, _ in regions:
         places = np.flatnonzero(members)
         own = None if groups is None else groups[places]
-        n = len(places if own is None else np.unique(own))
-        if (misses := allowed_misses(most, n, divergence, delta, grouped=own is not None)) < 0:
+        n = _count_units(members, groups)
+        misses = allowed_misses(most, n, divergence, delta, grouped=own is not None)
+        if misses < 0:
             return None
         pivots.append(int(places[first_kept(scores[places], own, misses)]))
         # The bound rests on the misses allowed in advance. Ties can make those seen fewer, which proves nothing.
@@ -140,7 +186,7 @@ def for_class_rate(
 
 
 def for_false_positives(
-    scores: Floats, groups: Indices | None, regions: Sequence[tuple[Mask, float]], most: float, divergence: float
+    scores: Floats, groups: Indices | None, regions: Sequence[Region], most: float, divergence: float
 ) -> Threshold | None:
     """The lowest threshold that at most the share `most` of the negative rows reach: their misses, in a mirror."""
     found = for_class_rate(-scores, groups, regions, most, divergence)
@@ -175,20 +221,14 @@ def first_kept(scores: Floats, groups: Indices | None, misses: float) -> int:
 
 
 def for_precision(
-    scores: Floats, negative: Mask, regions: Sequence[tuple[Mask, float]], most: float, divergence: float
+    scores: Floats, negative: Mask, regions: Sequence[Region], most: float, divergence: float
 ) -> Threshold | None:
     """The threshold that finds the most positives while at most the share `most` of its alarms are false.
 
     It lies just above the score at one of a fixed grid of ranks, and pays for the choice of the rank.
     """
     order = np.argsort(-scores, kind="stable")
-    rank = max(math.ceil((math.log(regions[0][1] / _FEWEST_RANKS) - divergence) / math.log1p(-most)), 1)
-    ranks, weights = [], []
-    while rank < len(scores):
-        step = math.ceil(math.sqrt(rank))
-        ranks.append(rank)
-        weights.append(step / rank)
-        rank += step
+    ranks, weights = _grid_of_ranks(len(scores), most, regions[0].delta, divergence)
     # Ranks that fall on tied scores give one threshold, which gets all their mass.
     levels, first, tie = np.unique(scores[order[ranks]], return_index=True, return_inverse=True)
     prices = divergence - np.log(np.minimum(np.bincount(tie, weights) / (math.fsum(weights) or 1), 1))
@@ -198,16 +238,28 @@ def for_precision(
     def among_flagged(rows: Mask) -> Indices:
         return np.cumsum(np.append(0, rows[order]))[flagged]
 
-    counts = [(among_flagged(members & negative), among_flagged(members)) for members, _ in regions]
+    counts = [(among_flagged(each.members & negative), among_flagged(each.members)) for each in regions]
     passes = np.ones(len(levels), bool)
-    for (wrong, n), (_, delta) in zip(counts, regions, strict=True):
-        passes &= bdtr(wrong, n, most * (1 - 1e-6)) < delta * np.exp(-prices)
+    for (wrong, n), region in zip(counts, regions, strict=True):
+        passes &= bdtr(wrong, n, most * (1 - 1e-6)) < region.delta * np.exp(-prices)
     if not passes.any():
         return None
     # Of those that find equally many, the highest has the fewest false alarms.
     best = np.lexsort((values, np.where(passes, among_flagged(~negative), -1)))[-1]
     limits = [Measurement(int(n[best]), wrong[best] / n[best], prices[best], binary=True) for wrong, n in counts]
     return Threshold(float(values[best]), int(order[ranks[first[best]]]), limits)
+
+
+def _grid_of_ranks(n_rows: int, most: float, delta: float, divergence: float) -> tuple[list[int], list[float]]:
+    """The ranks that a threshold on precision may lie at, with weights that are even in the log of the rank."""
+    rank = max(math.ceil((math.log(delta / _FEWEST_RANKS) - divergence) / math.log1p(-most)), 1)
+    ranks, weights = [], []
+    while rank < n_rows:
+        step = math.ceil(math.sqrt(rank))
+        ranks.append(rank)
+        weights.append(step / rank)
+        rank += step
+    return ranks, weights
 
 
 def _rounding(score: float) -> float:

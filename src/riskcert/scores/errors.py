@@ -1,0 +1,105 @@
+"""A regressor's errors, clipped at a size that the user states."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.certificate import Limit, Scale
+from riskcert.certificate.rules.scores import root, root_difference
+from riskcert.checks import Floats
+from riskcert.errors import InputError, spelled
+from riskcert.scores.mean import Mean, limit_on_mean, then
+from riskcert.scores.score import IMPROVEMENT, Ability, Target
+from riskcert.scores.terms import Derivation, Terms
+from riskcert.scores.units import Labels, Rows, mean_loss
+
+_FROM_ABOVE = "the baseline's squared error, from above"
+_FROM_BELOW = "the baseline's squared error, from below"
+
+
+class ClippedError(Mean):
+    """An error above `clip` counts as that much. The score is in the target's units to the power `dimension`."""
+
+    of_numbers = True
+    title: ClassVar[str]
+    dimension: ClassVar[int] = 1
+
+    def __init__(self, target: Target) -> None:
+        if target.error_scale is None:
+            raise InputError(
+                f"Regression errors are unbounded, and so cannot be certified. Give {spelled('error_scale')}, in the "
+                "target's units: a larger error counts as that much. Choose it from what you know, not from these rows."
+            )
+        super().__init__(target)
+        self.clip = target.error_scale
+        self.scale = Scale(f"{self.title} error (errors clipped at {self.clip:g})", 0.0, self.clip**self.dimension)
+
+    def losses(self, truth: Labels, output: NDArray[Any]) -> NDArray[Any]:
+        # fmin gives a prediction of NaN the worst loss.
+        return np.fmin(np.abs(output.astype(np.float64) - truth) / self.clip, 1.0)
+
+    def unclipped(self, errors: Floats) -> float:
+        """The score that these sizes of error would give without clipping."""
+        raise NotImplementedError
+
+
+class AbsoluteError(ClippedError):
+    name = "neg_mean_absolute_error"
+    title = "mean absolute"
+
+    def unclipped(self, errors: Floats) -> float:
+        return float(errors.mean())
+
+
+class SquaredError(ClippedError):
+    name = "neg_mean_squared_error"
+    title = "mean squared"
+    dimension = 2
+
+    def losses(self, truth: Labels, output: NDArray[Any]) -> NDArray[Any]:
+        return super().losses(truth, output) ** 2
+
+    def unclipped(self, errors: Floats) -> float:
+        return float(np.mean(errors**2))
+
+
+class RootSquaredError(SquaredError):
+    name = "neg_root_mean_squared_error"
+    title = "root mean squared"
+    dimension = 1
+    abilities: ClassVar[frozenset[Ability]] = frozenset({"groups", "gap", "any rule", "same units"})
+    is_plain_mean = False
+    gap_events: ClassVar[Mapping[str, float]] = {IMPROVEMENT: 0.9, _FROM_ABOVE: 0.05, _FROM_BELOW: 0.05}
+
+    def observed(self, rows: Rows) -> float:
+        return root(loss=super().observed(rows))
+
+    def limit(self, rows: Rows, terms: Terms) -> Derivation | None:
+        squares = super().limit(rows, terms)
+        return squares and then(squares, "square_root", self.observed(rows))
+
+    def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
+        """What a gap between two squared errors is worth in their roots depends on how large they are."""
+        excess = super().gap(challenger, baseline, terms)
+        if excess is None:
+            return None
+        if baseline.missing is not None:
+            # As in the gap itself, a missing prediction of the baseline's counts as the best.
+            output = np.where(baseline.missing, baseline.truth, baseline.output)
+            baseline = replace(baseline, output=output, missing=None)
+        squares = self.unit_losses(baseline)
+        steps = {
+            "excess": excess,
+            "baseline": limit_on_mean(squares, replace(terms, event=_FROM_ABOVE), binary=False),
+            "complement": limit_on_mean(1 - squares, replace(terms, event=_FROM_BELOW), binary=False),
+        }
+        limits = [replace(step.limits[0], name=name) for name, step in steps.items()]
+        last = Limit({name: name for name in steps}, None, "root_excess")
+        observed = root_difference(excess.shown.loss, mean_loss(squares))
+        return Derivation([*limits, last], replace(excess.shown, loss=observed))
+
+    def unclipped(self, errors: Floats) -> float:
+        return super().unclipped(errors) ** 0.5

@@ -1,0 +1,91 @@
+"""Outputs whose score is a mean over the same units for all. Their losses form a table, which has the best bounds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from riskcert.certificate import Limit
+from riskcert.checks import Floats
+from riskcert.data.loss_table import LossTable
+from riskcert.priors.listed import ListedPrior
+from riskcert.scores import Derivation, moments
+from riskcert.scores.units import Labels
+from riskcert.selection import claims
+from riskcert.selection.candidates import ScoredCandidates
+from riskcert.selection.contest import Contest
+from riskcert.selection.output_contest import OutputContest
+from riskcert.selection.parts import Part
+from riskcert.selection.picks import Pick, best_position, random_pick, single_pick
+from riskcert.selection.table_contest import TableContest
+
+
+def best_contest(
+    outputs: OutputContest, prior: ListedPrior, strata: Labels | None = None, beta: float | None = None
+) -> Contest:
+    """The contest in which outputs on the same rows are judged. `strata` are the rows' under a macro average."""
+    settings, criteria = outputs.settings, outputs.criteria
+    needs_table = settings.method not in ("auto", "occam") or settings.macro is not None
+    if criteria.limit is None and (criteria.score.is_plain_mean or needs_table):
+        return MeanContest(outputs, outputs.loss_table(strata), prior, beta)
+    return outputs
+
+
+class MeanContest(TableContest):
+    """The table gives the picks and the gap. The outputs give the further claims, whose slices may overlap."""
+
+    def __init__(self, outputs: OutputContest, table: LossTable, prior: ListedPrior, beta: float | None) -> None:
+        request = outputs.request
+        if request.settings.macro is not None:
+            pattern = claims.over_strata(request.pattern, request.settings.macro, len(table.slice_codes))
+            request = replace(request, pattern=pattern)
+        super().__init__(request, table, prior, beta)
+        self._outputs = outputs
+        self._is_absent = np.array([entrant is None for entrant in outputs.entrants])
+
+    @property
+    def random_share(self) -> float:
+        return super().random_share if len(self.names) > 1 else 0.0
+
+    @property
+    def observed(self) -> Floats:
+        return np.where(self._is_absent, np.nan, super().observed)
+
+    def log_prior(self) -> Floats:
+        return self._outputs.log_prior()
+
+    def subject(self, position: int) -> str:
+        return self._outputs.subject(position)
+
+    def bounds(self) -> Floats:
+        return np.where(self._is_absent, np.nan, super().bounds())
+
+    def picks(self, named: int | None) -> list[Pick]:
+        has_failed = self._is_absent & (self.prior.log_mass() > -np.inf)
+        if not has_failed.any():
+            return super().picks(named)
+        # The data may decide that a model fails, so that must not change the rule that bounds the single pick.
+        usable = ScoredCandidates(replace(self.table, counts=self.table.n * ~has_failed), self.prior)
+        single_event, random_event = self.pick_events
+        assert single_event is not None
+        assert random_event is not None
+        if named is None:
+            rule = self.settings.single_rule(self.call, binary=self.table.binary)
+            named = best_position(usable, rule, self.call.shares[single_event])
+        single = single_pick(self.candidates, self.settings, self.call, single_event, named)
+        return [single, random_pick(usable, self.settings, self.call, random_event, None)]
+
+    def on_part(self, pick: Pick, part: Part) -> Derivation | None:
+        if pick.position is not None:
+            return self._outputs.on_part(pick, part)
+        entrants = self._outputs.entrants
+        rows = [each and each.rows(part.score.needs).only(each.members(part.slice)) for each in entrants]
+        table = part.score.loss_table(rows)
+        if table is None:
+            return None
+        spread = moments.of_table(table) if self.settings.needs_moments else None
+        measured = pick.on(table.n, table.sums, binary=table.binary, moments=spread)
+        return Derivation.of(Limit(measured, part.event, pick.rule))
+
+    def assumptions(self, rule: str) -> tuple[str, ...]:
+        """A score says by definition whether its losses are 0 or 1."""
+        return ()

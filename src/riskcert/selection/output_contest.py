@@ -1,0 +1,306 @@
+"""Candidates whose outputs are at hand, so that any score can judge them, at a threshold or as they are."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskcert.certificate import Limit, Measurement
+from riskcert.checks import Floats, Indices
+from riskcert.data.loss_table import LossTable
+from riskcert.errors import InputError, spelled
+from riskcert.posteriors import FiniteClass, minimise, objective
+from riskcert.scores import Derivation, Rows, Score
+from riskcert.scores.score import IMPROVEMENT, Output
+from riskcert.scores.thresholds import Region, Threshold, limit_rule
+from riskcert.scores.units import Labels, Mask
+from riskcert.selection.contest import Contest, Request
+from riskcert.selection.parts import Part, Slice
+from riskcert.selection.picks import Pick
+from riskcert.selection.shares import RANDOM_EVENT, SINGLE_EVENT
+
+_NEGLIGIBLE_WEIGHT = 1e-6  # such a model is dropped from the random pick, before its loss and KL are computed
+_GAP = 1e-4  # how far the random pick's bound may lie above the best possible
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """One candidate on some rows of a table. Neither it nor its prior mass has been affected by those rows.
+
+    Attributes
+    ----------
+    subject : its name in a sentence.
+    places, truth, groups : where its rows stand in the table, their true values, and their groups.
+    output : gives its output of some kind for those rows.
+    missing : the rows for which it gave nothing.
+    evidence : what its certificates record about it.
+    threshold : that of a model that is deployed already. The rows must lead to it again.
+    """
+
+    subject: str
+    log_prior: float
+    places: Indices
+    truth: Labels
+    groups: Indices | None
+    output: Callable[[Output], NDArray[Any]]
+    missing: Mask | None = None
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    threshold: float | None = None
+
+    def rows(self, needs: Output) -> Rows:
+        return Rows(self.truth, self.output(needs), self.groups, self.missing)
+
+    def members(self, where: Slice | None) -> Mask:
+        """Which of its rows are in a slice."""
+        if where is None or where.members is None:
+            return np.ones(len(self.places), bool)
+        return where.members[self.places]
+
+
+class OutputContest(Contest):
+    """An entrant is None if the candidate failed. It then keeps its prior mass, and cannot be picked.
+
+    A recorded `beta` takes the place of the search for the Gibbs posterior.
+    """
+
+    # A candidate far behind cannot have the best bound, and some bounds take a while.
+    most_bounded: int | None = 32
+
+    def __init__(
+        self, request: Request, names: Sequence[Any], entrants: Sequence[Entrant | None], beta: float | None = None
+    ) -> None:
+        super().__init__(request, names)
+        self.entrants, self.criteria, self._beta = entrants, request.criteria, beta
+        self._headlines: dict[int, Derivation | None] = {}
+
+    @property
+    def random_share(self) -> float:
+        """Only a plain mean over all rows is, for a random pick, the mean of its candidates' own."""
+        is_contested = len(self.names) > 1 and self.criteria.score.is_plain_mean
+        return 1 - self.call.recipe.single_share if is_contested else 0.0
+
+    def log_prior(self) -> Floats:
+        return np.array([-np.inf if each is None else each.log_prior for each in self.entrants])
+
+    def subject(self, position: int) -> str:
+        return self.entrant(position).subject
+
+    def entrant(self, position: int) -> Entrant:
+        entrant = self.entrants[position]
+        assert entrant is not None
+        return entrant
+
+    def evidence(self, position: int) -> Mapping[str, Any]:
+        threshold = self.thresholds.get(position)
+        own = self.entrant(position).evidence
+        return own if threshold is None else {**own, "threshold": threshold.value}
+
+    def rows(self, position: int, score: Score) -> Rows:
+        """A candidate's rows as a score sees them: with its threshold applied, if it has one."""
+        entrant, limit = self.entrant(position), self.criteria.limit
+        if limit is None or score.needs != "predictions":
+            return entrant.rows(score.needs)
+        scored = entrant.rows("scores")
+        return replace(scored, output=limit.predictions(scored.output >= self.thresholds[position].value))
+
+    @cached_property
+    def deployable(self) -> list[int]:
+        """The candidates that have outputs, and a threshold if one is needed."""
+        present = [position for position, entrant in enumerate(self.entrants) if entrant is not None]
+        if self.criteria.limit is None:
+            return present
+        if not self.thresholds:
+            raise self._no_threshold(max(present, key=lambda position: self.entrant(position).log_prior))
+        return list(self.thresholds)
+
+    @cached_property
+    def thresholds(self) -> dict[int, Threshold]:
+        """For each candidate that can be shown to meet the limit, its threshold."""
+        if self.criteria.limit is None:
+            return {}
+        found = {position: self._threshold(each) for position, each in enumerate(self.entrants) if each is not None}
+        return {position: threshold for position, threshold in found.items() if threshold is not None}
+
+    def _threshold(self, entrant: Entrant) -> Threshold | None:
+        assert self.criteria.limit is not None
+        if entrant.log_prior == -np.inf:
+            return None
+        found = self.criteria.limit.threshold(entrant.rows("scores"), self._regions(entrant), 0.0 - entrant.log_prior)
+        if entrant.threshold is None:
+            return found if found is not None and found.is_finite else None
+        # Another batch, or another machine, may round the model's scores differently.
+        if found is None or not math.isclose(found.value, entrant.threshold, rel_tol=2e-4, abs_tol=2e-6):
+            raise InputError("These rows give another threshold than the model's.")
+        return replace(found, value=entrant.threshold)
+
+    def _regions(self, entrant: Entrant) -> list[Region]:
+        parts = self.request.limited_parts
+        return [Region(entrant.members(part.slice), self.call.shares[part.event], part.name) for part in parts]
+
+    def _no_threshold(self, position: int, whose: str = "") -> InputError:
+        entrant, limit = self.entrant(position), self.criteria.limit
+        assert limit is not None
+        if entrant.log_prior == -np.inf:
+            return InputError(
+                f"The prior gives {self.names[position]} no weight, so it can have no threshold. Give some."
+            )
+        return limit.unreachable(entrant.rows("scores"), self._regions(entrant), 0.0 - entrant.log_prior, whose)
+
+    def _threshold_price(self, position: int, score: Score) -> tuple[Mask, float]:
+        """The rows that a claim about this candidate must set aside for its threshold, and what that adds to its price."""
+        entrant, limit = self.entrant(position), self.criteria.limit
+        if limit is None:
+            return np.zeros(len(entrant.places), bool), 0.0
+        return limit.price(self.thresholds[position], score, entrant.rows("scores"))
+
+    def _observed_by(self, score: Score) -> Floats:
+        observed = np.full(len(self.names), np.nan)
+        observed[self.deployable] = [score.observed(self.rows(position, score)) for position in self.deployable]
+        return observed
+
+    @cached_property
+    def observed(self) -> Floats:
+        return self._observed_by(self.criteria.score)
+
+    def merits(self) -> Floats:
+        return self._observed_by(self.criteria.ranking) if self.criteria.headline_is_limited else self.bounds()
+
+    def bounds(self) -> Floats:
+        for position in self.deployable:
+            self._headline(position)
+        return self.known_bounds()
+
+    def known_bounds(self) -> Floats:
+        """The bounds that have been worked out so far, and NaN for the others."""
+        bounds = np.full(len(self.names), np.nan)
+        for position, derivation in self._headlines.items():
+            if derivation is not None:
+                bounds[position] = derivation.bound(self.call)
+        return bounds
+
+    def _figures(self, pick: Pick) -> tuple[Floats, Floats | None]:
+        observed = self.observed.copy()
+        for position, derivation in self._headlines.items():
+            # A claim leaves out the row that set the threshold, so its observed figure can differ a little.
+            observed[position] = np.nan if derivation is None else derivation.shown.loss
+        return observed, self.known_bounds()
+
+    def _headline(self, position: int) -> Derivation | None:
+        if position not in self._headlines:
+            if self.criteria.headline_is_limited:
+                self._headlines[position] = self._limited(position, 0, self.criteria.score)
+            else:
+                self._headlines[position] = self._limit(position, Part(self.criteria.score, event=SINGLE_EVENT))
+        return self._headlines[position]
+
+    def _limit(self, position: int, part: Part) -> Derivation | None:
+        entrant = self.entrant(position)
+        left_out, for_threshold = self._threshold_price(position, part.score)
+        rows = self.rows(position, part.score).only(entrant.members(part.slice) & ~left_out)
+        return part.score.limit(rows, self.request.terms(part.event, for_threshold - entrant.log_prior))
+
+    def _limited(self, position: int, number: int, score: Score) -> Derivation:
+        """The limit on one of the limited parts. It rests on the errors that were allowed, and shows those seen."""
+        part, allowed = self.request.limited_parts[number], self.thresholds[position].limits[number]
+        rows = self.rows(position, score).only(self.entrant(position).members(part.slice))
+        limit = Limit(allowed, part.event, limit_rule(grouped=rows.groups is not None))
+        return Derivation([limit], replace(allowed, loss=score.observed(rows)))
+
+    def picks(self, named: int | None) -> list[Pick]:
+        position = self._best() if named is None else named
+        if position not in self.deployable:
+            raise self._no_threshold(position, f" for {self.names[position]}")
+        derivation = self._headline(position)
+        if derivation is None:
+            who = "no candidate predicts" if named is None else "the pick never predicts"
+            raise InputError(
+                f"The {self.criteria.score.scale.name} is undefined on the {len(self.entrant(position).places):,} "
+                f"certifying rows: they lack a class that it needs, or {who} the positive class. Give more such rows, "
+                f"or choose a threshold with {spelled('min_precision')} or {spelled('max_miss_rate')}."
+            )
+        single = Pick.of(position, derivation, len(self.names))
+        return [single] if self.pick_events.random is None else [single, self._random_pick()]
+
+    def _best(self) -> int:
+        deployable = np.array(self.deployable)
+        if self.criteria.headline_is_limited or self.pick_events.random or self.most_bounded is None:
+            merits = self.merits()
+        else:
+            n_rows = len(self.entrant(deployable[0]).places)
+            hopes = (self.observed + np.sqrt(-self.log_prior() / n_rows))[deployable]
+            for position in deployable[np.argsort(hopes, kind="stable")[: self.most_bounded]].tolist():
+                self._headline(position)
+            merits = self.known_bounds()
+        # NaN sorts last.
+        return int(deployable[np.lexsort((self.observed[deployable], merits[deployable]))[0]])
+
+    def _random_pick(self) -> Pick:
+        """Each candidate enters at its own price, which includes its threshold's, and with the least n of any."""
+        losses, log_masses, sizes = np.ones(len(self.names)), np.full(len(self.names), -np.inf), []
+        for position in self.deployable:
+            derivation = self._headline(position)
+            if derivation is not None:
+                losses[position], log_masses[position] = derivation.shown.loss, -derivation.shown.divergence
+                sizes.append(derivation.shown.n)
+        # The variance-sensitive rules need the same rows for every candidate.
+        rule = (
+            self.call.default_rule("random pick")
+            if self.settings.needs_moments
+            else self.settings.random_rule(self.call)
+        )
+        curve = FiniteClass(losses, log_masses)
+        weights, detail = self.posterior(curve, rule, min(sizes))
+        loss, kl = curve.measure(weights)
+        return Pick(
+            None, Measurement(min(sizes), loss, max(kl, 0.0)), rule, partial(np.copy, weights), detail, RANDOM_EVENT
+        )
+
+    def posterior(self, curve: FiniteClass, rule: str, n: int) -> tuple[Floats, dict[str, Any]]:
+        """The random pick's weights, and what fixes them."""
+        beta = self._beta
+        if beta is None:
+            beta = minimise(curve, objective(rule, n, self.call.shares[RANDOM_EVENT]), gap=_GAP).point.beta
+        weights = curve.weights(beta)
+        weights[weights < _NEGLIGIBLE_WEIGHT * weights.max()] = 0
+        return weights / weights.sum(), {"beta": beta}
+
+    def headline(self, pick: Pick) -> Derivation:
+        derivation = Derivation.of(pick.limit) if pick.position is None else self._headline(pick.position)
+        assert derivation is not None
+        return derivation
+
+    def on_part(self, pick: Pick, part: Part) -> Derivation | None:
+        assert pick.position is not None
+        return self._limit(pick.position, part)
+
+    def on_limited_parts(self, pick: Pick) -> list[tuple[Part, Derivation]]:
+        assert pick.position is not None
+        parts = enumerate(self.request.limited_parts)
+        return [(part, self._limited(pick.position, number, part.score)) for number, part in parts]
+
+    def gap(self, challenger: int | Floats, price: float) -> Derivation | None:
+        """Under a limit, each side has its own threshold. The claim pays for both, and sets the rows of both aside."""
+        assert self.baseline is not None
+        if self.baseline not in self.deployable:
+            raise self._no_threshold(self.baseline, f" for the baseline, {self.names[self.baseline]},")
+        score, sides = self.criteria.score, (int(challenger), self.baseline)
+        if sides[0] not in self.deployable:
+            return None
+        kept = np.ones(len(self.entrant(self.baseline).places), bool)
+        for side in sides:
+            left_out, for_threshold = self._threshold_price(side, score)
+            kept &= ~left_out
+            price += for_threshold
+        own, theirs = (self.rows(side, score).only(kept) for side in sides)
+        return score.gap(own, theirs, self.request.terms(IMPROVEMENT, price))
+
+    def loss_table(self, strata: Labels | None = None) -> LossTable:
+        score = self.criteria.score
+        table = score.loss_table([entrant and entrant.rows(score.needs) for entrant in self.entrants], strata)
+        if table is None:
+            raise InputError(f"The {score.scale.name} is undefined: no row is of the class that it needs. Give some.")
+        return replace(table, names=self.names)

@@ -1,0 +1,242 @@
+"""The questions about a pick, each written once. They know nothing of any particular score."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from riskcert.bounds import comparison
+from riskcert.certificate import Finding, Limit, Measurement, Scale
+from riskcert.checks import Floats
+from riskcert.data.seeds import DEFAULT_SEED
+from riskcert.errors import InputError
+from riskcert.scores import Derivation, Score, gaps
+from riskcert.scores.score import ALL_CLASSES_SEEN, IMPROVEMENT
+from riskcert.scores.terms import ANYTIME_RULE
+from riskcert.selection import claims
+from riskcert.selection.contest import Contest
+from riskcert.selection.parts import Part, Slice, new_examples
+from riskcert.selection.picks import Pick
+from riskcert.selection.shares import SHORTLIST_EVENT
+
+# By the rule for one candidate: the rule that counts the unbeaten, and its test.
+_PAIRED_TESTS = {
+    "occam_binomial": ("unbeaten_by_sign_test", comparison.sign_test_lead),
+    ANYTIME_RULE: ("unbeaten_anytime", comparison.anytime_lead),
+}
+_TIES = "If several candidates are equally the best, the set need not hold them all."
+
+
+def about(contest: Contest, position: int | None) -> Finding:
+    """A finding that lacks only its limits: about one candidate, or about the random pick."""
+    pattern = contest.request.pattern
+    if position is None:
+        return replace(pattern, covers="random pick", subject=claims.RANDOM_PICK)
+    evidence = {**pattern.evidence, **contest.evidence(position)}
+    return replace(pattern, subject=contest.subject(position), evidence=evidence)
+
+
+def derived(contest: Contest, finding: Finding, score: Score, derivation: Derivation) -> Finding:
+    """The finding with its limits, and with all that they assume."""
+    assumptions = [*finding.assumptions, *score.assumptions]
+    for limit in derivation.limits:
+        assumptions += contest.assumptions(limit.rule or "")
+        if limit.rule in contest.seeded_rules and contest.settings.seed not in (None, DEFAULT_SEED):
+            assumptions.append(claims.ONE_SEED)
+    return replace(
+        finding, scale=score.scale, limits=derivation.limits, shown=derivation.shown, assumptions=assumptions
+    )
+
+
+def headline(contest: Contest, pick: Pick) -> Finding:
+    """How good is the pick?"""
+    criteria, derivation = contest.request.criteria, contest.headline(pick)
+    finding = derived(contest, about(contest, pick.position), criteria.score, derivation)
+    if criteria.limit is None or pick.position is None:
+        return finding
+    if criteria.headline_is_limited:
+        finding = replace(finding, topic=criteria.limit.option)
+    # The report names what the threshold cost beyond the choice of the candidate.
+    nats = derivation.shown.divergence + contest.log_prior()[pick.position]
+    return replace(finding, evidence={**finding.evidence, "threshold_nats": nats}) if nats > 0 else finding
+
+
+def thresholds(contest: Contest, pick: Pick) -> list[Finding]:
+    """Does the pick's threshold meet its limit?"""
+    criteria, found = contest.request.criteria, []
+    for part, derivation in contest.on_limited_parts(pick):
+        assert criteria.limit is not None
+        if part.slice is None and criteria.headline_is_limited and part.score.scale == criteria.score.scale:
+            continue  # The headline says the same.
+        finding, option = _of_part(contest, pick, part, derivation), criteria.limit.option
+        found.append(replace(finding, role="threshold", topic=option, evidence={**finding.evidence, "limit": option}))
+    return found
+
+
+def further(contest: Contest, pick: Pick) -> dict[Part, Finding]:
+    """How good is the pick by each further score, on each class and in each slice?"""
+    found = {}
+    for part in contest.request.further_parts:
+        derivation = contest.on_part(pick, part)
+        if derivation is not None:
+            found[part] = _of_part(contest, pick, part, derivation)
+    return found
+
+
+def _of_part(contest: Contest, pick: Pick, part: Part, derivation: Derivation) -> Finding:
+    request, score = contest.request, part.score
+    finding = replace(about(contest, pick.position), role="further", population=request.new_units)
+    if part.slice is not None:
+        finding = in_slice(finding, part.slice)
+    if part.is_class_rate:
+        units = new_examples(grouped=finding.grouped) if request.like == "these" else request.new_units
+        finding = replace(finding, population=f"{units} {part.name}", topic=f"class {score.of_class!r}")
+    elif score is not request.criteria.score:
+        finding = replace(finding, topic=score.scale.name)
+    if finding.grouped and score.of_class is not None:
+        finding = replace(finding, assumptions=(*finding.assumptions, ALL_CLASSES_SEEN))
+    return derived(contest, finding, score, derivation)
+
+
+def in_slice(finding: Finding, where: Slice) -> Finding:
+    return replace(
+        finding,
+        slice=str(where.label),
+        population=where.population,
+        assumptions=(*finding.assumptions, *where.assumptions),
+        evidence={**finding.evidence, **where.evidence},
+    )
+
+
+def improvement(contest: Contest, pick: Pick) -> Finding:
+    """By how much is the pick better than the baseline? If it is the baseline, the best challenger takes its place."""
+    baseline = contest.baseline
+    assert baseline is not None
+    if pick.position is None:
+        return gain(contest, about(contest, None), contest.gap(pick.weights, pick.measured.divergence))
+    prices = challenger_prices(contest.log_prior(), baseline)
+    challenger = pick.position if pick.position != baseline else best_challenger(contest.observed, prices, baseline)
+    finding = about(contest, challenger)
+    finding = replace(
+        finding,
+        n_candidates=max((finding.n_candidates or 1) - 1, 1),
+        evidence={**finding.evidence, "baseline_picked": pick.position == baseline},
+    )
+    return gain(contest, finding, contest.gap(challenger, prices[challenger]))
+
+
+def gain(contest: Contest, finding: Finding, derivation: Derivation | None, *, upper: bool = False) -> Finding:
+    """The claim about the improvement of the finding's subject over the baseline: a lower limit, or an `upper` one."""
+    assert contest.baseline is not None
+    score, baseline = contest.request.criteria.score, contest.subject(contest.baseline)
+    if derivation is None:
+        raise InputError(
+            f"The {score.scale.name} of {finding.subject} cannot be compared with that of {baseline}: the rows lack a "
+            "class that it needs, or one of them has no threshold. Give more such rows, or leave out the baseline."
+        )
+    finding = derived(contest, finding, score, derivation)
+    width = abs(score.scale.at_one - score.scale.at_zero)
+    of_baseline = {f"baseline_{key}": value for key, value in contest.evidence(contest.baseline).items()}
+    return replace(
+        finding,
+        role="upper limit" if upper else "improvement",
+        scale=Scale(f"the improvement over {baseline}", 0.0, width if upper else -width, score.scale.percent),
+        assumptions=(*claims.paired_assumptions(finding, contest.request.gaps), claims.NAMED_BASELINE),
+        loss_range=(-1.0, 1.0),
+        evidence={**finding.evidence, **of_baseline, "baseline": baseline},
+    )
+
+
+def challenger_prices(log_prior: Floats, baseline: int) -> Floats:
+    """ln(1 / prior mass) for each challenger. The baseline is none, so its mass is shared among the others."""
+    others = logsumexp(np.append(np.delete(log_prior, baseline), -1e300))
+    rest = max(math.log(max(-math.expm1(log_prior[baseline]), 1e-300)), others)
+    return np.maximum(rest - log_prior, 0)
+
+
+def best_challenger(losses: Floats, prices: Floats, baseline: int) -> int:
+    """The best observed among those with some prior mass; the baseline itself if it stands alone."""
+    is_baseline = np.arange(len(losses)) == baseline
+    return int(np.lexsort((prices, losses, is_baseline, np.isinf(prices) & ~is_baseline))[0])
+
+
+def no_worse_test(contest: Contest) -> Callable[[int], bool]:
+    """Whether `improvement` would show a candidate to be within the tolerance. The baseline itself is."""
+    baseline, scale = contest.baseline, contest.request.criteria.score.scale
+    assert baseline is not None
+    prices = challenger_prices(contest.log_prior(), baseline)
+    width, tolerance = abs(scale.at_one - scale.at_zero), contest.settings.tolerance or 0.0
+    least_gaps = contest.least_gaps(prices)
+
+    def passes(position: int) -> bool:
+        if position == baseline:
+            return True
+        if least_gaps[position] * width > tolerance:
+            return False
+        gap = contest.gap(position, prices[position])
+        return gap is not None and gap.bound(contest.call) * width <= tolerance
+
+    return passes
+
+
+class Shortlist(NamedTuple):
+    """`members` are the positions of those that could be the best, the best observed first."""
+
+    finding: Finding
+    members: list[int]
+
+
+def shortlist(contest: Contest, pick: Pick, improved: Finding | None) -> Shortlist:
+    """Who could be the best? Those that no rival is shown to beat. Only the tests of the truly best one matter."""
+    table = contest.loss_table()
+    single_rule = contest.settings.single_rule(contest.call, binary=table.binary)
+    rule, lead = _PAIRED_TESTS.get(single_rule, ("unbeaten_by_kl", comparison.kl_lead))
+    size, ranking = len(table.names), np.argsort(table.sums, kind="stable")
+    # Testing against the leaders alone can only keep more candidates, and it bounds the work.
+    rivals = ranking[: min(256 if table.binary else 64, max(8, 2_000_000 // size))]
+    # A candidate's harm against a rival is the rival's gain against it.
+    rivals_harm, rivals_gain = gaps.gains_and_harms(table, rivals.tolist(), for_references=True)
+    delta = contest.call.shares[SHORTLIST_EVENT] / max(size - 1, 1)
+    leads = lead(gain=rivals_gain, harm=rivals_harm, n=table.n, delta=delta)
+    strongest = leads.argmax(axis=0), np.arange(size)
+    members = ranking[leads[strongest][ranking] <= 0].tolist()
+
+    measured = Measurement(table.n, None, further={"gain": rivals_gain[strongest], "harm": rivals_harm[strongest]})
+    like = about(contest, pick.position)
+    assumptions = (*claims.paired_assumptions(like, contest.request.gaps), *contest.assumptions(single_rule), _TIES)
+    finding = replace(
+        like,
+        role="shortlist",
+        covers="set of candidates",
+        subject="the truly best candidate",
+        scale=Scale("candidates that could be the best"),
+        limits=[Limit(measured, SHORTLIST_EVENT, rule)],
+        shown=measured,
+        assumptions=assumptions,
+        loss_range=(1.0, float(size)),
+    )
+    if improved is not None and contest.baseline in members and _shows_a_gain(contest, improved):
+        finding = _without_baseline(finding, improved, contest.baseline)
+        members.remove(contest.baseline)
+    evidence = {**finding.evidence, "members": [str(contest.names[position]) for position in members]}
+    return Shortlist(replace(finding, evidence=evidence), members)
+
+
+def _shows_a_gain(contest: Contest, improved: Finding) -> bool:
+    """The first step of every improvement limits a difference of mean losses, whose sign is that of the score's."""
+    assert improved.limits[0].event == IMPROVEMENT
+    return Derivation.of(improved.limits[0]).bound(contest.call) < 0
+
+
+def _without_baseline(finding: Finding, improved: Finding, baseline: int) -> Finding:
+    """A baseline that some candidate is shown to improve on is not the best, whatever the shortlist's own tests say."""
+    (tests,), measured = finding.limits, finding.measured
+    measured = replace(measured, further={**measured.further, "beaten": baseline, "excess": "excess"})
+    return replace(
+        finding,
+        limits=[replace(improved.limits[0], name="excess"), replace(tests, of=measured)],
+        assumptions=(*finding.assumptions, *improved.assumptions),
+    )

@@ -1,0 +1,66 @@
+"""What to read beside the certificates of candidates whose outputs are at hand. Its figures are observed ones."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from riskcert.certificate import Certificate, wording
+from riskcert.errors import InputError
+from riskcert.report.view import share_figure
+from riskcert.scores import Rows, Score
+from riskcert.scores.errors import ClippedError
+from riskcert.scores.rates import Precision, Recall
+from riskcert.selection.output_contest import OutputContest
+
+
+def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certificate]) -> list[str]:
+    score, headline = outputs.criteria.score, certificates[0]
+    rows, notes = outputs.rows(pick, score), []
+    if rows.groups is None and not score.is_plain_mean and headline.n_examples < len(rows):
+        notes.append(
+            f"This score is no mean over all {len(rows):,} certifying rows: its margin rests on {headline.n_examples:,}."
+        )
+    notes.append(_trivial_note(score, rows, None if outputs.criteria.limit else headline.bound))
+    if isinstance(score, ClippedError):
+        notes.append(_clipping_note(score, rows))
+    paid = {certificate.steps[0].event for certificate in certificates}
+    for part in outputs.request.further_parts:
+        if part.event not in paid:
+            examples = f"examples {part.name}".rstrip()
+            notes.append(
+                f"The certifying rows hold no {examples} that count for the {part.score.scale.name}, so it has no "
+                "certificate there."
+            )
+    return notes
+
+
+def rates_note(outputs: OutputContest, pick: int) -> str:
+    """What the pick's threshold does."""
+    figures = []
+    for score in (Precision(outputs.criteria.target), Recall(outputs.criteria.target)):
+        rows = outputs.rows(pick, score)
+        loss = score.observed(Rows(rows.truth, rows.output))
+        figures.append("undefined" if math.isnan(loss) else wording.observed_figure(loss, score.scale))
+    return f"On the certifying rows that gives a precision of {figures[0]} and a recall of {figures[1]}."
+
+
+def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
+    """`bound` is None under a limit, which makes a model do worse than a constant on purpose."""
+    try:
+        answer, loss = score.trivial(rows)
+    except (InputError, TypeError, ValueError):
+        return "The loss could not score a constant answer, so there is no trivial baseline."
+    note = f"Always answering {answer} gives {wording.observed_figure(loss, score.scale)} on the same rows."
+    if bound is None:
+        return f"{note} That answer is not held to the limit."
+    return f"{note} The guarantee is no better than that." if bound >= loss else note
+
+
+def _clipping_note(score: ClippedError, rows: Rows) -> str:
+    errors = np.abs(rows.output.astype(np.float64) - rows.truth)
+    clipped = share_figure(1 - float(np.mean(errors <= score.clip)))
+    return (
+        f"The errors of {clipped} of the certifying rows were clipped at {score.clip:g}. "
+        f"Unclipped, the observed figure is {score.unclipped(errors):,.4g}, which has no guarantee."
+    )
