@@ -152,7 +152,7 @@ def check(
         estimator, (X, y, groups, by) = model.estimator_, (rows.X, rows.y, rows.groups, rows.by)
     else:
         estimator, (X, y, groups, by) = model, labelled_rows(model, data, reading, groups, by, target)
-    if (groups is not None) != (wording.PER_GROUP in certificates[0].claim.assumptions):
+    if (groups is not None) != certificates[0].facts.grouped:
         raise InputError(f"The model was certified {'with' if groups is None else 'without'} groups. Do the same here.")
     if model._known_rows is not None:
         given = _checked_rows(estimator, X, y, groups)
@@ -184,7 +184,7 @@ def _checked_rows(estimator: Any, X: Any, y: Any, groups: Any) -> LabelledRows:
 
 
 def _new_rows(model: Any, given: LabelledRows, groups: Any) -> Copies:
-    per_distinct_row = model._certificates()[0].claim.population.endswith(wording.PER_DISTINCT_ROW)
+    per_distinct_row = model._certificates()[0].facts.distinct_rows
     is_new = are_new(model._known_rows, given.digests(), per_distinct_row=per_distinct_row)
     if isinstance(model, TableModel) and model._trained_groups is not None:
         is_new &= of_new_groups(model._trained_groups, groups)

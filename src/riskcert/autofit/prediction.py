@@ -14,7 +14,6 @@ from riskcert.autofit.examples import group_labels
 from riskcert.autofit.table import InputTable, key
 from riskcert.autofit.table_model import TableModel
 from riskcert.autofit.target import Target
-from riskcert.certificate.wording import PER_GROUP
 from riskcert.data.alignment import refuse_other_order
 from riskcert.errors import InputError, spelled
 from riskcert.estimators.columns import GAP_WORDS
@@ -94,7 +93,7 @@ def labelled_rows(
     slices = {name: found for name, found in slices.items() if found}
     named = [name for name in (target, groups, *slices) if isinstance(name, str)]
     table.require(named, "an option names")
-    unnamed_groups = groups is None and PER_GROUP in model._certificates()[0].claim.assumptions
+    unnamed_groups = groups is None and model._certificates()[0].facts.grouped
     rest, wanted = [name for name in table.frame.columns if name not in named], (target is None) + unnamed_groups
     features = features or rest[: len(rest) - wanted]
     X, others = _features(model, table, features, reading), [name for name in rest if name not in features]

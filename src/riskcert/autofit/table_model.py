@@ -12,7 +12,7 @@ from riskcert.autofit.examples import Examples
 from riskcert.autofit.table import InputTable
 from riskcert.autofit.target import Target
 from riskcert.certificate import Certificate, with_evidence
-from riskcert.data.copies import Hashes, per_distinct_row
+from riskcert.data.copies import Hashes, certificate_per_distinct_row, finding_per_distinct_row
 from riskcert.report import Content, Result
 from riskcert.tables.cells import shown
 from riskcert.tables.options import ReadOptions
@@ -111,13 +111,13 @@ class TableModel(Result):
                 for c in certificates
             ]
         if copies := self.evidence.get("copies"):
-            certificates = [replace(c, claim=per_distinct_row(c.claim, copies)) for c in certificates]
+            certificates = [certificate_per_distinct_row(certificate, copies) for certificate in certificates]
         return tuple(with_evidence(certificate, {"table": self.evidence}) for certificate in certificates)
 
     def _recount(self, *rows: Any) -> tuple[Any, ...]:
         findings = self._of_predict(self.estimator_._recount(*rows))
         if copies := self.evidence.get("copies"):
-            findings = [per_distinct_row(finding, copies) for finding in findings]
+            findings = [finding_per_distinct_row(finding, copies) for finding in findings]
         return tuple(findings)
 
     def _of_predict(self, items: Sequence[Any]) -> list[Any]:

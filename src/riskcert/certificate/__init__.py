@@ -1,6 +1,7 @@
 """The certificate: its record, its evaluator and its JSON form."""
 
 from riskcert.certificate.evaluator import LedgerLine, ledger, problems, total_delta
+from riskcert.certificate.facts import Facts
 from riskcert.certificate.issue import Call, differences, with_evidence
 from riskcert.certificate.json_form import from_json
 from riskcert.certificate.measurement import Finding, Limit, Measurement
@@ -12,6 +13,7 @@ __all__ = [
     "Certificate",
     "Claim",
     "Covers",
+    "Facts",
     "Finding",
     "LedgerLine",
     "Limit",

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from riskcert.certificate import recipe as recipes
-from riskcert.certificate import wording
+from riskcert.certificate import upgrade, wording
 from riskcert.certificate.evaluator import evaluate, ledger, overspends, problems, total_delta
+from riskcert.certificate.facts import Facts
 from riskcert.certificate.measurement import Finding, Measurement
 from riskcert.certificate.record import Certificate, Claim, Covers, Step, checksum, freeze
 from riskcert.certificate.scale import Scale
@@ -61,7 +62,8 @@ class Call:
         if self.recipe.call is None:
             # Taken from the content, so that the same input gives the same certificate.
             self.recipe = replace(self.recipe, call=with_evidence(draft, finding.evidence).checksum[:16])
-        certificate = with_evidence(draft, {**finding.evidence, "recipe": self.recipe})
+        facts = _facts(finding, draft)
+        certificate = with_evidence(draft, {**finding.evidence, "facts": facts, "recipe": self.recipe})
         if found := problems([certificate]):
             raise RuntimeError(f"riskcert built a certificate that does not verify; please report this. {found}")
         return certificate
@@ -80,6 +82,13 @@ class Call:
             population=finding.population or wording.new_units(grouped=finding.grouped),
             loss_range=freeze(finding.loss_range),
         )
+
+
+def _facts(finding: Finding, draft: Certificate) -> Facts:
+    if finding.kind is not None and finding.payment is not None:
+        return Facts(finding.kind, finding.role, finding.unit, finding.payment, finding.topic, finding.slice)
+    inferred = upgrade.inferred_facts(replace(draft, evidence=finding.evidence))
+    return replace(inferred, unit=finding.unit)
 
 
 def with_evidence(certificate: Certificate, evidence: Mapping[str, Any]) -> Certificate:

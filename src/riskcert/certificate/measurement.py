@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riskcert.certificate.facts import Kind, Payment, Role
+from riskcert.certificate.facts import Kind, Payment, Role, Unit, unit_of
 from riskcert.certificate.record import Covers
 from riskcert.certificate.rules import all_rules
 from riskcert.certificate.scale import Scale
@@ -83,6 +83,7 @@ class Finding:
     kind, payment, role, topic, slice : as in `Facts`.
     assumptions : those besides the independence of the units, which every certificate states.
     grouped : whether the unit is a group of rows.
+    distinct_rows : whether copies of a row counted once; `Copies.stated` sets it.
     population : by default, "new examples like these", or groups.
     shown : the n and the observed loss that the claim reports, if they are not those of the first limit.
     evidence : any JSON data or arrays.
@@ -100,11 +101,16 @@ class Finding:
     slice: str | None = None
     assumptions: Sequence[str] = ()
     grouped: bool = False
+    distinct_rows: bool = False
     n_candidates: int | None = None
     population: str | None = None
     loss_range: tuple[float, float] = (0.0, 1.0)
     shown: Measurement | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def unit(self) -> Unit:
+        return unit_of(grouped=self.grouped, distinct_rows=self.distinct_rows)
 
     @property
     def measured(self) -> Measurement:

@@ -9,6 +9,8 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
+from riskcert.certificate import upgrade
+from riskcert.certificate.facts import Facts
 from riskcert.certificate.scale import Scale  # pickles of the first release look for it here
 from riskcert.certificate.wording import printable, statement
 
@@ -122,6 +124,13 @@ class Certificate:
     def covers(self) -> Covers:
         """The kind of predictor that the bound is about: "single model", "random pick", "vote" or a set."""
         return self.claim.covers
+
+    @property
+    def facts(self) -> Facts:
+        """What made it, which question it answers, its unit, and how its choice was paid for."""
+        if upgrade.is_older(self):
+            return upgrade.inferred_facts(self)
+        return Facts(**self.evidence["facts"])
 
     @property
     def n_examples(self) -> int:

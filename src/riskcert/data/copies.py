@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate import Finding, wording
+from riskcert.certificate import Certificate, Finding, upgrade, with_evidence, wording
+from riskcert.certificate.facts import unit_of
 from riskcert.certificate.record import Claim
 from riskcert.checks import Floats, Indices
 from riskcert.data.seeds import priorities
@@ -91,15 +92,29 @@ class Copies:
         """The finding, saying and recording that copies counted once if any did."""
         if self.record is None:
             return finding
-        return replace(per_distinct_row(finding, self.record), evidence={**finding.evidence, "copies": self.record})
+        stated = finding_per_distinct_row(finding, self.record)
+        return replace(stated, evidence={**finding.evidence, "copies": self.record})
 
 
-def per_distinct_row(claim: Stated, record: Mapping[str, Any]) -> Stated:
-    """A claim or a finding in the words for a table whose copies counted once."""
-    assumption = wording.copies_assumption(record["n_kept"], record["n_rows"])
-    population = claim.population or wording.new_units(grouped=isinstance(claim, Finding) and claim.grouped)
-    assumptions = (*claim.assumptions, assumption)
-    return replace(claim, population=f"{population}, {wording.PER_DISTINCT_ROW}", assumptions=assumptions)
+def finding_per_distinct_row(finding: Finding, record: Mapping[str, Any]) -> Finding:
+    """A finding in the words, and with the unit, for a table whose copies counted once."""
+    population = finding.population or wording.new_units(grouped=finding.grouped)
+    return _reworded(replace(finding, population=population, distinct_rows=True), record)
+
+
+def certificate_per_distinct_row(certificate: Certificate, record: Mapping[str, Any]) -> Certificate:
+    """The same for a certificate whose estimator never saw the copies, since they were taken out before its fit."""
+    reworded = replace(certificate, claim=_reworded(certificate.claim, record))
+    if upgrade.is_older(certificate):
+        # It must still equal the one in its saved file, which records no facts.
+        return with_evidence(reworded, {})
+    unit = unit_of(grouped=certificate.facts.grouped, distinct_rows=True)
+    return with_evidence(reworded, {"facts": replace(certificate.facts, unit=unit)})
+
+
+def _reworded(claim: Stated, record: Mapping[str, Any]) -> Stated:
+    assumptions = (*claim.assumptions, wording.copies_assumption(record["n_kept"], record["n_rows"]))
+    return replace(claim, population=f"{claim.population}, {wording.PER_DISTINCT_ROW}", assumptions=assumptions)
 
 
 def shared_copies(training: Floats, held: Floats) -> tuple[Indices, int]:
