@@ -111,6 +111,7 @@ def differences(certificate: Certificate, finding: Finding) -> Iterator[str]:
     claim, limits = certificate.claim, {limit.name: limit for limit in finding.limits}
     figures: list[tuple[str, Any, Any]] = [
         ("the kind of predictor", claim.covers, finding.covers),
+        ("the unit", certificate.facts.unit, finding.unit),
         ("the scale", claim.scale, finding.scale),
         ("the range", claim.loss_range, finding.loss_range),
         ("the population", claim.population, finding.population or wording.new_units(grouped=finding.grouped)),

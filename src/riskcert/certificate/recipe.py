@@ -31,6 +31,11 @@ class Recipe:
     hashed_seeds: bool
     call: str | None = None
 
+    @property
+    def counts_unknown(self) -> bool:
+        """Whether a comparison counts the examples that gaps leave open apart from its losses and ties."""
+        return self.wording >= 3
+
 
 # Never change this. A new field gets the value here that describes what was done before the field existed.
 FIRST_RELEASE = Recipe(

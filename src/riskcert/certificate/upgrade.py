@@ -1,4 +1,4 @@
-"""The facts of a certificate from release 0.1.0 or 0.2.0, which recorded none.
+"""The facts of a certificate from release 0.1.0 or 0.2.0, which recorded none, and what else sets those apart.
 
 This is the only module that infers what a certificate is from its sentences, or from which keys its evidence has. It
 describes files that exist, so it spells out their keys and events, and does not follow today's code.
@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from riskcert.certificate import wording
-from riskcert.certificate.facts import Facts, Kind, Payment, Role, unit_of
+from riskcert.certificate.facts import Facts, Kind, Payment, Role
 
 if TYPE_CHECKING:
     from riskcert.certificate.record import Certificate, Claim
@@ -39,6 +39,26 @@ def is_older(certificate: "Certificate") -> bool:
     return "facts" not in certificate.evidence
 
 
+def is_first_release(certificate: "Certificate") -> bool:
+    """Whether it is from 0.1.0, which recorded no recipe either, and so no id of its call."""
+    return "recipe" not in certificate.evidence
+
+
+def first_release_origin(certificate: "Certificate") -> list[Any]:
+    """In place of an id, the evidence that all the certificates of one call had in common."""
+    evidence = certificate.evidence
+    keys = ["selection", "files", "seed", "labels_sha256", "weights_sha256"]
+    # Each of a search's models could have a split of its own.
+    keys.append("strategy" if "strategy" in evidence else "split")
+    return [evidence.get(key) for key in keys]
+
+
+def is_older_model_with_threshold(certificate: "Certificate") -> bool:
+    """Any claim about such a model may report fewer mistakes than its steps rest on."""
+    is_model = certificate.facts.kind in ("fitted models", "search")
+    return is_older(certificate) and is_model and "threshold" in certificate.evidence
+
+
 def inferred_facts(certificate: "Certificate") -> Facts:
     """What an older certificate would record if it were issued today. The certificate stays as it is."""
     claim, evidence = certificate.claim, certificate.evidence
@@ -49,9 +69,7 @@ def inferred_facts(certificate: "Certificate") -> Facts:
     else:
         role, topic = _role_by_keys(claim, evidence), evidence.get("limit")
         slice_name = evidence.get("slice")
-    unit = unit_of(
-        grouped=wording.PER_GROUP in claim.assumptions, distinct_rows=claim.population.endswith(_PER_DISTINCT_ROW)
-    )
+    unit = wording.unit_stated_in(claim.assumptions)
     return Facts(kind, role, unit, _payment(kind, claim, evidence), topic, slice_name)
 
 

@@ -1,9 +1,11 @@
 """A certificate in words and rounded figures. Every rendering takes them from here."""
 
 import math
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal, localcontext
 from typing import TYPE_CHECKING
 
+from riskcert.certificate.facts import Unit, unit_of
 from riskcert.certificate.scale import Scale
 from riskcert.errors import printable as printable
 
@@ -15,6 +17,7 @@ INDEPENDENT_GROUPS = "The groups are an independent random sample of those to co
 UNTUNED_CANDIDATES = "No candidate was built or tuned on these examples."
 PER_GROUP = "The unit is the group: the guarantee is about new groups, per group, weighted equally; not per row."
 PER_DISTINCT_ROW = "per distinct row"
+_COPIES_COUNT_ONCE = "Rows repeat more than chance explains, so copies count once"
 POOLED = "The tasks are pooled: the guarantee is about their mixture in these proportions, not about any one of them."
 JUDGED = "A model gave the scores: the guarantee is about that judge's score, not about whether the judge is right."
 FIXED_REPEATS = "How often an example was repeated did not depend on its results."
@@ -130,10 +133,16 @@ def new_units(*, grouped: bool, like: str = "these") -> str:
 
 def copies_assumption(kept: int, given: int) -> str:
     return (
-        f"Rows repeat more than chance explains, so copies count once: {kept:,} of the {given:,} rows are examples. "
+        f"{_COPIES_COUNT_ONCE}: {kept:,} of the {given:,} rows are examples. "
         "The guarantee is per distinct row, not per row. If the repeats are separate cases, say so with "
         "--real-repeats (real_repeats=True)."
     )
+
+
+def unit_stated_in(assumptions: Sequence[str]) -> Unit:
+    """The unit that these sentences tell a reader of."""
+    distinct_rows = any(text.startswith(_COPIES_COUNT_ONCE) for text in assumptions)
+    return unit_of(grouped=PER_GROUP in assumptions, distinct_rows=distinct_rows)
 
 
 def candidates_assumption(tried: int) -> str:

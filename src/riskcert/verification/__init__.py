@@ -1,7 +1,7 @@
 """Verifying certificates: the derivation redone and, given the data or the model, the losses recomputed."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,21 +43,20 @@ class Verification:
         if self.problems:
             return "\n".join(["NOT verified.", *(f"  {printable(problem)}" for problem in self.problems)])
         losses = "recomputed from the data" if self.recomputed else "taken on trust: give the data to recompute them"
+        lines = [f"Verified. The derivation holds, and the losses were {losses}."]
         localised = any(step.rule.startswith("localised") for each in self.certificates for step in each.steps)
-        margin = "The margin was taken on trust too, since a localised bound measures it on the data."
-        return "\n".join(
-            [
-                f"Verified. The derivation holds, and the losses were {losses}.",
-                *[margin] * (localised and not self.recomputed),
-                *(f"  {statement(each)}{_members(each)}" for each in self.certificates),
-                f"Assumes: {printable(' '.join(view.assumptions(self.certificates)))}",
-            ]
-        )
+        if localised and not self.recomputed:
+            lines.append("The margin was taken on trust too, since a localised bound measures it on the data.")
+        lines += [f"  {statement(each)}{_members(each)}" for each in self.certificates]
+        lines.append(f"Assumes: {printable(' '.join(view.assumptions(self.certificates)))}")
+        return "\n".join(lines)
 
 
 def _members(certificate: Certificate) -> str:
     members = certificate.evidence.get("members")
-    return f" The set: {printable(', '.join(map(str, members)))}." if isinstance(members, tuple) else ""
+    if certificate.facts.role != "shortlist" or not isinstance(members, tuple):
+        return ""
+    return f" The set: {printable(', '.join(map(str, members)))}."
 
 
 def verify(
@@ -87,12 +86,23 @@ def verify(
     """
     stored = _stored(certificates)
     found = stored.certificates
-    faults = problems(found) or ([] if stored.intact else ["The file's checksum does not match: it was changed."])
-    faults = faults or redo.summary_problems(found, stored.summary)
+    faults = _problems_without_data(stored)
     if not faults and (data is not None or model is not None):
-        model = _own_model(certificates, found[0]) if model is None else model
-        faults = list(_recomputed(found, data, model, groups, by if macro is None else macro, metrics, trusted))
+        if model is None:
+            model = _own_model(certificates, found[0])
+        sources = redo.Sources(data, model, groups, by if macro is None else macro, metrics, trusted)
+        faults = list(redo.source_problems(found, sources))
     return Verification(found, tuple(faults), recomputed=data is not None and not faults)
+
+
+def _problems_without_data(stored: CertificateFile) -> list[str]:
+    """Those of the first check that finds any, since each check relies on the ones before it."""
+    found = problems(stored.certificates)
+    if found:
+        return found
+    if not stored.intact:
+        return ["The file's checksum does not match: it was changed."]
+    return redo.summary_problems(stored.certificates, stored.summary)
 
 
 def _own_model(source: Any, first: Certificate) -> Any:
@@ -101,29 +111,6 @@ def _own_model(source: Any, first: Certificate) -> Any:
         folder = Path(source) if os.path.isdir(source) else Path(source).parent
         return folder if os.path.isfile(folder / MANIFEST) else None
     return source if hasattr(source, "_recount") else None
-
-
-def _recomputed(
-    found: Sequence[Certificate], data: Any, model: Any, groups: Any, by: Any, metrics: Any, trusted: Iterable[str]
-) -> Iterable[str]:
-    """The problems that the data or the model shows, by the kind that the certificates record."""
-    evidence = found[0].evidence
-    if "n_particles" in evidence and isinstance(model, Reportable):
-        return redo.particle_problems(found, model, data, groups)
-    if model is not None:
-        from riskcert.autofit import model_problems
-
-        return model_problems(found, model, data, groups, trusted, by)
-    if "voters" in evidence:
-        return redo.vote_problems(found, data, groups)
-    if "race" in evidence:
-        return redo.race_problems(found, data)
-    if "selection" in evidence:
-        return redo.selection_problems(found, data, groups, by, metrics)
-    raise InputError(
-        "The data alone cannot redo these certificates. If they are an estimator's, give it too (--model DIR); "
-        "otherwise leave out the data."
-    )
 
 
 def _stored(source: Any) -> CertificateFile:

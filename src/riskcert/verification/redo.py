@@ -1,11 +1,12 @@
 """Making certificates and summaries again from their sources, and saying where they differ."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
 
-from riskcert.certificate import Certificate, differences
+from riskcert.certificate import Certificate, differences, upgrade
+from riskcert.certificate.facts import Kind
 from riskcert.certificate.issue import same
 from riskcert.certificate.json_form import headline
 from riskcert.certificate.record import freeze
@@ -17,6 +18,7 @@ from riskcert.errors import InputError, MisreadError, OtherFilesError
 from riskcert.racing import conclusion
 from riskcert.racing.journal import read_journal
 from riskcert.readers.arguments import table_from_data, table_from_means, with_metrics
+from riskcert.report import Reportable
 from riskcert.report.view import counted
 from riskcert.verification.selections import misread_limit, misreading, outline, recorded_metric, replay
 
@@ -25,23 +27,47 @@ _MISREAD = "The certificate rests on a misreading of its files. {} Select again 
 _OTHER_FILES = "The data is not what was certified: its SHA-256 differs."
 _SHOWN_EVIDENCE = (
     *("pick", "posterior", "beta", "paid_for", "members", "baseline", "baseline_picked", "counted", "slices"),
-    *("finalists", "calls", "results_sha256", "retries", "threshold"),
+    *("finalists", "calls", "results_sha256", "retries", "threshold", "slice", "limit"),
 )
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What `verify` was given to make the certificates again from. The fields are its parameters."""
+
+    data: Any
+    model: Any
+    groups: Any
+    by: Any
+    metrics: Any
+    trusted: Iterable[str]
+
+
+def source_problems(certificates: Sequence[Certificate], sources: Sources) -> Iterable[str]:
+    """The problems that the data or the model shows, by the kind that the certificates record."""
+    kind = certificates[0].facts.kind
+    if sources.model is None:
+        return _REDONE_FROM_DATA[kind](certificates, sources)
+    if kind == "particles" and isinstance(sources.model, Reportable):
+        return _particle_problems(certificates, sources.model, sources)
+    return _model_problems(certificates, sources)
 
 
 def summary_problems(certificates: Sequence[Certificate], summary: Mapping[str, Any]) -> list[str]:
     """Scripts read the figures beside the certificates, so those must be the certified ones."""
     if not summary:
         return []
+    has_outline = certificates[0].facts.kind in ("selection", "comparison")
     try:
-        certified = outline(certificates) if "selection" in certificates[0].evidence else headline(certificates[0])
+        certified = outline(certificates) if has_outline else headline(certificates[0])
     except MALFORMED:
         return [_misread_limit(certificates[0]) or _DAMAGED]
     optional = "improvement", "could_be_best", "slices", "meets_target", "unmet", "limits", "verdict", "passed"
     keys = summary.keys() & {*certified, *optional}
     wrong = sorted(key for key in keys if not same(summary[key], certified.get(key)))
-    if "unmet" in wrong and (problem := _misread_limit(certificates[0])):
-        return [problem]
+    misread = _misread_limit(certificates[0]) if "unmet" in wrong else None
+    if misread:
+        return [misread]
     return [f"The file's {key!r} is not what its certificates say." for key in wrong]
 
 
@@ -54,14 +80,31 @@ def _misread_limit(certificate: Certificate) -> str | None:
     return cause and _MISREAD.format(cause)
 
 
-def vote_problems(certificates: Sequence[Certificate], data: Any, groups: Any) -> Iterator[str]:
+def _refuse_data_alone(certificates: Sequence[Certificate], sources: Sources) -> NoReturn:
+    raise InputError(
+        "The data alone cannot redo these certificates. If they are an estimator's, give it too (--model DIR); "
+        "otherwise leave out the data."
+    )
+
+
+def _model_problems(certificates: Sequence[Certificate], sources: Sources) -> list[str]:
+    from riskcert.autofit import model_problems
+
+    return model_problems(certificates, sources.model, sources.data, sources.groups, sources.trusted, sources.by)
+
+
+def _vote_problems(certificates: Sequence[Certificate], sources: Sources) -> Iterator[str]:
     from riskcert.votes import replay_vote
 
-    if not isinstance(data, tuple) or len(data) != 2:
+    # The voters of a forest are inside the model, and are no columns of any data.
+    if certificates[0].evidence.get("voters") is None:
+        _refuse_data_alone(certificates, sources)
+    if not isinstance(sources.data, tuple) or len(sources.data) != 2:
         raise InputError("To recompute a vote, call riskcert.verify with data=(predictions, y), as certify_vote got.")
+    predictions, y = sources.data
     for number, stated in enumerate(certificates, start=1):
         try:
-            redone = replay_vote(stated, data[0], data[1], groups)
+            redone = replay_vote(stated, predictions, y, sources.groups)
         except MALFORMED as error:
             reason = error if isinstance(error, InputError) else "Its record of the vote is damaged."
             yield f"Certificate {number} cannot be made again from this data. {reason}"
@@ -69,25 +112,31 @@ def vote_problems(certificates: Sequence[Certificate], data: Any, groups: Any) -
         if any(stated.evidence.get(key) != redone.evidence[key] for key in ("voters", "labels_sha256")):
             yield "The data is not what was certified: its labels, its voters' names or their order differ."
             return
-        if difference := _difference(stated, redone):
+        difference = _difference(stated, redone)
+        if difference:
             yield f"Certificate {number} does not follow from the data, which gives {difference}"
 
 
-def particle_problems(certificates: Sequence[Certificate], result: Any, data: Any, groups: Any) -> Iterator[str]:
+def _particle_problems(certificates: Sequence[Certificate], result: Any, sources: Sources) -> Iterator[str]:
     own = result._certificates()
     if any(certificate not in own for certificate in certificates):
         yield "The certificates were not issued for this posterior."
-    elif data is not None and not (findings := result._recount(data, groups)):
+        return
+    if sources.data is None:
+        return
+    findings = result._recount(sources.data, sources.groups)
+    if not findings:
         yield "The data is not what was certified: the SHA-256 of its values and groups differs."
-    elif data is not None:
-        for number, stated in enumerate(certificates, start=1):
-            yield from (f"Certificate {number}: {each}." for each in differences(stated, findings[own.index(stated)]))
+        return
+    for number, stated in enumerate(certificates, start=1):
+        for difference in differences(stated, findings[own.index(stated)]):
+            yield f"Certificate {number}: {difference}."
 
 
-def race_problems(certificates: Sequence[Certificate], data: Any) -> Iterator[str]:
-    if not isinstance(data, str | os.PathLike):
+def _race_problems(certificates: Sequence[Certificate], sources: Sources) -> Iterator[str]:
+    if not isinstance(sources.data, str | os.PathLike):
         raise InputError("To replay a race, give the path of its journal as the data.")
-    journal = read_journal(data)
+    journal = read_journal(sources.data)
     try:
         redone = conclusion.replay(certificates[0], journal)
     except MALFORMED as error:
@@ -97,10 +146,9 @@ def race_problems(certificates: Sequence[Certificate], data: Any) -> Iterator[st
     yield from _mismatches(certificates, redone)
 
 
-def selection_problems(
-    certificates: Sequence[Certificate], data: Any, groups: Any, by: Any, metrics: Any
-) -> Iterator[str]:
+def _selection_problems(certificates: Sequence[Certificate], sources: Sources) -> Iterator[str]:
     evidence = certificates[0].evidence
+    data, groups, by = sources.data, sources.groups, sources.by
     try:
         scoring, certified = recorded_metric(evidence), _hashes(evidence)
         lacks_prior = evidence["selection"]["prior"] is not None and "log_prior" not in evidence
@@ -110,7 +158,8 @@ def selection_problems(
     if lacks_prior:
         raise InputError("This certificate does not hold its prior, so it can be verified only without the data.")
     try:
-        results = with_metrics(_read(data, certificates, scoring, groups, by), metrics, data, groups=groups, by=by)
+        table = _read(data, certificates, scoring, groups, by)
+        results = with_metrics(table, sources.metrics, data, groups=groups, by=by)
     except MisreadError as error:
         yield _MISREAD.format(error)
         return
@@ -118,11 +167,25 @@ def selection_problems(
         yield _OTHER_FILES
         return
     problems = list(_replay_problems(certificates, results))
-    if certified and (given := _hashes(results.evidence)) and certified != given:
+    given = _hashes(results.evidence)
+    if certified and given and certified != given:
         yield _OTHER_FILES
     elif problems and results.evidence.get("misread"):
         yield _MISREAD.format(" ".join(results.evidence["misread"]))
     yield from problems
+
+
+_REDONE_FROM_DATA: dict[Kind, Callable[[Sequence[Certificate], Sources], Iterable[str]]] = {
+    "selection": _selection_problems,
+    "comparison": _selection_problems,
+    "race": _race_problems,
+    "vote": _vote_problems,
+    "fitted models": _refuse_data_alone,
+    "search": _refuse_data_alone,
+    "estimator": _refuse_data_alone,
+    "particles": _refuse_data_alone,
+    "network": _refuse_data_alone,
+}
 
 
 def _replay_problems(certificates: Sequence[Certificate], results: LossTable) -> Iterator[str]:
@@ -143,14 +206,19 @@ def _replay_problems(certificates: Sequence[Certificate], results: LossTable) ->
 def _mismatches(
     certificates: Sequence[Certificate], redone: Sequence[Certificate], table: LossTable | None = None
 ) -> Iterator[str]:
-    by_role = {_role(each): each for each in redone}
+    by_key = {_key(each): each for each in redone}
     for number, stated in enumerate(certificates, start=1):
-        if (match := by_role.get(_role(stated))) is None:
+        match = by_key.get(_key(stated))
+        if match is None:
             yield f"Certificate {number} is not one that the data gives with the recorded options."
-        elif difference := _difference(stated, match):
-            if table is not None and (cause := misreading(stated, match, table)):
-                yield _MISREAD.format(cause)
-            yield f"Certificate {number} does not follow from the data, which gives {difference}"
+            continue
+        difference = _difference(stated, match)
+        if difference is None:
+            continue
+        cause = None if table is None else misreading(stated, match, table)
+        if cause:
+            yield _MISREAD.format(cause)
+        yield f"Certificate {number} does not follow from the data, which gives {difference}"
 
 
 def _read(data: Any, certificates: Sequence[Certificate], scoring: Metric, groups: Any, by: Any) -> LossTable:
@@ -172,24 +240,34 @@ def _hashes(evidence: Mapping[str, Any]) -> list[str]:
     return sorted(file["sha256"] for file in evidence.get("files", ()))
 
 
-def _role(certificate: Certificate) -> object:
-    """What tells the certificates of one selection apart."""
-    evidence = certificate.evidence
-    side = "baseline" in evidence and ("lower" if certificate.claim.scale.higher_is_better else "upper")
-    return certificate.covers, side, repr(evidence.get("slice")), repr(evidence.get("limit"))
+def _key(certificate: Certificate) -> object:
+    """What tells the certificates of one call apart."""
+    facts = certificate.facts
+    return certificate.covers, facts.role, facts.topic, facts.slice
 
 
 def _difference(stated: Certificate, redone: Certificate) -> str | None:
     """Every word that a reader is shown must be the data's: a true number under another name is a false claim."""
-    claims = (freeze(replace(each.claim, assumptions=())) for each in (stated, redone))
-    if stated.confidence_level != redone.confidence_level or not (same(*claims) and same(stated.bound, redone.bound)):
+    if not _claim_the_same(stated, redone):
         basis = f"{redone.n_examples:,} examples and {redone.claim.n_candidates:,} candidates"
         return f"this, from {basis}: {statement(redone)}"
     for key in _SHOWN_EVIDENCE:
         if not same(stated.evidence.get(key), redone.evidence.get(key)):
             return f"another value for {key!r}."
-    # The first release named its events, and broke ties among rivals, in other ways.
-    if {"recipe", "paid_for"} & {*stated.evidence} and not same(freeze(stated.steps), freeze(redone.steps)):
-        return "other weights for the localised prior." if "paid_for" in redone.evidence else "other steps."
+    is_localised = redone.evidence.get("paid_for") is not None
+    # The first release named its events, and broke ties among rivals, in other ways. It had no localised prior.
+    steps_must_match = is_localised or not upgrade.is_first_release(stated)
+    if steps_must_match and not same(freeze(stated.steps), freeze(redone.steps)):
+        return "other weights for the localised prior." if is_localised else "other steps."
     dropped = [text for text in redone.claim.assumptions if text not in stated.claim.assumptions]
-    return f"it only on an assumption that it leaves out: {dropped[0]}" if dropped else None
+    if dropped:
+        return f"it only on an assumption that it leaves out: {dropped[0]}"
+    if not upgrade.is_older(stated) and stated.facts != redone.facts:
+        return "another value for 'facts'."
+    return None
+
+
+def _claim_the_same(stated: Certificate, redone: Certificate) -> bool:
+    """The assumptions are left out, since a certificate may state more of them than it needs."""
+    claims = (freeze(replace(each.claim, assumptions=())) for each in (stated, redone))
+    return stated.confidence_level == redone.confidence_level and same(*claims) and same(stated.bound, redone.bound)
