@@ -26,7 +26,8 @@ def certify(call, event, fraction, covers, subject, scale, measurement, **claim)
     limit = Limit(measurement, event, "pac_bayes_kl_anytime")
     size = claim.get("n_candidates")
     assumed = [wording.UNTUNED_CANDIDATES, wording.candidates_assumption(size)] if size else []
-    return call.issue(Finding(covers, subject, scale, [limit], assumptions=assumed, **claim))
+    facts = {"kind": "selection", "payment": "equal prior"}
+    return call.issue(Finding(covers, subject, scale, [limit], assumptions=assumed, **facts, **claim))
 
 
 def build(names, *, slices=(), scale=wording.ACCURACY, pick=None):
@@ -52,7 +53,7 @@ def build(names, *, slices=(), scale=wording.ACCURACY, pick=None):
     ]
     for number, name in enumerate(slices):
         part = Measurement(10 + number, 0.25, np.log(size))
-        claim = {"population": f"new examples like these in the slice {name}", "evidence": {"slice": str(name)}}
+        claim = {"population": f"new examples like these in the slice {name}", "role": "further", "slice": str(name)}
         certificates.append(certify(call, f"slice {name}", 0.25 / len(slices), *single, part, **claim))
     levels, where = np.unique(losses, return_inverse=True)
     each = np.array([bounds.pac_bayes_kl_anytime(empirical_loss=q, kl=np.log(size), n=N, delta=0.025) for q in levels])[

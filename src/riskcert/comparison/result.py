@@ -48,9 +48,17 @@ class Gain:
         return _OUTCOMES[self.verdict] == "passed"
 
 
+def _word(low: float, high: float, tolerance: float) -> Word:
+    if low > 0:
+        return "better"
+    if low >= -tolerance:
+        return "no worse"
+    return "worse" if high < 0 else "undecided"
+
+
 def gain_of(lower: Certificate, upper: Certificate, tolerance: float) -> Gain:
     low, high = lower.guarantee, upper.guarantee
-    word: Word = "better" if low > 0 else "no worse" if low >= -tolerance else "worse" if high < 0 else "undecided"
+    word = _word(low, high, tolerance)
     observed = lower.claim.scale.value(lower.claim.observed)
     counted = dict(lower.evidence["counted"])
     if "unknown" in counted:
@@ -62,11 +70,11 @@ def gain_of(lower: Certificate, upper: Certificate, tolerance: float) -> Gain:
 def _pairs(certificates: Sequence[Certificate]) -> list[tuple[Certificate, Certificate]]:
     """The lower and the upper limit overall, and then those of each slice."""
     pairs = list(zip(certificates[::2], certificates[1::2], strict=True))
-    roles = [(each.claim.scale.higher_is_better, each.evidence.get("slice")) for each in certificates]
     labels = [None, *certificates[0].evidence["slices"]]
+    expected = [(role, label) for label in labels for role in ("improvement", "upper limit")]
+    in_order = [(each.facts.role, each.facts.slice) for each in certificates] == expected
     sides = {(each.claim.subject, each.evidence["baseline"]) for each in certificates}
     whole, *parts = (lower.n_examples for lower, _ in pairs)
-    in_order = roles == [(is_lower, label) for label in labels for is_lower in (True, False)]
     if not in_order or len(sides) > 1 or sum(parts) not in (0, whole):
         raise ValueError("These are not all the certificates of one comparison, in their order.")
     return pairs
@@ -78,10 +86,10 @@ def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
     first = certificates[0]
     tolerance = first.evidence["selection"]["settings"]["tolerance"]
     gain = gain_of(*overall, tolerance)
-    slices = {lower.evidence["slice"]: gain_of(lower, upper, tolerance) for lower, upper in parts}
-    failed = [upper.evidence["slice"] for _, upper in parts if upper.guarantee < -tolerance]
+    slices = {lower.facts.slice: gain_of(lower, upper, tolerance) for lower, upper in parts}
+    failed = [upper.facts.slice for _, upper in parts if upper.guarantee < -tolerance]
     of_slices = {label: asdict(each) for label, each in slices.items()}
-    if recipe.recorded(first.evidence).wording < 3:
+    if not recipe.recorded(first.evidence).counts_unknown:
         for figures in of_slices.values():
             del figures["unknown"]  # earlier files do not have it
     return {
@@ -183,7 +191,7 @@ class Comparison(Gain, Result):
         challenger, baseline, unit = Name(lower.claim.subject), Name(lower.evidence["baseline"]), view.unit(lower)
         tolerance = f"the tolerance of {tolerance_figure(self.tolerance, self._scale)}"
         macro = lower.evidence["selection"]["settings"]["macro"]
-        allowed = f", within {tolerance}" * bool(self.tolerance)
+        allowed = f", within {tolerance}" if self.tolerance else ""
         yield {
             "better": (challenger, " is better than ", baseline, "."),
             "no worse": (challenger, " is no worse than ", baseline, f"{allowed}."),
@@ -206,11 +214,12 @@ class Comparison(Gain, Result):
             f"{self.losses:,} and ties {ties:,}.",
             f" Missing results leave {self.unknown:,} unknown." if self.unknown else "",
         )
-        if (size := lower.claim.n_candidates or 1) > 1:
+        size = lower.claim.n_candidates or 1
+        if size > 1:
             yield (f"It is the best observed of {size:,} challengers, and the limits allow for that choice.",)
         if self.failed_slices:
             names = [part for label in self.failed_slices[:5] for part in (", ", Name(label))][1:]
-            by = f" by more than {tolerance}" * bool(self.tolerance)
+            by = f" by more than {tolerance}" if self.tolerance else ""
             yield (f"This fails the gate: it is worse{by} in ", *names, f"{view.more(len(self.failed_slices), 5)}.")
         if self.verdict == "undecided":
             yield (self._advice(unit),)
@@ -245,17 +254,28 @@ class Comparison(Gain, Result):
         return Sheet("Observed scores", ("Candidate", "Role", Name(self._scale.name)), [Line(row) for row in rows])
 
     def _slices(self) -> Sheet:
-        lines = []
-        for (label, gain), (lower, upper) in zip(self.slices.items(), _pairs(self.certificates)[1:], strict=True):
-            failed = label in self.failed_slices
-            scores = map(self._figure, (gain.baseline_score, gain.challenger_score))
-            limits = " to ".join(_signed(view.bound_text(each)).removesuffix(" points") for each in (lower, upper))
-            cells = (Name(label), f"{gain.n_examples:,}", *scores, limits, gain.verdict + ": fails" * failed)
-            outcome: Outcome = "failed" if failed else "open" if gain.verdict == "worse" else _OUTCOMES[gain.verdict]
-            lines.append((not failed, gain.observed, Line(cells, outcome, (gain.lower, gain.observed, gain.upper))))
-        size, gain_in = f"{view.unit(self.certificate).title()}s", "Gain" + " (points)" * self._scale.percent
-        header = ("Slice", size, "Baseline", "Challenger", gain_in, "Verdict")
-        return Sheet("Slices, the worst first", header, [line for *_, line in sorted(lines, key=lambda row: row[:2])])
+        limits = dict(zip(self.slices, _pairs(self.certificates)[1:], strict=True))
+
+        def urgency(label: Any) -> tuple[bool, float]:
+            return label not in self.failed_slices, self.slices[label].observed
+
+        lines = [self._slice_line(label, limits[label]) for label in sorted(self.slices, key=urgency)]
+        size = f"{view.unit(self.certificate).title()}s"
+        gain_in = "Gain (points)" if self._scale.percent else "Gain"
+        return Sheet("Slices, the worst first", ("Slice", size, "Baseline", "Challenger", gain_in, "Verdict"), lines)
+
+    def _slice_line(self, label: Any, limits: tuple[Certificate, Certificate]) -> Line:
+        gain = self.slices[label]
+        verdict: str = gain.verdict
+        outcome = _OUTCOMES[gain.verdict]
+        if label in self.failed_slices:
+            verdict, outcome = f"{verdict}: fails", "failed"
+        elif verdict == "worse":
+            outcome = "open"  # It is not shown to be worse by more than the tolerance.
+        scores = map(self._figure, (gain.baseline_score, gain.challenger_score))
+        interval = " to ".join(_signed(view.bound_text(each)).removesuffix(" points") for each in limits)
+        cells = (Name(label), f"{gain.n_examples:,}", *scores, interval, verdict)
+        return Line(cells, outcome, (gain.lower, gain.observed, gain.upper))
 
     def _figure(self, value: float) -> str:
         scale = self._scale

@@ -1,14 +1,15 @@
 """A result as plain text that fits a screen."""
 
 import textwrap
-import unicodedata
 from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
 
 from riskcert.certificate import Certificate
 from riskcert.certificate.wording import guarantee_phrase, printable, statement, width_figure
 from riskcert.report import view
 from riskcert.report.content import Content
-from riskcert.report.verdict import Sheet
+from riskcert.report.verdict import Sheet, Verdict
 
 _WEIGHTS = 4
 _SLICES = 12
@@ -20,47 +21,62 @@ def render_text(content: Content, width: int = 100) -> str:
 
 
 def _blocks(content: Content, width: int) -> Iterator[list[str]]:
-    def wrap(text: str, first: str = "", later: str | None = None, whole: str = "") -> list[str]:
-        """`whole` is kept on one line if it fits. No printable text holds the NUL that ties its words meanwhile."""
-        tied = printable(text).replace(whole, whole.replace(" ", "\0") if len(whole) <= width else whole)
-        indent = first if later is None else later
-        lines = textwrap.wrap(tied, width, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False)
-        return [line.replace("\0", " ") for line in lines]
+    """The paragraphs, each as its lines."""
+    verdict, basis = content.verdict, view.basis(content.certificates[0])
+    if verdict is not None:
+        yield from _verdict_blocks(verdict, basis, width)
+    if verdict is None or not verdict.complete:
+        yield _wrapped(f"{content.title} ({basis})", width)
+        yield from _certificate_blocks(content, width)
+    yield [line for note in content.notes for line in _wrapped(note, width, later="  ")]
+    yield _wrapped("Assumes: " + " ".join(view.assumptions(content.certificates)), width, later="  ")
 
+
+def _wrapped(text: str, width: int, *, first: str = "", later: str = "", whole: str = "") -> list[str]:
+    """`first` and `later` indent the lines. The phrase `whole` is kept on one line if it fits."""
+    text = printable(text)
+    if len(whole) <= width:
+        # No printable text holds the NUL that ties the phrase's words meanwhile.
+        text = text.replace(whole, whole.replace(" ", "\0"))
+    lines = textwrap.wrap(text, width, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines]
+
+
+def _verdict_blocks(verdict: Verdict, basis: str, width: int) -> Iterator[list[str]]:
+    yield _wrapped(f"{verdict.heading} ({basis})" if verdict.complete else verdict.heading, width)
+    yield [line for sentence in verdict.sentences for line in _wrapped("".join(sentence), width, later="  ")]
+    for sheet in verdict.sheets:
+        yield _sheet(sheet, width)
+    for listing in verdict.listings:
+        ids = ", ".join(view.shortened(each, 40) for each in listing.ids[:_IDS])
+        yield _wrapped(f"{listing.caption}: {ids}{view.more(listing.total, _IDS)}.", width, later="  ")
+
+
+def _certificate_blocks(content: Content, width: int) -> Iterator[list[str]]:
     arranged = view.arrange(content.certificates)
-    headline, weights = arranged.headline, view.main_weights(content, _WEIGHTS)
-    complete = content.verdict is not None and content.verdict.complete
-    if (verdict := content.verdict) is not None:
-        yield wrap(verdict.heading + (f" ({view.basis(headline)})" if complete else ""))
-        yield [line for sentence in verdict.sentences for line in wrap("".join(sentence), "", "  ")]
-        yield from (_sheet(sheet, width) for sheet in verdict.sheets)
-        for listing in verdict.listings:
-            ids = ", ".join(view.shortened(each, 40) for each in listing.ids[:_IDS])
-            yield wrap(f"{listing.caption}: {ids}{view.more(listing.total, _IDS)}.", "", "  ")
-    if not complete:
-        yield wrap(f"{content.title} ({view.basis(headline)})")
-
+    in_sentences = [arranged.headline, *arranged.others]
     # The weights stand under the certificate that they belong to, if there is one.
-    sentences = [] if complete else [headline, *arranged.others]
-    owner = next((c for c in sentences if c.covers in ("random pick", "vote")), None)
-    for certificate in sentences:
-        lines = wrap(statement(certificate), whole=guarantee_phrase(certificate))
-        if certificate in content.brief:
-            yield lines
-            continue
-        seen = [f"Observed: {figure}."] if (figure := view.observed_text(certificate)) else []
-        if certificate is headline and content.margin:
-            seen.append(_margin(content))
-        lines += wrap(" ".join(seen), "  ")
-        if certificate is owner and weights is not None:
-            lines += _weights(weights, width)
+    weights = view.main_weights(content, _WEIGHTS)
+    owner = next((each for each in in_sentences if each.covers in ("random pick", "vote")), None)
+    for certificate in in_sentences:
+        lines = _wrapped(statement(certificate), width, whole=guarantee_phrase(certificate))
+        if certificate not in content.brief:
+            lines += _wrapped(_observation(certificate, content), width, first="  ", later="  ")
+            if certificate is owner and weights is not None:
+                lines += _weights(weights, width)
         yield lines
-
-    for group in [] if complete else arranged.slices:
+    for group in arranged.slices:
         heading, names = view.slice_heading(group)
-        yield wrap(heading) + _slices(group, names, width)
-    yield [line for note in content.notes for line in wrap(note, "", "  ")]
-    yield wrap("Assumes: " + " ".join(view.assumptions(content.certificates)), "", "  ")
+        yield _wrapped(heading, width) + _slices(group, names, width)
+
+
+def _observation(certificate: Certificate, content: Content) -> str:
+    """The observed figure and, for the headline, where its margin comes from."""
+    figure = view.observed_text(certificate)
+    sentences = [f"Observed: {figure}."] if figure else []
+    if certificate is content.certificates[0] and content.margin:
+        sentences.append(_margin(content))
+    return " ".join(sentences)
 
 
 def _margin(content: Content) -> str:
@@ -87,7 +103,8 @@ def _slices(group: Sequence[Certificate], names: Sequence[str], width: int) -> l
         for name, c in shown
     ]
     lines = _aligned(rows)
-    if hidden := len(group) - len(shown):
+    hidden = len(group) - len(shown)
+    if hidden:
         lines.append(f"  ({view.counted(hidden, 'smaller slice')} in the report and the certificate file)")
     return lines
 
@@ -95,22 +112,21 @@ def _slices(group: Sequence[Certificate], names: Sequence[str], width: int) -> l
 def _sheet(sheet: Sheet, width: int) -> list[str]:
     rows = [sheet.header, *(line.cells for line in sheet.lines[:_SLICES])]
     figures = [[view.shortened(cell, 24) for cell in row[1:]] for row in rows]
-    room = max(width - 2 - sum(2 + max(map(_columns, column)) for column in zip(*figures, strict=True)), 16)
+    room = max(width - 2 - sum(2 + max(map(cell_len, column)) for column in zip(*figures, strict=True)), 16)
     aligned = _aligned([(view.shortened(row[0], room), *cells) for row, cells in zip(rows, figures, strict=True)])
     lines = [line.rstrip() for line in aligned]
-    if hidden := len(sheet.lines[_SLICES:]):
+    hidden = len(sheet.lines[_SLICES:])
+    if hidden:
         lines.append(f"  ({view.counted(hidden, 'more row')} in the report)")
     return lines
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """The first column to the left, and the others to the right."""
-    widths = [max(map(_columns, column)) for column in zip(*rows, strict=True)]
-    return [
-        f"  {name}{' ' * (widths[0] - _columns(name))}" + "".join(map(str.rjust, cells, (w + 2 for w in widths[1:])))
-        for name, *cells in rows
-    ]
-
-
-def _columns(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    name_width, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
+    lines = []
+    for name, *cells in rows:
+        padding = " " * (name_width - cell_len(name))
+        figures = "".join(cell.rjust(width + 2) for cell, width in zip(cells, widths, strict=True))
+        lines.append(f"  {name}{padding}{figures}")
+    return lines

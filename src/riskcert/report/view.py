@@ -9,14 +9,7 @@ from numpy.typing import NDArray
 
 from riskcert.certificate import Certificate, Scale, total_delta
 from riskcert.certificate.rules import all_rules
-from riskcert.certificate.wording import (
-    PER_GROUP,
-    in_points,
-    observed_figure,
-    printable,
-    safe_figure,
-    width_figure,
-)
+from riskcert.certificate.wording import in_points, observed_figure, printable, safe_figure, width_figure
 from riskcert.checks import Floats
 from riskcert.report.content import Candidates, Content, Curve
 
@@ -40,24 +33,42 @@ class Arrangement:
 
 
 def arrange(certificates: Sequence[Certificate]) -> Arrangement:
+    """Claims on parts of the examples share a table if they are about the same predictor and quantity."""
     headline, *rest = certificates
-    alike: dict[object, list[Certificate]] = {}
+    groups: dict[object, list[Certificate]] = {}
     for position, certificate in enumerate(rest):
         claim = certificate.claim
-        is_slice = claim.population != headline.claim.population and claim.covers != "set of candidates"
-        alike.setdefault((claim.subject, claim.covers, claim.scale) if is_slice else position, []).append(certificate)
-    groups = list(alike.values())
-    return Arrangement(headline, [group[0] for group in groups if len(group) == 1], [g for g in groups if len(g) > 1])
+        key = (claim.subject, claim.covers, claim.scale) if _is_about_a_part(certificate, headline) else position
+        groups.setdefault(key, []).append(certificate)
+    alone = [group[0] for group in groups.values() if len(group) == 1]
+    tables = [group for group in groups.values() if len(group) > 1]
+    return Arrangement(headline, alone, tables)
+
+
+def _is_about_a_part(certificate: Certificate, headline: Certificate) -> bool:
+    """Whether it is about a slice or a class of the examples that the headline is about."""
+    facts = certificate.facts
+    if facts.slice is not None:
+        return True
+    return facts.role in ("further", "threshold") and certificate.claim.population != headline.claim.population
 
 
 def slice_heading(group: Sequence[Certificate]) -> tuple[str, list[str]]:
     """The start of a sentence about all the slices, and the words with which each completes it."""
     claim = group[0].claim
     start = f"For {claim.subject} ({claim.covers}), {claim.scale.name} on"
-    if all("slice" in certificate.evidence for certificate in group):
-        units = claim.population.removesuffix(f" in the slice {group[0].evidence['slice']}")
-        return f"{start} {units} in the slice:", [certificate.evidence["slice"] for certificate in group]
+    wholes = {_sliced_population(certificate) for certificate in group}
+    if len(wholes) == 1 and None not in wholes:
+        return f"{start} {wholes.pop()} in the slice:", [str(certificate.facts.slice) for certificate in group]
     return f"{start}:", [certificate.claim.population for certificate in group]
+
+
+def _sliced_population(certificate: Certificate) -> str | None:
+    """The examples that a labelled slice was cut from. None for any other claim: a model's slices are phrases."""
+    facts = certificate.facts
+    if facts.slice is None or facts.kind not in ("selection", "comparison"):
+        return None
+    return certificate.claim.population.removesuffix(f" in the slice {facts.slice}")
 
 
 def side(certificate: Certificate) -> str:
@@ -79,12 +90,12 @@ def basis(certificate: Certificate) -> str:
     """Such as "500 examples, 134 candidates"."""
     claim = certificate.claim
     text = counted(claim.n_examples, unit(certificate))
-    kind = "challenger" if "baseline" in certificate.evidence else "candidate"
-    return f"{text}, {counted(claim.n_candidates, kind)}" if (claim.n_candidates or 0) > 1 else text
+    noun = "challenger" if certificate.facts.against_baseline else "candidate"
+    return f"{text}, {counted(claim.n_candidates, noun)}" if (claim.n_candidates or 0) > 1 else text
 
 
 def unit(certificate: Certificate) -> str:
-    return "group" if PER_GROUP in certificate.claim.assumptions else "example"
+    return "group" if certificate.facts.grouped else "example"
 
 
 def counted(number: int | None, noun: str) -> str:
@@ -153,41 +164,69 @@ def local_minima(curve: Curve) -> NDArray[np.intp]:
 
 
 def margin_parts(certificate: Certificate, limits: tuple[float, float] | None = None) -> tuple[tuple[str, float], ...]:
-    """A bound's margin: what a lone model would pay, the choice, any threshold, and the call's other claims.
+    """The gap between the observed loss and the bound, as (cause, loss) parts; none if it cannot be taken apart.
 
+    The bound is taken again with one cause added at a time, and each part is the rise that its cause brings.
     `limits` are the bounds at the whole failure probability, without the choice and with it, if the rule cannot tell.
     """
-    claim, (step, *arithmetic) = certificate.claim, certificate.steps
-    if any(each.event or len(each.inputs) > 1 for each in arithmetic) or claim.observed is None:
+    claim = certificate.claim
+    if claim.observed is None or not _is_one_bound(certificate) or _rests_on_more_than(claim.observed, certificate):
         return ()
-    inputs: Mapping[str, Any] = step.inputs
-    if step.rule in ("occam_binomial", "occam_bentkus") and not arithmetic:
-        loss = inputs["errors"] / inputs["n"] if "errors" in inputs else inputs["empirical_loss"]
-        if loss > claim.observed + 1e-9:  # a limit's bound rests on the misses that it allows, not on those seen
-            return ()
+    alone, with_threshold = limits or (_bound_without_choice(certificate), _bound_at_whole_delta(certificate))
+    threshold_nats = certificate.evidence.get("threshold_nats")
+    chosen = _bound_with_refund(certificate, threshold_nats) if threshold_nats else with_threshold
+    size = claim.n_candidates or 1
+    bound_after = {
+        f"having only {counted(claim.n_examples, unit(certificate))}": alone,
+        f"having compared {size:,} candidates" if size > 1 else "the prior's weight on others": chosen,
+        "having set the threshold on these rows": with_threshold,
+        "the other claims made here": certificate.bound,
+    }
+    rises = _rises(claim.observed, list(bound_after.values()))
+    return tuple((cause, rise) for cause, rise in zip(bound_after, rises, strict=True) if rise > 1e-12)
 
-    def bound(**changes: float) -> float:
-        value = all_rules()[step.rule].function(
-            **{**step.inputs, **changes}, delta=total_delta(certificate.confidence_level)
-        )
-        for each in arithmetic:
-            value = all_rules()[each.rule].function(**dict.fromkeys(each.inputs, value))
-        return value
 
-    size, free = claim.n_candidates or 1, {name: value for name, value in _UNCHOSEN.items() if name in step.inputs}
-    alone, placed = limits or (bound(**free), bound())
-    nats = certificate.evidence.get("threshold_nats")
-    chosen = bound(log_prior=min(step.inputs["log_prior"] + nats, 0)) if nats else placed
+def _is_one_bound(certificate: Certificate) -> bool:
+    """Whether any steps after the first only turn its output into another figure, such as F1."""
+    return all(step.event is None and len(step.inputs) <= 1 for step in certificate.steps[1:])
+
+
+def _rests_on_more_than(observed: float, certificate: Certificate) -> bool:
+    """A limit's bound rests on the misses that it allows, which can be more than those seen."""
+    step = certificate.steps[0]
+    if len(certificate.steps) > 1 or step.rule not in ("occam_binomial", "occam_bentkus"):
+        return False
+    measured = all_rules()[step.rule].observed(step.inputs)
+    return measured is not None and measured > observed + 1e-9
+
+
+def _bound_at_whole_delta(certificate: Certificate, **changed_inputs: float) -> float:
+    """The bound if the call had made no other claim, with any of the first step's inputs changed."""
+    first, *arithmetic = certificate.steps
+    inputs = {**first.inputs, **changed_inputs}
+    bound = all_rules()[first.rule].function(**inputs, delta=total_delta(certificate.confidence_level))
+    for step in arithmetic:
+        bound = all_rules()[step.rule].function(**dict.fromkeys(step.inputs, bound))
+    return bound
+
+
+def _bound_without_choice(certificate: Certificate) -> float:
+    free = {name: value for name, value in _UNCHOSEN.items() if name in certificate.steps[0].inputs}
+    return _bound_at_whole_delta(certificate, **free)
+
+
+def _bound_with_refund(certificate: Certificate, nats: float) -> float:
+    inputs: Mapping[str, Any] = certificate.steps[0].inputs
+    return _bound_at_whole_delta(certificate, log_prior=min(inputs["log_prior"] + nats, 0))
+
+
+def _rises(observed: float, bounds: Sequence[float]) -> list[float]:
+    """From the observed loss to each bound in turn. The last bound is the certified one, and none may pass it."""
+    *earlier, certified = bounds
     # Below a confidence of a half, a bound can lie under the observed loss.
-    ends = np.minimum.accumulate([certificate.bound, *np.maximum([placed, chosen, alone], claim.observed)])[::-1]
-    causes = (
-        f"having only {counted(claim.n_examples, unit(certificate))}",
-        f"having compared {size:,} candidates" if size > 1 else "the prior's weight on others",
-        "having set the threshold on these rows",
-        "the other claims made here",
-    )
-    parts = zip(causes, np.diff(ends, prepend=claim.observed).tolist(), strict=True)
-    return tuple((cause, part) for cause, part in parts if part > 1e-12)
+    ends = [max(bound, observed) for bound in earlier] + [certified]
+    rising = [min(ends[place:]) for place in range(len(ends))]
+    return [float(rise) for rise in np.diff(rising, prepend=observed)]
 
 
 def signed_width(loss: float, scale: Scale) -> str:
