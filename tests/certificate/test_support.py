@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import riskcert as rc
 from riskcert.certificate import Step, with_evidence
 from riskcert.certificate.evaluator import evaluate
+from riskcert.certificate.facts import Kind, Payment
 
 ERRORS = np.random.default_rng(0).random((200, 1000)) < 0.5
 
@@ -77,11 +79,70 @@ def test_a_single_models_bound_covers_nothing_else(covers):
     assert f"bound no {covers}" in forged(single(), covers=covers)
 
 
+def with_facts(certificate, **edit):
+    return {**certificate.evidence, "facts": {**certificate.evidence["facts"], **edit}}
+
+
+@pytest.mark.parametrize("kind", get_args(Kind))
+@pytest.mark.parametrize("payment", get_args(Payment))
+@pytest.mark.parametrize(("method", "free"), [("occam", {"log_prior": 0.0}), ("gibbs", {"kl": 0.0})])
+def test_no_kind_or_payment_excuses_a_thousand_candidates(kind, payment, method, free):
+    true = rc.select(losses=ERRORS, method=method).certificate
+    assert forged(true, free, evidence=with_facts(true, kind=kind, payment=payment))
+
+
+@pytest.mark.parametrize("kind", get_args(Kind))
+def test_no_kind_lets_the_count_of_candidates_fall(kind):
+    true = rc.select(losses=ERRORS, method="gibbs").certificate
+    assert forged(true, {"kl": 0.0}, evidence=with_facts(true, kind=kind), n_candidates=1)
+
+
+def test_a_pick_cannot_pay_as_an_improvement_does():
+    true = single(prior=np.arange(1, 1001))
+    assert "role 'improvement'" in forged(true, {"log_prior": 0.0}, evidence=with_facts(true, role="improvement"))
+
+
+@pytest.mark.parametrize(
+    ("role", "topic", "verifies"),
+    [
+        ("threshold", "max_miss_rate", True),
+        ("pick", "max_false_positive_rate", True),
+        ("threshold", "min_precision", False),
+        ("further", "max_miss_rate", False),
+    ],
+)
+def test_only_a_limited_rate_may_be_observed_below_its_steps(role, topic, verifies):
+    true = single()
+    evidence = with_facts(true, role=role, topic=topic)
+    assert (forged(true, evidence={**evidence, "threshold": 0.5}, observed=0.01) == "") == verifies
+    assert "observed loss" in forged(true, evidence=evidence, observed=0.01)
+
+
+@pytest.mark.parametrize("facts", [None, "text", {}, {"kind": "selection"}], ids=str)
+def test_damaged_facts_are_no_traceback(facts):
+    assert "facts cannot be read" in forged(single(), evidence={**single().evidence, "facts": facts})
+
+
+@pytest.mark.parametrize("name", ["kind", "role", "unit", "payment"])
+def test_an_unknown_fact_may_be_of_a_later_release(name):
+    assert "a newer riskcert" in forged(single(), evidence=with_facts(single(), **{name: "novel"}))
+
+
+@pytest.mark.parametrize("edit", [{"kind": "comparison"}, {"role": "further"}, {"topic": "safety"}], ids=str)
+def test_facts_that_cost_nothing_are_held_against_the_data(edit):
+    true = single()
+    edited = with_evidence(true, with_facts(true, **edit))
+    assert rc.verify(true, data=ERRORS)
+    assert not rc.verify(edited, data=ERRORS)
+
+
 @pytest.mark.parametrize("with_id", [True, False], ids=["today", "first release"])
 def test_the_certificates_of_separate_calls_do_not_hold_together(with_id):
     found = [rc.select(losses=ERRORS[:, 50 * i : 50 * i + 50], method="occam").certificate for i in range(20)]
     if not with_id:
-        bare = [{key: value for key, value in each.evidence.items() if key != "recipe"} for each in found]
+        bare = [
+            {key: value for key, value in each.evidence.items() if key not in ("recipe", "facts")} for each in found
+        ]
         found = [with_evidence(replace(each, evidence=old), {}) for each, old in zip(found, bare, strict=True)]
     assert all(map(rc.verify, found))
     assert "separate calls" in rc.verify(found).problems[0]
@@ -114,8 +175,12 @@ def test_a_wider_range_cannot_hide_that_a_bound_is_vacuous():
 
 @pytest.mark.parametrize(
     ("name", "place", "edit"),
-    [("others/vote-first_order", 1, {"kl": 0.0}), ("races/plain", 0, {"log_prior": 0.0})],
-    ids=["vote", "race"],
+    [
+        ("others/vote-first_order", 1, {"kl": 0.0}),
+        ("estimators/forest/certificate", 1, {"kl": 0.0}),
+        ("races/plain", 0, {"log_prior": 0.0}),
+    ],
+    ids=["vote", "forest", "race"],
 )
 def test_a_recorded_prior_is_paid_for(name, place, edit):
     true = rc.verify(Path(__file__).parents[1] / f"stored/format-1/{name}.json").certificates[place]

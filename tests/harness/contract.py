@@ -4,11 +4,16 @@ import copy
 import json
 import pickle
 from dataclasses import replace
+from typing import get_args
 
 import pytest
 
 from riskcert.certificate import from_json, ledger, problems, to_json, with_evidence
+from riskcert.certificate.facts import Payment, Unit
 from riskcert.errors import InputError
+
+# The claim of these kinds counts its candidates and says whether a prior was stated, which leaves one payment.
+LISTING_KINDS = ("selection", "comparison", "fitted models", "race")
 
 
 def check_contract(*certificates):
@@ -28,6 +33,7 @@ def check_contract(*certificates):
     for certificate in {0: certificates[0], len(certificates) - 1: certificates[-1]}.values():
         _every_edit_is_caught(json.loads(certificate.to_json()))
         _resealed_forgeries_are_caught(certificate)
+        _edited_facts_are_caught(certificate)
 
 
 def _leaves(node, path=()):
@@ -76,3 +82,27 @@ def _resealed_forgeries_are_caught(certificate):
     for name, changes in forgeries.items():
         if not problems([with_evidence(replace(certificate, **changes), {})]):
             pytest.fail(f"A certificate with a forged {name} verifies.")
+
+
+def _edited_facts_are_caught(certificate):
+    """An older certificate is given the facts that are inferred for it, so that they can be edited too."""
+    facts = certificate.facts
+    assert problems([with_evidence(certificate, {"facts": facts})]) == []
+    for edit in _false_facts(certificate):
+        if not problems([with_evidence(certificate, {"facts": replace(facts, **edit)})]):
+            pytest.fail(f"A certificate with the facts {facts} verifies after the edit {edit}.")
+
+
+def _false_facts(certificate):
+    facts = certificate.facts
+    yield from ({"unit": unit} for unit in get_args(Unit) if unit != facts.unit)
+    yield {"slice": "a slice that the claim does not name"}
+    yield {"role": "pick" if facts.role == "shortlist" else "shortlist"}
+    if facts.kind != "race":
+        yield {"payment": "finalists"}
+    if facts.kind == "search":
+        yield {"payment": "stated prior"}
+    if facts.kind in LISTING_KINDS and certificate.claim.n_candidates is not None:
+        yield from ({"payment": payment} for payment in get_args(Payment) if payment != facts.payment)
+        for kind in ("search", "estimator", "vote", "particles", "network"):
+            yield {"kind": kind, "payment": "learnt prior"}
