@@ -10,7 +10,7 @@ import riskcert
 
 SOURCE = Path(riskcert.__file__).parent
 LAYERS = [
-    {"errors", "earlier_modules"},
+    {"errors"},
     {"checks", "progress", "questions"},
     {"bounds"},
     {"certificate"},

@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from riskcert import earlier_modules as earlier_modules  # pickles need it before any class is looked up
+from riskcert.store import pickles as _pickles
 
 __version__ = "0.2.0"
+
+# A pickle of an earlier release imports the modules of that release, right after this one.
+_pickles.supply_vanished_modules()
 
 if TYPE_CHECKING:
     from riskcert import bounds as bounds

@@ -136,7 +136,7 @@ def test_only_the_listed_classes_of_riskcert_are_loaded(tmp_path):
         objects.from_bytes(skops.io.dumps(StandIn("object", ["FitCache", 0, {}])), "The model")
 
 
-@pytest.mark.parametrize("key", classes.PLACES)
+@pytest.mark.parametrize("key", [key for key, stored in classes.CLASSES.items() if stored.in_model_files])
 def test_every_listed_class_is_where_the_list_says(key):
     assert classes.key_of(classes.restored(key, 0, {})) == key
 
@@ -149,8 +149,9 @@ def test_a_file_opens_after_a_class_is_moved_and_an_attribute_renamed(model, fol
     def rename(state):
         return {name.replace("best_score_", "certified_score_"): value for name, value in state.items()}
 
-    monkeypatch.setitem(classes.PLACES, "CertifiedSearch", f"{Moved.__module__}.Moved")
-    monkeypatch.setitem(classes.UPGRADES, "CertifiedSearch", [*classes.UPGRADES.get("CertifiedSearch", ()), rename])
+    stored = classes.CLASSES["CertifiedSearch"]
+    changed = stored._replace(place=f"{Moved.__module__}.Moved", upgrades=(*stored.upgrades, rename))
+    monkeypatch.setitem(classes.CLASSES, "CertifiedSearch", changed)
     loaded = rc.load(folder)
     assert (type(loaded), loaded.certified_score_) == (Moved, model.best_score_)
     assert rc.verify(folder / "certificate.json", model=folder, data=(X, Y))

@@ -7,7 +7,7 @@ from riskcert.checks import flag, positive, whole
 from riskcert.continuous.cloud import grow
 from riskcert.continuous.picks import PARTICLES, CloudBound, rule_of
 from riskcert.continuous.pilot import Cooling
-from riskcert.continuous.posterior import ParticlePosterior, Run
+from riskcert.continuous.posterior import ParticlePosterior, SamplerRun
 from riskcert.continuous.prior_check import check_prior
 from riskcert.continuous.priors import GaussianPrior, Prior, UniformPrior
 from riskcert.continuous.user_loss import Function, UserLoss, cells_of, columns_of, counted, data_sha256
@@ -83,5 +83,6 @@ def certify_gibbs(
     cloud, diagnostics = grow(prior, landscape, Cooling(split.n, delta, _REACH, least_beta), verbose=verbose, **options)
     own_prior = () if type(prior) in (GaussianPrior, UniformPrior) else (_MATCHING,)
     evidence = {**options, "explore_to": least_beta, "data_sha256": digest}
-    run = Run(call, diagnostics, (_FIXED, *own_prior, _ONE_RUN), groups is not None, evidence, loss, copies)
+    assumptions = (_FIXED, *own_prior, _ONE_RUN)
+    run = SamplerRun(call, diagnostics, assumptions, groups is not None, evidence, loss, copies)
     return ParticlePosterior(run, CloudBound(cloud, rule, split.n, delta))

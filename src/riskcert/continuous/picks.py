@@ -12,6 +12,9 @@ from riskcert.continuous.cloud import Cloud
 from riskcert.posteriors import FiniteClass, Slabs, bin_of, minimise, objective
 from riskcert.posteriors.finite import undominated
 from riskcert.report import Curve
+from riskcert.store.pickles import earlier_names
+
+__getattr__ = earlier_names(__name__)
 
 PARTICLES = "the particles"  # the event
 _RULES = {"catoni": "catoni_mixture", "kl": "pac_bayes_kl", "mcallester": "mcallester"}

@@ -20,15 +20,19 @@ from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.report import Content
 from riskcert.report.reportable import Result
+from riskcert.store.classes import set_upgraded_state
+from riskcert.store.pickles import earlier_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+__getattr__ = earlier_names(__name__)
 
 _DISAGREEMENT = 5.0  # nats between the two runs' ln Z
 
 
 @dataclass(frozen=True)
-class Run:
+class SamplerRun:
     """What all the posteriors of one call of `certify_gibbs` share."""
 
     call: Call
@@ -37,7 +41,7 @@ class Run:
     grouped: bool
     evidence: Mapping[str, Any]
     loss: Function | None
-    copies: Copies | None = None  # None in a result that an earlier release pickled
+    copies: Copies
 
     def __getstate__(self) -> dict[str, Any]:
         """A result can be pickled although its loss, often a lambda, cannot."""
@@ -61,7 +65,9 @@ class ParticlePosterior(Result):
 
     beta: float | None
 
-    def __init__(self, run: Run, bound: CloudBound, *, slab: bool = False) -> None:
+    __setstate__ = set_upgraded_state
+
+    def __init__(self, run: SamplerRun, bound: CloudBound, *, slab: bool = False) -> None:
         self._run, self._bound, self.diagnostics = run, bound, run.diagnostics
         random, self.beta = (bound.slab(), None) if slab else bound.gibbs()
         self._parts = random, bound.single()
@@ -77,7 +83,7 @@ class ParticlePosterior(Result):
             limits, evidence = [Limit(part.measure(n), PARTICLES, self._bound.rule)], {**run.evidence, **more}
             about: dict[str, Any] = {"assumptions": run.assumptions, "grouped": run.grouped}
             found = Finding(covers, subject, Scale(), limits, evidence=evidence | part.evidence, **about)
-            return found if run.copies is None else run.copies.stated(found)
+            return run.copies.stated(found)
 
         subject = f"a draw from the {'slab' if self.beta is None else 'Gibbs'} posterior"
         return [
@@ -93,9 +99,9 @@ class ParticlePosterior(Result):
         split = Split.draw(len(columns[0]), prior_fraction=0, groups=groups, random_state=0)
         if data_sha256(columns, split) != self._run.evidence["data_sha256"]:
             return None
-        if (copies := self._run.copies) is not None:
-            columns, groups = counted(columns, copies), copies.among(split.group_codes)
-            split = Split.draw(len(copies.kept), prior_fraction=0, groups=groups, random_state=0)
+        copies = self._run.copies
+        columns = counted(columns, copies)
+        split = Split.draw(len(copies.kept), prior_fraction=0, groups=copies.among(split.group_codes), random_state=0)
         score = UserLoss(self._run.loss, None, columns, split)
 
         def again(part: WeightedParticles, particles: Floats, weights: Floats) -> WeightedParticles:

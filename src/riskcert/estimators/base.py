@@ -14,6 +14,7 @@ from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.rows import LabelledRows, sliceable
 from riskcert.report import Content, Reportable
+from riskcert.store.classes import set_upgraded_state
 
 _TEXT_REMEDY = (
     ". X must hold numbers: encode text by a rule fixed in advance, or use `riskcert fit`, which learns the encoding "
@@ -34,8 +35,10 @@ class CertifiedEstimator(Reportable):
     certificates_: tuple[Certificate, ...]
     certificate_: Certificate
     gibbs_certificate_: Certificate
-    real_repeats = False
-    _known_rows: Hashes | None = None  # a hash of each row that `fit` got, by which `check` tells them from new ones
+    real_repeats: bool
+    _known_rows: Hashes | None  # a hash of each row that `fit` got, by which `check` tells them from new ones
+
+    __setstate__ = set_upgraded_state
 
     def _find_copies(self, X: Any, y: NDArray[Any], groups: Any) -> tuple[Copies, Any]:
         """Which rows count, and the groups of those. `X` has been checked, but is as the user gave it."""

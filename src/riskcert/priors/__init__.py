@@ -16,10 +16,10 @@ from riskcert.certificate import wording
 from riskcert.data.entries import named, numbers
 from riskcert.data.groups import label_codes
 from riskcert.data.loss_table import LossTable
-from riskcert.data.sums import Sums
 from riskcert.errors import InputError
 from riskcert.priors.pilot import Pilot
 from riskcert.readers.arguments import table_from_arguments
+from riskcert.store.classes import set_upgraded_state
 
 __all__ = [
     "Prior",
@@ -46,12 +46,7 @@ class Prior:
     assumption: str = wording.FIXED_PRIOR
     pilot: Pilot | None = field(default=None, repr=False)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of 0.2.0 has the pilot's totals, and none of its examples."""
-        pilot = state["pilot"]
-        if isinstance(pilot, Sums):
-            pilot = Pilot(pilot.n, pilot.sums, examples={})
-        vars(self).update(state, pilot=pilot)
+    __setstate__ = set_upgraded_state
 
 
 def from_log_weights(log_weights: Any) -> Prior:

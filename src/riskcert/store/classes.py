@@ -1,59 +1,180 @@
-"""riskcert's own classes in model files: the one place to change when one is moved, renamed or given other fields.
+"""riskcert's own classes in model files and pickles: the one place to change when one moves or gets other attributes.
 
-A file names a class by its key here and never by its module, and can make no other class of riskcert's.
+A model file names a class by its key here, and can make no other class of riskcert's. A pickle names it by its module.
 """
 
-from collections.abc import Callable
-from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
-from riskcert.store.graph import type_name
+from riskcert.store import upgrades
+from riskcert.store.upgrades import State, Upgrade, adding, adding_if_fitted, class_at
 
-State = dict[str, Any]
+
+class StoredClass(NamedTuple):
+    """A class whose objects users have stored.
+
+    Attributes
+    ----------
+    place : where it is today.
+    earlier_places : where the pickles of earlier releases look for it.
+    upgrades : oldest first. Only ever append: a model file records how many its object has had, as its revision.
+    in_model_files : whether a model file may hold it. Otherwise it is listed only for pickles.
+    """
+
+    place: str
+    earlier_places: tuple[str, ...] = ()
+    upgrades: tuple[Upgrade, ...] = ()
+    in_model_files: bool = True
+
+
+def _only_pickled(place: str, *earlier_places: str, upgrades: tuple[Upgrade, ...] = ()) -> StoredClass:
+    return StoredClass(place, earlier_places, upgrades, in_model_files=False)
+
+
+_GAPS_OF_FIRST_RELEASE = ("?", "N/A", "n/a", "NA", "<NA>", "NaN", "nan", "NULL", "null", "#N/A")
+_OF_EVERY_ESTIMATOR = (adding(real_repeats=False), adding_if_fitted(_known_rows=None))
 
 # Keys are in users' files: never change or remove one.
-PLACES = {
-    "Candidates": "riskcert.report.content.Candidates",
-    "CertifiedForestClassifier": "riskcert.estimators.voting.forest.CertifiedForestClassifier",
-    "CertifiedModels": "riskcert.estimators.fitted.CertifiedModels",
-    "CertifiedSearch": "riskcert.estimators.search.estimator.CertifiedSearch",
-    "CertifiedVotingClassifier": "riskcert.estimators.voting.estimator.CertifiedVotingClassifier",
-    "Encoding": "riskcert.autofit.encoding.Encoding",
-    "Feature": "riskcert.autofit.encoding.Feature",
-    "GibbsLinearClassifier": "riskcert.estimators.linear.classifier.GibbsLinearClassifier",
-    "GibbsPolynomialRegressor": "riskcert.estimators.linear.polynomial.GibbsPolynomialRegressor",
-    "GibbsTreeClassifier": "riskcert.estimators.trees.estimator.GibbsTreeClassifier",
-    "LeastCostDecision": "riskcert.estimators.decisions.LeastCostDecision",
-    "TableModel": "riskcert.autofit.table_model.TableModel",
-    "Target": "riskcert.autofit.target.Target",
-    "ThresholdDecision": "riskcert.estimators.decisions.ThresholdDecision",
+CLASSES = {
+    "Candidates": StoredClass("riskcert.report.content.Candidates"),
+    "CertifiedForestClassifier": StoredClass(
+        "riskcert.estimators.voting.forest.CertifiedForestClassifier",
+        earlier_places=("riskcert.estimators.forest.CertifiedForestClassifier",),
+        upgrades=_OF_EVERY_ESTIMATOR,
+    ),
+    "CertifiedModels": StoredClass(
+        "riskcert.estimators.fitted.CertifiedModels",
+        upgrades=(
+            adding(improvement=None, _facts=(), _margin=(), _record=None, _columns=None, _known_rows=None),
+            upgrades.complete_recorded_options,
+        ),
+    ),
+    "CertifiedSearch": StoredClass(
+        "riskcert.estimators.search.estimator.CertifiedSearch",
+        earlier_places=("riskcert.estimators.search.CertifiedSearch",),
+        upgrades=(
+            *_OF_EVERY_ESTIMATOR,
+            adding(rank_by=None, min_precision=None, max_false_positive_rate=None, limit_each_slice=False),
+            adding(return_train_score=False, validation_fraction=0.1, pre_dispatch="2*n_jobs"),
+            adding_if_fitted(_facts=()),
+            upgrades.complete_search_options,
+        ),
+    ),
+    "CertifiedVotingClassifier": StoredClass(
+        "riskcert.estimators.voting.estimator.CertifiedVotingClassifier",
+        earlier_places=("riskcert.estimators.voting.CertifiedVotingClassifier",),
+        upgrades=_OF_EVERY_ESTIMATOR,
+    ),
+    "Encoding": StoredClass(
+        "riskcert.autofit.encoding.Encoding",
+        earlier_places=("riskcert.fitting.encoding.Encoding", "riskcert.tabular.encoding.Encoding"),
+    ),
+    "Feature": StoredClass(
+        "riskcert.autofit.encoding.Feature",
+        earlier_places=("riskcert.fitting.encoding.Feature", "riskcert.tabular.encoding.Feature"),
+    ),
+    "GibbsLinearClassifier": StoredClass(
+        "riskcert.estimators.linear.classifier.GibbsLinearClassifier",
+        earlier_places=("riskcert.estimators.linear.GibbsLinearClassifier",),
+        upgrades=(*_OF_EVERY_ESTIMATOR, upgrades.keep_mass_of_single_model),
+    ),
+    "GibbsPolynomialRegressor": StoredClass(
+        "riskcert.estimators.linear.polynomial.GibbsPolynomialRegressor",
+        earlier_places=("riskcert.estimators.polynomial.GibbsPolynomialRegressor",),
+        upgrades=(*_OF_EVERY_ESTIMATOR, upgrades.keep_mass_of_single_model),
+    ),
+    "GibbsTreeClassifier": StoredClass(
+        "riskcert.estimators.trees.estimator.GibbsTreeClassifier",
+        earlier_places=("riskcert.estimators.tree.GibbsTreeClassifier",),
+        upgrades=_OF_EVERY_ESTIMATOR,
+    ),
+    "LeastCostDecision": StoredClass("riskcert.estimators.decisions.LeastCostDecision"),
+    "TableModel": StoredClass(
+        "riskcert.autofit.table_model.TableModel",
+        earlier_places=("riskcert.fitting.table_model.TableModel", "riskcert.tabular.table_model.TableModel"),
+        upgrades=(
+            adding(thousands=True, gaps=_GAPS_OF_FIRST_RELEASE, time=None, by=()),
+            adding(time_seed=None, _known_rows=None, _trained_groups=None),
+        ),
+    ),
+    "Target": StoredClass(
+        "riskcert.autofit.target.Target",
+        earlier_places=("riskcert.fitting.target.Target", "riskcert.tabular.target.Target"),
+    ),
+    "ThresholdDecision": StoredClass("riskcert.estimators.decisions.ThresholdDecision"),
+    "Check": _only_pickled("riskcert.autofit.monitoring.Check", "riskcert.tabular.monitoring.Check"),
+    "CheckedClaim": _only_pickled(
+        "riskcert.autofit.monitoring.CheckedClaim", "riskcert.tabular.monitoring.CheckedClaim"
+    ),
+    "Choice": _only_pickled("riskcert.selection.choice.Choice", upgrades=(upgrades.list_unmet_target,)),
+    "Comparison": _only_pickled(
+        "riskcert.comparison.result.Comparison",
+        "riskcert.selection.verdict.Comparison",
+        upgrades=(adding(_like="these"),),
+    ),
+    "ComparisonPlan": _only_pickled(
+        "riskcert.planning.api.ComparisonPlan", "riskcert.selection.planning.ComparisonPlan"
+    ),
+    "Gain": _only_pickled("riskcert.comparison.result.Gain", "riskcert.selection.verdict.Gain"),
+    "ParticlePosterior": _only_pickled(
+        "riskcert.continuous.posterior.ParticlePosterior",
+        upgrades=(upgrades.split_particle_certifier, upgrades.rebuild_sampler_run),
+    ),
+    "Plan": _only_pickled("riskcert.planning.api.Plan", "riskcert.selection.planning.Plan"),
+    "PlanRow": _only_pickled("riskcert.planning.api.PlanRow", "riskcert.selection.planning.PlanRow"),
+    "Prior": _only_pickled("riskcert.priors.Prior", upgrades=(upgrades.remember_pilot_without_examples,)),
+    "RaceChoice": _only_pickled(
+        "riskcert.racing.result.RaceChoice",
+        "riskcert.selection.racing.result.RaceChoice",
+        upgrades=(adding(retries=0, reused=0),),
+    ),
+    "Scale": _only_pickled("riskcert.certificate.scale.Scale", "riskcert.certificate.record.Scale"),
+    "Vote": _only_pickled("riskcert.votes.table.Vote", "riskcert.averaging.table.Vote"),
 }
-_FIRST_GAPS = ("?", "N/A", "n/a", "NA", "<NA>", "NaN", "nan", "NULL", "null", "#N/A")
-# By key, oldest first: functions from one revision's attributes to the next one's. Only ever append.
-UPGRADES: dict[str, list[Callable[[State], State]]] = {
-    "TableModel": [
-        lambda state: state | {"thousands": True, "gaps": _FIRST_GAPS, "time": None, "by": ()},
-        lambda state: state | {"time_seed": None, "_known_rows": None, "_trained_groups": None},
-    ],
-}
+# Private classes that pickles name and that exist no more. Each opens as a bag of attributes, for an upgrade to read.
+RETIRED = (
+    "riskcert.certificate.derivation.Budget",
+    "riskcert.certificate.derivation.Share",
+    "riskcert.continuous.picks.Certifier",
+    "riskcert.continuous.posterior.Run",
+    "riskcert.samples.summary.Summary",
+    "riskcert.selection.field.Field",
+)
 
 
 def key_of(part: Any) -> str | None:
-    place = type_name(part)
-    return next((key for key, known in PLACES.items() if known == place), None)
+    """The key under which a model file holds this object, if it may."""
+    place = _place_of(type(part))
+    for key, stored in CLASSES.items():
+        if stored.place == place and stored.in_model_files:
+            return key
+    return None
 
 
 def revision_of(key: str) -> int:
-    return len(UPGRADES.get(key, ()))
+    return len(CLASSES[key].upgrades)
 
 
 def restored(key: str, revision: int, state: State) -> Any:
-    """An object with these attributes, brought up to date. Its constructor is not called."""
-    if key not in PLACES or not 0 <= revision <= revision_of(key):
+    """An object from a model file, brought up to date. Its constructor is not called."""
+    stored = CLASSES.get(key)
+    if stored is None or not stored.in_model_files or not 0 <= revision <= revision_of(key):
         raise ValueError(f"its {key} is from a later riskcert")
-    for upgrade in UPGRADES.get(key, [])[revision:]:
+    for upgrade in stored.upgrades[revision:]:
         state = upgrade(state)
-    module, _, name = PLACES[key].rpartition(".")
-    part = object.__new__(getattr(import_module(module), name))
+    part = object.__new__(class_at(stored.place))
     vars(part).update(state)
     return part
+
+
+def set_upgraded_state(part: Any, state: State) -> None:
+    """The `__setstate__` of a class that has upgrades. A user's subclass gets those of the class that it extends."""
+    places = {_place_of(kind) for kind in type(part).__mro__}
+    for stored in CLASSES.values():
+        if stored.place in places:
+            for upgrade in stored.upgrades:
+                state = upgrade(state)
+    vars(part).update(state)
+
+
+def _place_of(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"

@@ -148,10 +148,7 @@ class ParticleEstimator(CertifiedEstimator):
         split = self._redraw_split(len(X), groups)
         setup = Setup(split, of_random.steps[0].rule, Call.of(self._certificates()), Copies.none(len(X)))
         rows, (single, particles) = (X[split.certifying_rows], y[split.certifying_rows]), self._deployed()
-        # A model of the first release holds this mass only in its certificate.
-        stated: Any = of_single.steps[0].inputs
-        log_mass = getattr(self, "_log_mass", -stated["kl"] if "kl" in stated else stated["log_prior"])
         return [
-            self._finding(setup, rows, of_single.evidence["model"], single, [log_mass], [1.0]),
+            self._finding(setup, rows, of_single.evidence["model"], single, [self._log_mass], [1.0]),
             self._finding(setup, rows, None, particles, self.log_mass_, self.weights_),
         ]

@@ -32,7 +32,7 @@ _RESERVES, _RESERVE_MASS = 2, 0.005
 _SUBSAMPLE_FRACTION, _SUBSAMPLE_MODELS = 0.25, 100
 
 
-class Run(Protocol):
+class JobRunner(Protocol):
     def __call__(self, jobs: Sequence[Job], purpose: Purpose, stage: str, rows_left: float) -> list[Fit]:
         """Do these jobs. `stage` and `rows_left`, the training rows still to come, are for showing progress."""
 
@@ -68,7 +68,7 @@ class Shortlist:
 
 
 def subsample(
-    run: Run, data: LabelledRows, size: int, seed: int, prior_fraction: float | None, n_models: int | None
+    run: JobRunner, data: LabelledRows, size: int, seed: int, prior_fraction: float | None, n_models: int | None
 ) -> Shortlist:
     """Many small models, each scored on all the rows that it did not see (Thiemann et al. 2017).
 
@@ -102,7 +102,7 @@ class Race:
     `effective_share` says from some targets what share of such rows counts towards the margin.
     """
 
-    run: Run
+    run: JobRunner
     data: LabelledRows
     settings: Sequence[Settings]
     seed: int

@@ -1,1 +1,0 @@
-"""Lets pickles of earlier releases find their classes."""
