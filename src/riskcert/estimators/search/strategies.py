@@ -133,72 +133,117 @@ class Race:
                 self._rounds(rows, starts, adaptive=adaptive, scarce=scarce) if cv is None else self._folds(rows, cv)
             )
         if adaptive and ranking:
-            units = max((len(starts) + split.n) * self.effective_share(self.data.y[rows]), 1)
+            units = self._effective_units(len(starts) + split.n, rows)
             fraction = best_fraction(ranking.losses, ranking.earlier, _LAST_ROUND * LEAST_FRACTION, units)
             split = _draw(self.data, fraction, self.seed)
             rows = split.prior_rows
         return self._final(ranking, rows, split, scarce=scarce)
 
     def _final(self, ranking: _Ranking | None, rows: Indices, split: Split, *, scarce: bool) -> Shortlist:
-        def build(masses: dict[int, float]) -> list[Finalist]:
-            jobs = [Job(candidate, rows, split.certifying_rows) for candidate in masses]
-            fits = self.run(jobs, "model", f"Certifying {len(jobs)} finalist(s)", len(jobs) * len(rows))
-            return [Finalist(c, fit, split, min(math.log(masses[c]), 0.0)) for c, fit in zip(masses, fits, strict=True)]
-
+        """Give the finalists and the reserves their prior masses, and then fit the finalists on `rows`."""
         leaders = ranking.leaders if ranking else []
-        ranked = sorted(sorted(self.latest), key=lambda c: (-self.latest[c].n_train_rows, self.latest[c].standing))
-        order = list(dict.fromkeys([*leaders, *ranked, *range(len(self.settings))]))
-        # Scarce certifying rows could not tell rivals apart, and those would only widen the margin.
-        if ranking and (scarce or self.latest[leaders[0]].merit is not None):
-            prior = dict.fromkeys(leaders[: self.n_models or 1], 1 / len(leaders[: self.n_models or 1]))
-        elif ranking:
-            masses = leader_prior(ranking.standing, ranking.losses, self.n_models)
-            prior = {leaders[place]: mass for place, mass in masses.items()}
-        else:
-            prior = dict.fromkeys(order[: self.n_models], 1 / len(order[: self.n_models]))
+        order = self._best_first(leaders)
+        prior = self._prior_of_finalists(ranking, order, scarce=scarce)
         spare = [] if self.n_models else [candidate for candidate in leaders if candidate not in prior]
         reserves = dict.fromkeys(spare[:_RESERVES], _RESERVE_MASS)
-        finalists = build({candidate: mass * (1 - sum(reserves.values())) for candidate, mass in prior.items()})
+        unreserved = 1 - sum(reserves.values())
+        masses = {candidate: mass * unreserved for candidate, mass in prior.items()}
+
+        finalists = self._fit_finalists(masses, rows, split)
         if not any(finalist.fit.fitted for finalist in finalists):
             # No model has met the certifying rows, so the prior may still change.
-            others = (build({candidate: 1.0}) for candidate in order if candidate not in prior)
-            finalists = next((built for built in others if built[0].fit.fitted), [])
-            return Shortlist(_sound(finalists), order, False, self.latest)
-        if ranking and reserves:
-            # A reserve's mass is set aside in advance, so the certifying rows may decide whether it is worth fitting:
-            # it is, if all did far worse than in the race, as when boosting diverges on the larger training set.
-            expected, units = ranking.losses[0].mean(), split.n * self.effective_share(self.data.y[rows])
-            worst = expected + max(0.05, 3 * math.sqrt(expected / max(units, 1)))
-            if all(finalist.fit.losses.mean() > worst for finalist in _sound(finalists)):
-                finalists += build(reserves)
+            others = [candidate for candidate in order if candidate not in prior]
+            return Shortlist(_sound(self._first_that_fits(others, rows, split)), order, False, self.latest)
+        # A reserve's mass is set aside in advance, so the certifying rows may decide whether it is worth fitting.
+        if ranking and reserves and self._all_disappoint(finalists, ranking, rows, split):
+            finalists += self._fit_finalists(reserves, rows, split)
         return Shortlist(_sound(finalists), order, len(prior) > 1, self.latest, reserves)
+
+    def _best_first(self, leaders: list[int]) -> list[int]:
+        """All candidates: the leaders, then the others by how far they got, then those that have no fit."""
+
+        def progress(candidate: int) -> tuple[int, float]:
+            fit = self.latest[candidate]
+            return -fit.n_train_rows, fit.standing
+
+        ranked = sorted(sorted(self.latest), key=progress)
+        return list(dict.fromkeys([*leaders, *ranked, *range(len(self.settings))]))
+
+    def _prior_of_finalists(self, ranking: _Ranking | None, order: list[int], *, scarce: bool) -> dict[int, float]:
+        if ranking is None:
+            return _equal_masses(order[: self.n_models])
+        leaders = ranking.leaders
+        ranked_by_own_scorer = self.latest[leaders[0]].merit is not None
+        # Scarce certifying rows could not tell rivals apart, and those would only widen the margin.
+        if scarce or ranked_by_own_scorer:
+            return _equal_masses(leaders[: self.n_models or 1])
+        masses = leader_prior(ranking.standing, ranking.losses, self.n_models)
+        return {leaders[place]: mass for place, mass in masses.items()}
+
+    def _fit_finalists(self, masses: dict[int, float], rows: Indices, split: Split) -> list[Finalist]:
+        jobs = [Job(candidate, rows, split.certifying_rows) for candidate in masses]
+        fits = self.run(jobs, "model", f"Certifying {len(jobs)} finalist(s)", len(jobs) * len(rows))
+        finalists = []
+        for (candidate, mass), fit in zip(masses.items(), fits, strict=True):
+            finalists.append(Finalist(candidate, fit, split, log_prior=min(math.log(mass), 0.0)))
+        return finalists
+
+    def _first_that_fits(self, candidates: list[int], rows: Indices, split: Split) -> list[Finalist]:
+        """The first of these that can be fitted, with all of the prior mass; or none."""
+        for candidate in candidates:
+            (finalist,) = self._fit_finalists({candidate: 1.0}, rows, split)
+            if finalist.fit.fitted:
+                return [finalist]
+        return []
+
+    def _all_disappoint(self, finalists: list[Finalist], ranking: _Ranking, rows: Indices, split: Split) -> bool:
+        """Whether all did far worse than in the race, as when boosting diverges on the larger training set."""
+        expected = ranking.losses[0].mean()
+        worst = expected + max(0.05, 3 * math.sqrt(expected / self._effective_units(split.n, rows)))
+        return all(finalist.fit.losses.mean() > worst for finalist in _sound(finalists))
+
+    def _effective_units(self, n_units: int, rows: Indices) -> float:
+        """How many of `n_units` count towards the margin, going by the targets of these prior rows."""
+        return max(n_units * self.effective_share(self.data.y[rows]), 1)
 
     def _rounds(self, rows: Indices, starts: Indices, *, adaptive: bool, scarce: bool) -> _Ranking | None:
         """All candidates train on a few rows, and the best of them on twice as many. `starts` are where units begin."""
-        running, first, early = list(range(len(self.settings))), {}, {}
-        survivors, first_round = (_SCARCE_SURVIVORS, _SCARCE_FIRST_ROUND) if scarce else (_SURVIVORS, _FIRST_ROUND)
-        keep = max(round(survivors * len(running)), _FEWEST_SURVIVORS, self.n_models or 0)
-        short, long, back = (int(starts[round(x * len(starts))]) for x in (first_round, _LAST_ROUND, 1 - _LAST_ROUND))
-        folds = [(rows[:long], rows[long:]), (rows[back:], rows[:back])][: 1 + scarce]
-        final = (self.n_models or min(2, len(running))) * len(rows) * (1.3 if adaptive else 1)
-        if len(starts) >= _FEWEST_FOR_FIRST_ROUND and (adaptive or len(running) > keep):
-            purpose: Purpose = "first look" if len(running) > keep else "output"
-            later = min(keep, len(running)) * long * len(folds) + final
-            first = self._compare(running, [(rows[:short], rows[short:])], purpose, "Trying", later)
-            early = {candidate: fit.standing for candidate, fit in first.items()}
-            if all(fit.merit is None for fit in first.values()):
-                early = smoothed(early, self.settings, max(len(starts) * self.effective_share(self.data.y[rows]), 1))
+        running = list(range(len(self.settings)))
+        surviving_share = _SCARCE_SURVIVORS if scarce else _SURVIVORS
+        n_survivors = max(round(surviving_share * len(running)), _FEWEST_SURVIVORS, self.n_models or 0)
+        last_folds = _folds_of_last_round(rows, starts, scarce=scarce)
+        # Only the progress bar uses these two estimates of the training rows that are still to come.
+        rows_of_final = (self.n_models or min(2, len(running))) * len(rows) * (1.3 if adaptive else 1)
+        rows_of_last_round = min(n_survivors, len(running)) * len(last_folds[0][0]) * len(last_folds)
+
+        first_fits: dict[int, Fit] = {}
+        first_standing: dict[int, float] = {}
+        eliminates = len(running) > n_survivors
+        if len(starts) >= _FEWEST_FOR_FIRST_ROUND and (adaptive or eliminates):
+            cut = _cut_between_units(starts, _SCARCE_FIRST_ROUND if scarce else _FIRST_ROUND)
+            purpose: Purpose = "first look" if eliminates else "output"
+            rows_later = rows_of_last_round + rows_of_final
+            first_fits = self._compare(running, [(rows[:cut], rows[cut:])], purpose, "Trying", rows_later)
+            first_standing = self._first_standing(first_fits, rows, len(starts))
+            survivors = sorted(first_standing, key=first_standing.__getitem__)[:n_survivors]
             # One that failed may only need more rows.
-            running = sorted(early, key=early.__getitem__)[:keep] + [c for c in running if c not in first]
-        if not (last := self._compare(running, folds, "output", "Ranking", final)):
+            failed = [candidate for candidate in running if candidate not in first_fits]
+            running = survivors + failed
+
+        last_fits = self._compare(running, last_folds, "output", "Ranking", rows_of_final)
+        if not last_fits:
             return None
-        standing = {c: fit.standing + _CARRIED * (early.get(c, fit.standing) - fit.standing) for c, fit in last.items()}
-        leaders = sorted(last, key=standing.__getitem__)
-        losses = np.array([last[c].losses for c in leaders])
-        earlier = None
-        if first and adaptive:
-            earlier = np.array([first.get(c, last[c]).losses[-losses.shape[1] :] for c in leaders])
-        return _Ranking(leaders, np.array([standing[c] for c in leaders]), losses, earlier)
+        ranking = _ranking_of_both_rounds(last_fits, first_standing)
+        if first_fits and adaptive:
+            return _with_earlier_losses(ranking, last_fits | first_fits)
+        return ranking
+
+    def _first_standing(self, fits: dict[int, Fit], rows: Indices, n_units: int) -> dict[int, float]:
+        """Each candidate's standing after the first round. Losses are smoothed over like settings; a merit is not."""
+        standing = {candidate: fit.standing for candidate, fit in fits.items()}
+        if any(fit.merit is not None for fit in fits.values()):
+            return standing
+        return smoothed(standing, self.settings, self._effective_units(n_units, rows))
 
     def _folds(self, rows: Indices, cv: Any) -> _Ranking | None:
         groups = self.data.groups_of(rows)
@@ -232,6 +277,42 @@ class Race:
         pooled, tried = {candidate: _pooled(fits) for candidate, fits in found.items()}, set(candidates)
         self.latest = {c: fit for c, fit in self.latest.items() if c not in tried} | pooled
         return pooled
+
+
+def _cut_between_units(starts: Indices, share: float) -> int:
+    """The row before which this share of the units lies. No group is cut in two."""
+    return int(starts[round(share * len(starts))])
+
+
+def _folds_of_last_round(rows: Indices, starts: Indices, *, scarce: bool) -> list[tuple[Indices, Indices]]:
+    """Pairs of training and test rows. With scarce rows, a second fold trains on the other end of them."""
+    cut = _cut_between_units(starts, _LAST_ROUND)
+    folds = [(rows[:cut], rows[cut:])]
+    if scarce:
+        cut = _cut_between_units(starts, 1 - _LAST_ROUND)
+        folds.append((rows[cut:], rows[:cut]))
+    return folds
+
+
+def _ranking_of_both_rounds(last_fits: dict[int, Fit], first_standing: dict[int, float]) -> _Ranking:
+    standing = {}
+    for candidate, fit in last_fits.items():
+        earlier = first_standing.get(candidate, fit.standing)
+        standing[candidate] = fit.standing + _CARRIED * (earlier - fit.standing)
+    leaders = sorted(standing, key=standing.__getitem__)
+    losses = np.array([last_fits[leader].losses for leader in leaders])
+    return _Ranking(leaders, np.array([standing[leader] for leader in leaders]), losses)
+
+
+def _with_earlier_losses(ranking: _Ranking, earliest_fits: dict[int, Fit]) -> _Ranking:
+    """The last round is scored on the end of the first round's test rows, so the two can be compared there."""
+    n_scored = ranking.losses.shape[1]
+    earlier = [earliest_fits[leader].losses[-n_scored:] for leader in ranking.leaders]
+    return ranking._replace(earlier=np.array(earlier))
+
+
+def _equal_masses(candidates: list[int]) -> dict[int, float]:
+    return dict.fromkeys(candidates, 1 / len(candidates))
 
 
 def _pooled(fits: list[Fit]) -> Fit:
