@@ -45,7 +45,11 @@ def pairs_limit(inequality, ballots, prior, weights):
     """The certified limit on how often two voters, drawn by weight, both err."""
     call = Call(0.9)
     bound = VoteBound(share_out(call, inequality, common_rows=False), ballots, prior)
-    return next(step.output for step in call.issue(bound.findings(weights, "it", ())[0]).steps if step.event == PAIRS)
+    return next(
+        step.output
+        for step in call.issue(bound.findings(weights, "it", "stated prior", ())[0]).steps
+        if step.event == PAIRS
+    )
 
 
 @pytest.mark.parametrize("inequality", ["tandem", "combined", "cctnd"])

@@ -150,11 +150,15 @@ def test_sample_predict_draws_a_voter_for_each_row():
 @pytest.mark.parametrize(
     ("table", "y", "settings", "message"),
     [
-        ([[0, 1], [1, np.nan]], [0, 1], {}, "Column 1 has nan in row 1"),
-        ([["a", "b"], ["a", None]], ["a", "b"], {}, "Column 1 has None in row 1"),
+        ([[0, 1], [1, np.nan]], [0, 1], {}, "Column 1 has no label in row 1"),
+        ({"a": ["a", np.nan]}, ["a", np.nan], {}, "y has no label in row 1"),
+        ({"a": np.ma.array([0, 1], mask=[0, 1])}, [0, 1], {}, "'a' has no label in row 1"),
+        ({"a": ["1", 1]}, ["1", "1"], {}, "'a' has 1 in row 1"),
+        ({"a": [0, np.inf]}, [0, 1], {}, "'a' has inf in row 1"),
+        ([["a", "b"], ["a", None]], ["a", "b"], {}, "Column 1 has no label in row 1"),
         ([[0.3, 0.7]], [0], {}, "not probabilities"),
         ([["0"], ["1"]], [0, 1], {}, "Text never equals a number"),
-        ([[0], [1]], [0], {}, "Column 0 has 2 rows"),
+        ([[0], [1]], [0], {}, "Column 0 must have one label for each of the 1 rows"),
         ([[0], [1, 1]], [0, 1], {}, "rows of equal"),
         (np.zeros((0, 2)), [], {}, "at least one"),
         ({"y": [0]}, "y", {}, "no voters"),

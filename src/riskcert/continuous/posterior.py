@@ -80,9 +80,17 @@ class ParticlePosterior(Result):
         run = self._run
 
         def finding(covers: Covers, subject: str, part: WeightedParticles, **more: Any) -> Finding:
-            limits, evidence = [Limit(part.measure(n), PARTICLES, self._bound.rule)], {**run.evidence, **more}
-            about: dict[str, Any] = {"assumptions": run.assumptions, "grouped": run.grouped}
-            found = Finding(covers, subject, Scale(), limits, evidence=evidence | part.evidence, **about)
+            found = Finding(
+                covers,
+                subject,
+                Scale(),
+                [Limit(part.measure(n), PARTICLES, self._bound.rule)],
+                kind="particles",
+                payment="learnt prior",  # the particles' masses come from the run, and are too many to record
+                assumptions=run.assumptions,
+                grouped=run.grouped,
+                evidence={**run.evidence, **more, **part.evidence},
+            )
             return run.copies.stated(found)
 
         subject = f"a draw from the {'slab' if self.beta is None else 'Gibbs'} posterior"

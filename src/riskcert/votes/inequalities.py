@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from riskcert.certificate import Call, Certificate, Finding, Limit, Measurement, wording
+from riskcert.certificate.facts import Payment
 from riskcert.certificate.rules import all_rules
 from riskcert.checks import Floats, one_of
 from riskcert.errors import InputError
@@ -58,7 +59,9 @@ class VoteBound:
             return self.ballots.plurality
         return self.ballots.disagreement if self.inequality == "c_bound" else self.ballots.tandem
 
-    def findings(self, weights: Floats, subject: str, assumptions: Sequence[str], **evidence: Any) -> list[Finding]:
+    def findings(
+        self, weights: Floats, subject: str, payment: Payment, assumptions: Sequence[str], **evidence: Any
+    ) -> list[Finding]:
         """That of the vote, and that of a voter drawn by weight, which the same events give."""
         loss, pair_loss, kl = self.sums(weights)
         vote, limits = self.measure_vote(weights), self.limits(loss, pair_loss, kl)
@@ -67,6 +70,8 @@ class VoteBound:
             of_voter.append(_combine("gibbs_from_tandem", tandem_loss="tandem loss"))
         finding = partial(
             Finding,
+            kind="vote",
+            payment=payment,
             assumptions=assumptions,
             grouped=self.ballots.grouped,
             n_candidates=len(weights),

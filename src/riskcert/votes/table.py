@@ -1,8 +1,9 @@
 """A certified vote from a table of predictions."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,19 @@ from scipy.special import softmax
 
 from riskcert import priors
 from riskcert.certificate import Call, Certificate, Finding, wording
+from riskcert.certificate.facts import Payment
 from riskcert.checks import Floats
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.entries import named, positions
+from riskcert.data.groups import label_codes
 from riskcert.data.seeds import RandomState, sampling_generator
 from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
 from riskcert.report import Candidates, Content, Result
+from riskcert.tables.frames import named_columns
 from riskcert.votes.ballots import Ballots, Codes, drawn, plurality
 from riskcert.votes.inequalities import VoteBound, looser_note, share_out
-from riskcert.votes.labels import columns_of, encode
 from riskcert.votes.weights import best_weights, informed_prior
 
 
@@ -58,15 +61,16 @@ class Vote(Result):
         return labels[drawn(votes, weights, sampling_generator(random_state))]
 
     def _read(self, predictions: Any) -> tuple[Codes, NDArray[Any], Floats]:
-        columns = columns_of(predictions)
+        columns = _columns_by_name(predictions)
         if isinstance(predictions, np.ndarray | list | tuple):
             if len(columns) != len(self.names):
                 raise InputError(f"predictions has {len(columns)} columns. Give one for each of {len(self.names)}.")
             columns = dict(zip(self.names, columns.values(), strict=True))
         names = [name for name, weight in zip(self.names, self.weights, strict=True) if weight > 0]
-        if absent := [name for name in names if name not in columns]:
+        absent = [name for name in names if name not in columns]
+        if absent:
             raise InputError(f"predictions lacks the voters {absent}. Give a column for each voter that has weight.")
-        votes, labels = encode([columns[name] for name in names], [f"Column {name!r}" for name in names])
+        votes, labels = _encoded([columns[name] for name in names], [f"Column {name!r}" for name in names])
         return votes, labels, self.weights[self.weights > 0]
 
     def _certificates(self) -> tuple[Certificate, ...]:
@@ -113,10 +117,11 @@ def certify_vote(
     """
     call = Call(confidence_level)
     inequality = share_out(call, inequality, common_rows=True)
-    names, bound, findings = _measured(predictions, y, groups, inequality, prior, prior_fraction, random_state)
-    weights = best_weights(bound, call)
+    voters = _score_voters(predictions, y, groups, inequality, prior, prior_fraction, random_state)
+    weights = best_weights(voters.bound, call)
     weights.flags.writeable = False
-    return Vote(names, weights, bound.ballots.losses, *map(call.issue, findings(weights)))
+    certificate, gibbs_certificate = map(call.issue, voters.findings(weights))
+    return Vote(voters.names, weights, voters.bound.ballots.losses, certificate, gibbs_certificate)
 
 
 def replay_vote(certificate: Certificate, predictions: Any, y: Any, groups: Any = None) -> Certificate:
@@ -136,41 +141,53 @@ def replay_vote(certificate: Certificate, predictions: Any, y: Any, groups: Any 
     call = Call.of([certificate])
     inequality = share_out(call, evidence["inequality"], common_rows=True)
     options = evidence["stated_prior"], split["prior_fraction"], split["seed"]
-    names, _, findings = _measured(predictions, y, groups, inequality, *options)
+    voters = _score_voters(predictions, y, groups, inequality, *options)
     weights = np.array(evidence["weights"], dtype=np.float64)
-    if weights.shape != (len(names),) or not (weights >= 0).all() or not abs(weights.sum() - 1) < 1e-9:
-        raise InputError(f"The recorded weights are not shares of one vote among these {len(names):,} voters.")
-    finding = findings(weights)[certificate.covers != "vote"]
+    n_voters = len(voters.names)
+    if weights.shape != (n_voters,) or not (weights >= 0).all() or not abs(weights.sum() - 1) < 1e-9:
+        raise InputError(f"The recorded weights are not shares of one vote among these {n_voters:,} voters.")
+    of_vote, of_drawn_voter = voters.findings(weights)
+    finding = of_vote if certificate.covers == "vote" else of_drawn_voter
     limits = [replace(limit, rule=limit.rule or certificate.steps[0].rule) for limit in finding.limits]
     return call.issue(replace(finding, limits=limits))
 
 
-def _measured(
+@dataclass(frozen=True, eq=False)
+class _ScoredVoters:
+    """All that the certificates of a vote need, but for its weights."""
+
+    names: tuple[Any, ...]
+    bound: VoteBound
+    payment: Payment
+    assumptions: tuple[str, ...]
+    evidence: dict[str, Any]
+
+    def findings(self, weights: Floats) -> list[Finding]:
+        return self.bound.findings(weights, "the weighted vote", self.payment, self.assumptions, **self.evidence)
+
+
+def _score_voters(
     predictions: Any, y: Any, groups: Any, inequality: str, prior: Any, prior_fraction: float, random_state: RandomState
-) -> tuple[tuple[Any, ...], VoteBound, Callable[[Floats], list[Finding]]]:
-    """The voters' names, the bound on the certifying rows, and what gives the findings of any weights."""
-    refuse_other_order(predictions, y, groups=groups)
-    columns = columns_of(predictions)
-    y, groups = _taken(columns, y, "y"), _taken(columns, groups, "groups")
-    if not columns:
-        raise InputError("predictions has no voters. Give a column of predicted labels for each.")
-    names = tuple(columns)
-    codes, _ = encode([y, *columns.values()], ["y", *(f"Column {name!r}" for name in names)])
-    _refuse_ids(codes, names)
+) -> _ScoredVoters:
+    """Read the table, settle the prior on the prior rows, and count the voters' errors on the others."""
+    names, codes, groups = _read_table(predictions, y, groups)
+    n_rows = codes.shape[1]
     listed = ListedPrior(prior, names)
-    listed.refuse_reused_pilot(codes.shape[1], (codes[1:] != codes[0]).sum(axis=1))
+    errors = (codes[1:] != codes[0]).sum(axis=1)
+    listed.refuse_reused_pilot(n_rows, errors)
     stated = _prior_weights(prior, listed.log_mass(), names)
+
+    # Without prior rows the seed decides nothing, and a fixed one lets equal tables give equal certificates.
+    seed = random_state if prior_fraction else 0
+    split = Split.draw(n_rows, prior_fraction=prior_fraction, groups=groups, random_state=seed)
     masses = stated / stated.sum()
-    split = Split.draw(
-        codes.shape[1], prior_fraction=prior_fraction, groups=groups, random_state=random_state if prior_fraction else 0
-    )
+    payment: Payment = "equal prior" if prior is None else "stated prior"
     if len(split.prior_rows):
         masses = informed_prior(_ballots(codes, split.prior_rows, split), masses)
+        payment = "learnt prior"
 
-    chosen = f"The {len(names):,} voters{'' if prior is None else ' and their prior weights'} were chosen"
-    assumptions = (*split.assumptions, wording.UNTUNED_CANDIDATES, f"{chosen} without looking at these examples.")
-    if listed.stated and listed.stated.pilot:
-        assumptions += (wording.SEPARATE_PILOT,)
+    bound = VoteBound(inequality, _ballots(codes, split.certifying_rows, split), masses, committees=True)
+    assumptions = (*split.assumptions, *_assumptions_about_voters(len(names), prior, listed))
     evidence = {
         "split": split.evidence,
         "voters": [str(name) for name in names],
@@ -178,8 +195,86 @@ def _measured(
         "prior": masses,
         "labels_sha256": hashlib.sha256(codes.astype("<i8").tobytes()).hexdigest(),
     }
-    bound = VoteBound(inequality, _ballots(codes, split.certifying_rows, split), masses, committees=True)
-    return names, bound, lambda weights: bound.findings(weights, "the weighted vote", assumptions, **evidence)
+    return _ScoredVoters(names, bound, payment, assumptions, evidence)
+
+
+def _assumptions_about_voters(n_voters: int, prior: Any, listed: ListedPrior) -> list[str]:
+    chosen = "voters" if prior is None else "voters and their prior weights"
+    fixed_first = f"The {n_voters:,} {chosen} were chosen without looking at these examples."
+    assumptions = [wording.UNTUNED_CANDIDATES, fixed_first]
+    if listed.stated and listed.stated.pilot:
+        assumptions.append(wording.SEPARATE_PILOT)
+    return assumptions
+
+
+def _read_table(predictions: Any, y: Any, groups: Any) -> tuple[tuple[Any, ...], Codes, Any]:
+    """The voters' names; the codes of the true labels, and below them each voter's; and each row's group."""
+    refuse_other_order(predictions, y, groups=groups)
+    columns = _columns_by_name(predictions)
+    y = _taken(columns, y, "y")
+    groups = _taken(columns, groups, "groups")
+    if not columns:
+        raise InputError("predictions has no voters. Give a column of predicted labels for each.")
+    names = tuple(columns)
+    codes, _ = _encoded([y, *columns.values()], ["y", *(f"Column {name!r}" for name in names)])
+    _refuse_ids(codes, names)
+    return names, codes, groups
+
+
+def _columns_by_name(predictions: Any) -> dict[Any, Any]:
+    """An array's columns are named by their positions."""
+    if isinstance(predictions, Mapping):
+        return dict(predictions)
+    if not hasattr(predictions, "columns"):
+        # Lists become objects, since NumPy would turn a number or a gap among text into text.
+        predictions = predictions if isinstance(predictions, np.ndarray) else np.asarray(predictions, dtype=object)
+        if predictions.ndim != 2:
+            raise InputError(
+                "predictions must be a table with a row for each example and a column for each voter, in rows of equal "
+                f"length; got shape {predictions.shape}."
+            )
+    names, columns = named_columns(predictions)
+    if len(set(names)) < len(names):
+        raise InputError(f"predictions needs distinct column names, but has {list(names)[:40]}. Rename them.")
+    return dict(zip(names, columns, strict=True))
+
+
+def _encoded(columns: Sequence[Any], places: Sequence[str]) -> tuple[Codes, NDArray[Any]]:
+    """Each column's labels as positions among all the sorted labels, and those. `places` name the columns in errors.
+
+    Certificates record a hash of these positions, so the order of the labels must never change.
+    """
+    n_rows = np.asarray(columns[0], dtype=object).size
+    if not n_rows:
+        raise InputError(f"{places[0]} must hold one label for each row, and at least one.")
+    coded = [label_codes(column, n_rows, place) for column, place in zip(columns, places, strict=True)]
+    first_label = coded[0][1][0]
+    for (codes, distinct), place in zip(coded, places, strict=True):
+        _check_labels(codes, distinct, place, first_label)
+
+    found = [np.array(distinct, dtype=object if isinstance(first_label, str) else None) for _, distinct in coded]
+    labels = np.unique(np.concatenate(found))
+    if labels.dtype.kind == "f" and np.abs(labels).max() >= 2**53:
+        raise InputError(
+            f"Labels as large as {np.abs(labels).max():.0f} cannot be told apart as floats. Give them all as text."
+        )
+    code_type = np.int16 if len(labels) < 2**15 else np.intp
+    positions_of_found = [np.searchsorted(labels, each).astype(code_type) for each in found]
+    return np.stack([each[codes] for each, (codes, _) in zip(positions_of_found, coded, strict=True)]), labels
+
+
+def _check_labels(codes: Codes, distinct: list[Any], place: str, first_label: Any) -> None:
+    """A column's labels must all be text, or all whole numbers, as the table's first label is."""
+    for code, label in enumerate(distinct):
+        is_text = isinstance(label, str)
+        is_whole = isinstance(label, Real | np.bool_) and float(label).is_integer()
+        if not (is_text or is_whole):
+            rule = "Labels are text or whole numbers, not probabilities."
+        elif is_text != isinstance(first_label, str):
+            rule = f"The first label is {first_label!r}. Text never equals a number: use one kind, and drop any ids."
+        else:
+            continue
+        raise InputError(f"{place} has {label!r} in row {np.argmax(codes == code)}. {rule}")
 
 
 def _ballots(codes: Codes, rows: Codes, split: Split) -> Ballots:
@@ -191,7 +286,8 @@ def _ballots(codes: Codes, rows: Codes, split: Split) -> Ballots:
 def _taken(columns: dict[Any, Any], given: Any, role: str) -> Any:
     """`given` itself, or the column that it names, which is then no voter."""
     if not isinstance(given, str):
-        if isinstance(name := getattr(given, "name", None), str) and name in columns:
+        name = getattr(given, "name", None)
+        if isinstance(name, str) and name in columns:
             raise InputError(
                 f"{role} is a series named {name!r}, and so is a column of predictions, which would get a vote. "
                 f"Pass {role}={name!r}, or drop that column; if it is a voter, rename it."

@@ -134,7 +134,15 @@ class ParticleEstimator(CertifiedEstimator):
         subject = "the model of predict" if kind else "the draws of sample_predict"
         assumptions = split.assumptions + (() if split.prior_fraction else self._data_free_assumptions)
         finding = Finding(
-            covers, subject, self._scale(), [limit], assumptions=assumptions, grouped=grouped, evidence=evidence
+            covers,
+            subject,
+            self._scale(),
+            [limit],
+            kind="estimator",
+            payment="learnt prior",
+            assumptions=assumptions,
+            grouped=grouped,
+            evidence=evidence,
         )
         return setup.copies.stated(finding)
 

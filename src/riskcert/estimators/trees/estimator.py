@@ -206,7 +206,9 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         is_deployed = np.allclose(chances, self._chances(posterior, prunings.shape), rtol=0, atol=1e-8)
         random = Limit(Measurement(split.n, loss, prunings.kl(posterior) if is_deployed else np.inf), _RANDOM, rules[1])
 
-        finding = partial(Finding, assumptions=split.assumptions, grouped=grouped)
+        finding = partial(
+            Finding, kind="estimator", payment="learnt prior", assumptions=split.assumptions, grouped=grouped
+        )
         of_single = {"split": split.evidence, "n_leaves": self.estimator_.get_n_leaves()}
         of_random = {"split": split.evidence, "beta": self.beta_}
         return [

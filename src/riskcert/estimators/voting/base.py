@@ -122,7 +122,9 @@ class VotingEstimator(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         bound = self._bound(inequality, X, codes, rows)
         self.weights_, self._names, self._voter_losses = best_weights(bound, call), names, bound.ballots.losses
         evidence = {"split": split.evidence, "bag_fraction": rows.fraction if isinstance(rows, Bags) else None}
-        findings = bound.findings(self.weights_, self._subject, split.assumptions + assumptions, **evidence)
+        findings = bound.findings(
+            self.weights_, self._subject, "equal prior", split.assumptions + assumptions, **evidence
+        )
         self._keep_certificates(*map(call.issue, map(copies.stated, findings)))
         return self
 
@@ -178,7 +180,7 @@ class VotingEstimator(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         split = self._redraw_split(len(y), groups)
         rows = split if evidence["bag_fraction"] is None else Bags(split, evidence["bag_fraction"])
         bound = self._bound(evidence["inequality"], X, class_codes(self.classes_, y), rows)
-        return bound.findings(self.weights_, self._subject, ())
+        return bound.findings(self.weights_, self._subject, "equal prior", ())
 
     def _content(self, *, detailed: bool) -> Content:
         certificates = self._certificates()
