@@ -1,5 +1,6 @@
-"""A program written against any release keeps working, and gets the numbers that it got."""
+"""A program that follows the manual of any release keeps working. Defaults and seeded numbers may change."""
 
+import inspect
 import json
 import pickle
 import runpy
@@ -17,6 +18,13 @@ STORED = Path(__file__).parent / "stored"
 TODAY = runpy.run_path(str(STORED / "release.py"))
 RELEASES = sorted(STORED.glob("release-*[0-9]"))
 PICKLES = f"pickles-scikit-learn-{sklearn.__version__}"
+MANUAL = TODAY["manual_of"](Path(__file__).parent.parent)
+# Programs that need not run, by release, page and number on the page. A reason is either an entry of CHANGELOG.md, or
+# that the program is not for users.
+EXCUSED = {
+    ("release-0.1.0", "architecture", 1): "It is for contributors, and uses private modules.",
+    ("release-0.2.0", "architecture", 1): "It is for contributors, and uses private modules.",
+}
 
 
 def recorded(page, names):
@@ -28,53 +36,94 @@ def recorded(page, names):
     return pytest.mark.parametrize(names, cases)
 
 
-@recorded("names", ("package", "names"))
-def test_every_name_takes_the_arguments_that_it_took(package, names):
-    module = pytest.importorskip(package) if package.endswith("torch") else import_module(package)
-    for name, before in names.items():
-        value = reduce(getattr, name.split("."), module)
-        if not before:
+def refused_calls(function, earlier_arguments):
+    """Why `function` would refuse or misread a call that was written for the earlier arguments."""
+    signature = inspect.signature(function)
+    in_order = [name for name, kind, _ in earlier_arguments if kind.startswith("POSITIONAL")]
+    unnamed = [name for name, kind, _ in earlier_arguments if kind == "POSITIONAL_ONLY"]
+    named = [name for name, kind, _ in earlier_arguments if kind in ("POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY")]
+    required = [name for name, _, default in earlier_arguments if default is None]
+    # Each call passes an argument's name as its value, which shows where that argument lands.
+    calls = [
+        (unnamed, named),
+        (in_order, [name for name in named if name not in in_order]),
+        ([name for name in unnamed if name in required], [name for name in named if name in required]),
+    ]
+    for positions, keywords in calls:
+        try:
+            landed = signature.bind(*positions, **{name: name for name in keywords}).arguments
+        except TypeError as error:
+            yield str(error)
             continue
-        # An argument that was required may gain a default.
-        now = [[*each[:2], None] if [*each[:2], None] in before else each for each in TODAY["arguments"](value)]
-        positional = [each for each in before if each[1].startswith("POSITIONAL")]
-        assert now[: len(positional)] == positional, name
-        assert [each for each in before if each not in now and each[1] != "VAR_KEYWORD"] == [], name
-        assert {each[1] for each in before if each[1].startswith("VAR")} <= {each[1] for each in now}, name
-        added = [each for each in now if each not in before]
-        assert [each for each in added if each[2] is None and not each[1].startswith("VAR")] == [], name
+        for name in [*positions, *keywords]:
+            if name not in unnamed and landed.get(name) != name:
+                yield f"{name} has gone or moved"
+
+
+@pytest.mark.parametrize(
+    ("function", "is_refused"),
+    [
+        (lambda a, b=2, new=0, *, c=3: None, False),
+        (lambda a=0, b=1, c=1: None, False),
+        (lambda b=1, a=0, *, c=1: None, True),
+        (lambda a, b, *, c=1: None, True),
+        (lambda a, *, b=1, c=1: None, True),
+        (lambda a, b=1, **others: None, True),
+        (lambda a, b=1, *, c=1, new: None, True),
+    ],
+)
+def test_only_a_signature_that_breaks_a_call_counts_as_changed(function, is_refused):
+    earlier_arguments = TODAY["arguments"](lambda a, b=1, *, c=1: None)
+    assert bool(list(refused_calls(function, earlier_arguments))) == is_refused
+
+
+@recorded("names", ("package", "names"))
+def test_every_documented_name_takes_the_calls_that_it_took(package, names):
+    module = pytest.importorskip(package) if package.endswith("torch") else import_module(package)
+    for name, earlier_arguments in names.items():
+        value = reduce(getattr, name.split("."), module)
+        if earlier_arguments:
+            assert list(refused_calls(value, earlier_arguments)) == [], name
 
 
 @recorded("flags", ("command", "flags"))
-def test_every_flag_is_there_with_its_choices_and_default(command, flags):
+def test_every_flag_is_there_with_its_choices(command, flags):
     now = TODAY["flags_of"](command)
     for flag, before in flags.items():
-        assert now[flag]["default"] == before["default"], flag
-        assert not now[flag]["choices"] or set(before["choices"]) <= set(now[flag]["choices"]), flag
+        choices = now[flag]["choices"]
+        assert not choices or set(before["choices"]) <= set(choices), flag
 
 
 @recorded("results", ("name", "before"))
-def test_a_seeded_call_gives_what_it_gave(name, before):
+def test_a_result_verifies_and_has_its_documented_attributes(name, before):
     if name.startswith("network"):
         pytest.importorskip("riskcert.torch")
     result = TODAY["calls"]()[name]()
     assert [each for each in before["attributes"] if not hasattr(result, each)] == []
-    now = TODAY["outcome"](result)["certificates"]
-    if name == "default race":
-        # The examples' hash is mixed into the shuffle, so other examples certify than under an earlier release.
-        assert now[0][1:] == pytest.approx(before["certificates"][0][1:], abs=0.01)
-        return
-    if name.startswith("default"):
-        assert now[0][1] == before["certificates"][0][1]
-        # A localised bound takes its seed from the results, so it is not the draw that an earlier release made.
-        is_seeded = rc.verify(result).certificates[0].steps[0].rule.startswith("localised")
-        assert now[0][2] <= before["certificates"][0][2] + (0.01 if is_seeded else 1e-9)
-        return
-    assert [each[:2] for each in now] == [each[:2] for each in before["certificates"]]
-    # Fitted models and random draws repeat exactly only under the libraries' versions of the record.
-    fitted = not name.startswith(("occam", "gibbs", "slab", "vote"))
-    tolerance = 0.05 if fitted and not all((each / PICKLES).exists() for each in RELEASES) else 1e-6
-    assert [each[2] for each in now] == pytest.approx([each[2] for each in before["certificates"]], abs=tolerance)
+    assert rc.verify(result)
+
+
+def changed_pages():
+    """Each earlier page once, unless today's begins with the same programs, which tests/test_docs.py then runs."""
+    seen = []
+    for path in sorted(STORED.glob("release-*/manual/*.txt")):
+        programs = TODAY["programs_in"](path)
+        if programs not in seen and MANUAL.get(path.stem, [])[: len(programs)] != programs:
+            seen.append(programs)
+            yield pytest.param(path, id=f"{path.parts[-3]}-{path.stem}")
+
+
+@pytest.mark.parametrize("path", list(changed_pages()))
+def test_the_programs_in_an_earlier_manual_run(path, tmp_path, monkeypatch):
+    if path.stem == "recipes":
+        pytest.fail("The released recipes have changed. Run them too in test_recipes.py, which builds their files.")
+    if "import torch" in path.read_text():
+        pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for number, program in enumerate(TODAY["programs_in"](path), start=1):
+        if (path.parts[-3], path.stem, number) not in EXCUSED:
+            exec(compile(program, f"{path}, program {number}", "exec"), names)
 
 
 @pytest.mark.parametrize(

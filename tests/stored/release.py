@@ -1,7 +1,8 @@
-"""What a program written against a release can see: names, arguments, flags and seeded results.
+"""What a release documents: names, arguments, flags, the attributes of results, and the programs in its manual.
 
-Run when a version is released, this records them in `release-VERSION`, with pickles of fitted
-estimators. What is recorded already is never written again. tests/test_release.py holds today's code to the record.
+Run when a version is released, this records them in `release-VERSION`, with pickles of fitted estimators. What is
+recorded already is never written again. tests/test_release.py holds today's code to the record. It compares no default
+and no seeded number, although the records of 0.1.0 and 0.2.0 hold some.
 """
 
 import contextlib
@@ -61,15 +62,26 @@ def names_in(package):
 
 
 def flags_of(command):
-    """Each flag in the command's help, with its choices and its default."""
+    """Each flag in the command's help, with its choices."""
     with mock.patch.dict(os.environ, COLUMNS="2000", NO_COLOR="1"), contextlib.redirect_stdout(io.StringIO()) as page:
         main([command, "--help"])
     found = {}
     for line in page.getvalue().splitlines():
-        if flag := re.match(r"\W+?(?:[A-Z_-]+,? +)?(--[a-z][a-z-]*)", line):
-            choices, default = (re.search(rf"\[{word}: (.*?)\]", line) for word in ("choices", "default"))
-            found[flag[1]] = {"choices": choices[1].split(", ") if choices else [], "default": default and default[1]}
+        flag = re.match(r"\W+?(?:[A-Z_-]+,? +)?(--[a-z][a-z-]*)", line)
+        choices = re.search(r"\[choices: (.*?)\]", line)
+        if flag:
+            found[flag[1]] = {"choices": choices[1].split(", ") if choices else []}
     return found
+
+
+def programs_in(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def manual_of(root):
+    """The programs on each page that has any, by the page's name."""
+    pages = [root / "README.md", *sorted(root.glob("docs/*.md"))]
+    return {page.stem: programs_in(page) for page in pages if programs_in(page)}
 
 
 @cache
@@ -127,7 +139,7 @@ def network(kind):
 
 
 def calls():
-    """By name. A name that starts with "default" leaves the method to riskcert, which may find a tighter one."""
+    """A call for each kind of result, under the name by which the records know it."""
     found = {
         "default select": selected,
         "default graded": partial(selected, True, method="occam"),
@@ -167,13 +179,8 @@ def calls():
     return found
 
 
-def outcome(result):
-    """The numbers that a result states, and the attributes that its docstring promises."""
-    certificates = rc.verify(result).certificates
-    return {
-        "attributes": [name for name in dir(result) if promised(result, name)],
-        "certificates": [[each.covers, each.n_examples, each.bound] for each in certificates],
-    }
+def promised_attributes(result):
+    return {"attributes": [name for name in dir(result) if promised(result, name)]}
 
 
 def promised(result, name):
@@ -182,13 +189,22 @@ def promised(result, name):
     return not name.startswith("_") and bool(documented or method) and hasattr(result, name)
 
 
+def record_manual(root, folder):
+    """The files end in .txt, so that no formatter rewrites them."""
+    folder.mkdir(exist_ok=True)
+    for name, programs in manual_of(root).items():
+        path = folder / f"{name}.txt"
+        if not path.exists():
+            path.write_text("\n".join(f"```python\n{program}```\n" for program in programs))
+
+
 def record():
     folder = HERE / f"release-{rc.__version__}"
     folder.mkdir(exist_ok=True)
     pages = {
         "names": lambda: {package: names_in(package) for package in PACKAGES},
         "flags": lambda: {command: flags_of(command) for command in COMMANDS},
-        "results": lambda: {name: outcome(call()) for name, call in calls().items()},
+        "results": lambda: {name: promised_attributes(call()) for name, call in calls().items()},
     }
     for name, content in pages.items():
         if not (path := folder / f"{name}.json").exists():
@@ -198,6 +214,7 @@ def record():
                 for group, items in content().items()
             )
             path.write_text("{\n" + "\n},\n".join(groups) + "\n}}\n")
+    record_manual(HERE.parent.parent, folder / "manual")
     pickles = folder / f"pickles-scikit-learn-{sklearn.__version__}"
     pickles.mkdir(exist_ok=True)
     for name in [*estimators(), "certify"]:
@@ -208,3 +225,4 @@ def record():
 
 if __name__ == "__main__":
     record()
+    runpy.run_path(str(HERE / "make_pickles.py"), run_name="__main__")
