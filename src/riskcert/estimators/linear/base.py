@@ -134,7 +134,15 @@ class ParticleEstimator(CertifiedEstimator):
         subject = "the model of predict" if kind else "the draws of sample_predict"
         assumptions = split.assumptions + (() if split.prior_fraction else self._data_free_assumptions)
         finding = Finding(
-            covers, subject, self._scale(), [limit], assumptions=assumptions, grouped=grouped, evidence=evidence
+            covers,
+            subject,
+            self._scale(),
+            [limit],
+            kind="estimator",
+            payment="learnt prior",
+            assumptions=assumptions,
+            grouped=grouped,
+            evidence=evidence,
         )
         return setup.copies.stated(finding)
 
@@ -148,10 +156,7 @@ class ParticleEstimator(CertifiedEstimator):
         split = self._redraw_split(len(X), groups)
         setup = Setup(split, of_random.steps[0].rule, Call.of(self._certificates()), Copies.none(len(X)))
         rows, (single, particles) = (X[split.certifying_rows], y[split.certifying_rows]), self._deployed()
-        # A model of the first release holds this mass only in its certificate.
-        stated: Any = of_single.steps[0].inputs
-        log_mass = getattr(self, "_log_mass", -stated["kl"] if "kl" in stated else stated["log_prior"])
         return [
-            self._finding(setup, rows, of_single.evidence["model"], single, [log_mass], [1.0]),
+            self._finding(setup, rows, of_single.evidence["model"], single, [self._log_mass], [1.0]),
             self._finding(setup, rows, None, particles, self.log_mass_, self.weights_),
         ]
