@@ -18,7 +18,7 @@ from riskcert.autofit.dates import date_columns, split_by_time
 from riskcert.autofit.monitoring import _checked
 from riskcert.autofit.table import InputTable
 from riskcert.data.split import Split
-from riskcert.selection.scores import Tally
+from riskcert.scores import Tally
 
 FIT = ("fit", "weeks.csv", "--target", "y", "--out", "model", "--random-state", 0)
 

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import riskcert as rc
 from harness import assert_covers, assert_covers_exactly, check_contract
 from riskcert.data.split import Split
-from riskcert.selection.thresholds import for_precision
+from riskcert.scores.thresholds import for_precision
 
 X, y = make_classification(1200, 5, flip_y=0.05, weights=[0.75], random_state=1)
 SCORES = ["precision", "recall", "f1", "balanced_accuracy", "roc_auc"]
@@ -307,7 +307,7 @@ def test_the_choice_of_a_rank_is_paid_for():
     """The score is noise, so every threshold is just short of the limit, and any that passes is a false claim."""
 
     def trial(rng):
-        found = for_precision(rng.random(3000), rng.random(3000) < 0.2001, [(np.ones(3000, bool), 0.2)], 0.2, 0.0)
+        found = for_precision(rng.random(3000), rng.random(3000) < 0.2001, [Region(np.ones(3000, bool), 0.2)], 0.2, 0.0)
         return [(0.2 if found else 1, 0.2001)]
 
     assert_covers(trial, confidence_level=0.8, trials=100)
@@ -318,7 +318,7 @@ def test_precision_holds_exactly_with_ties_which_are_never_flagged():
     outcomes, chances = np.array([[1, 0], [1, 1], [0, 0], [0, 1]]), np.array([0.6, 0.2, 0.05, 0.15])
 
     def judge(sample):
-        found = for_precision(sample[:, 0] * 1.0, sample[:, 1] == 1, [(np.ones(14, bool), 0.3)], 0.6, 0.0)
+        found = for_precision(sample[:, 0] * 1.0, sample[:, 1] == 1, [Region(np.ones(14, bool), 0.3)], 0.6, 0.0)
         if found is None:
             return [(1, 0)]
         flagged = chances * (outcomes[:, 0] >= found.value)

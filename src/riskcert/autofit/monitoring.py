@@ -19,7 +19,7 @@ from riskcert.errors import InputError, in_python, spelled
 from riskcert.estimators.rows import LabelledRows, class_codes, take
 from riskcert.estimators.slices import counted_by
 from riskcert.saving import load_certified
-from riskcert.selection.scores import Tally
+from riskcert.scores import Tally
 from riskcert.tables.options import ReadOptions
 
 _SIZES = 128  # more than there are numbers below 2**32 with three significant bits

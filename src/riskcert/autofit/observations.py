@@ -11,7 +11,8 @@ from riskcert.autofit.target import Target
 from riskcert.certificate.wording import ERROR_RATE, observed_figure
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means, label_codes
-from riskcert.selection.thresholds import LIMITS
+from riskcert.scores import Rows
+from riskcert.scores.thresholds import LIMITS
 from riskcert.tables.cells import shown
 
 _CLASSES_LISTED = 6
@@ -25,7 +26,7 @@ def observe(
     figures: dict[str, Any] = {}
     if options.model == "search":  # its own notes give the baseline
         criteria = estimator._criteria()
-        loss = criteria.score.trivial(y, groups, criteria.classes)[1]
+        loss = criteria.score.trivial(Rows(y, y, groups))[1]
         figures["baseline"] = None if np.isnan(loss) else float(criteria.score.scale.value(loss))
     if target.classes is None:
         return figures, []

@@ -6,8 +6,8 @@ from typing import Literal
 
 from riskcert.certificate import total_delta
 from riskcert.errors import InputError, flag_of
-from riskcert.selection.scores import OF_NUMBERS
-from riskcert.selection.thresholds import LIMITS
+from riskcert.scores.options import is_of_numbers
+from riskcert.scores.thresholds import LIMITS
 
 Model = Literal["search", "tree", "forest"]
 _CLASSES_ONLY = ("costs", "positive_class", *LIMITS, "per_class")
@@ -50,7 +50,7 @@ class FitOptions:
             self._refuse(_SEARCH_ONLY, f"works only with --model search, not {self.model}")
         if self.error_scale is not None:
             self._refuse(_CLASSES_ONLY, "is for classes, but --error-scale asks for regression")
-        elif regression := [name for name in self.scoring if name in OF_NUMBERS]:
+        elif regression := [name for name in self.scoring if is_of_numbers(name)]:
             raise InputError(f"--scoring {regression[0]} needs --error-scale: the error beyond which all count alike.")
         if self.holdout is not None:
             self._refuse(["prior_fraction", "time"], "has no use with --holdout, where every row of DATA trains")

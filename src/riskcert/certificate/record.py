@@ -11,7 +11,7 @@ import numpy as np
 
 from riskcert.certificate import upgrade
 from riskcert.certificate.facts import Facts
-from riskcert.certificate.scale import Scale  # pickles of the first release look for it here
+from riskcert.certificate.scale import Scale
 from riskcert.certificate.wording import printable, statement
 
 FORMAT = "riskcert-certificates"

@@ -24,7 +24,7 @@ from riskcert.cli.results import (
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
 from riskcert.readers.reading import read_results
-from riskcert.selection.predictions import asks_for_scores, holds_numbers
+from riskcert.selection.prediction_table import asks_for_scores, holds_numbers
 from riskcert.selection.settings import Settings
 from riskcert.store.atomic import write_text
 from riskcert.verification.selections import outline

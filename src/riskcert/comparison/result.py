@@ -8,8 +8,8 @@ from riskcert.certificate import Certificate, Scale, recipe, to_json, wording
 from riskcert.report import Content, Result, view
 from riskcert.report.markdown import render_markdown
 from riskcert.report.verdict import Line, Listing, Name, Outcome, Sentence, Sheet, Verdict
+from riskcert.scores.gaps import NOISE
 from riskcert.selection.notes import tolerance_figure
-from riskcert.selection.paired import NOISE
 from riskcert.store.atomic import PathLike, write_text
 
 Word = Literal["better", "no worse", "worse", "undecided"]

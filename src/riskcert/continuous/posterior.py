@@ -20,7 +20,6 @@ from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.report import Content
 from riskcert.report.reportable import Result
-from riskcert.store.classes import set_upgraded_state
 from riskcert.store.pickles import earlier_names
 
 if TYPE_CHECKING:
@@ -64,8 +63,6 @@ class ParticlePosterior(Result):
     """
 
     beta: float | None
-
-    __setstate__ = set_upgraded_state
 
     def __init__(self, run: SamplerRun, bound: CloudBound, *, slab: bool = False) -> None:
         self._run, self._bound, self.diagnostics = run, bound, run.diagnostics

@@ -78,7 +78,7 @@ class Scorer:
     def entrant(
         self, model: Any, places: Indices, output: NDArray[Any] | None = None, *, subject: str = "", **fields: Any
     ) -> Entrant:
-        """`output` is the one by which models are compared, if it is at hand. Others are got when a claim needs them."""
+        """`output` is the one by which models are compared, if it is at hand. Others are got as claims need them."""
         outputs = {} if output is None else {self.rule.needs: output}
 
         def output_of(needs: Output) -> NDArray[Any]:
@@ -144,7 +144,9 @@ def fresh_tallies(
 
     def tally(certificate: Certificate) -> Tally | None:
         part = by_event.get(certificate.steps[0].event or "")
-        return part and part.score.tally(entrant.rows(part.score.needs).only(entrant.members(part.slice)))
+        if part is None:
+            return None
+        return part.score.tally(entrant.rows(part.score.needs).only(entrant.members(part.slice)))
 
     return [tally(certificate) for certificate in certificates]
 

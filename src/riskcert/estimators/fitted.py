@@ -14,7 +14,6 @@ from riskcert.checks import Floats
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.copies import Hashes
 from riskcert.data.entries import position_of
-from riskcert.data.loss_table import LossTable
 from riskcert.data.seeds import RandomState
 from riskcert.errors import InputError
 from riskcert.estimators.columns import describe_columns
@@ -38,7 +37,6 @@ from riskcert.selection.contest import Request
 from riskcert.selection.mean_contest import best_contest
 from riskcert.selection.notes import improvement_note, paid_note
 from riskcert.selection.output_contest import Entrant, OutputContest
-from riskcert.store.classes import set_upgraded_state
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,8 +72,6 @@ class CertifiedModels(Result):
     _record: dict[str, Any] | None
     _columns: dict[str, Any] | None
     _known_rows: Hashes | None
-
-    __setstate__ = set_upgraded_state
 
     def predict(self, X: Any) -> Any:
         """The pick's predictions."""

@@ -12,7 +12,7 @@ from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
-from riskcert.data.seeds import Seed, stream
+from riskcert.data.seeds import stream
 from riskcert.data.split import Split
 from riskcert.data.sums import is_binary
 from riskcert.errors import InputError

@@ -6,6 +6,7 @@ from riskcert.certificate import Certificate, to_json
 from riskcert.report.content import Content
 from riskcert.report.terminal import render_text
 from riskcert.store.atomic import PathLike, write_text
+from riskcert.store.classes import set_upgraded_state
 
 if TYPE_CHECKING:
     import polars as pl
@@ -86,6 +87,8 @@ class Result(Reportable):
 
     A subclass that is a dataclass needs ``repr=False``.
     """
+
+    __setstate__ = set_upgraded_state
 
     def __repr__(self) -> str:
         return self.summary()

@@ -79,7 +79,7 @@ def measure(table: LossTable, challenger: int | Floats, baseline: int, *, revers
 
     n_slices = max(table.slice_codes.values(), default=0) + 1
     sizes = np.zeros(n_slices, np.intp)
-    totals: dict[str, Floats] = {}
+    totals: dict[str, Any] = {}
     each, slices = [], []
     for block in table.blocks():
         lead = leads(block, first, second)

@@ -1,6 +1,5 @@
 """What the variance-sensitive rules need besides a mean, each a fold over a table's blocks."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np

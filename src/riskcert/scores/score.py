@@ -93,7 +93,7 @@ class Score:
     def loss_table(self, candidates: Sequence[Rows | None], strata: Labels | None = None) -> LossTable | None:
         """With the ability "same units": the losses of candidates on the same rows; None if no row counts.
 
-        A candidate without outputs, given as None, counts as flawless. As a rival, it can then only raise the others' bounds.
+        A candidate without outputs, given as None, counts as flawless. That can only raise the others' bounds.
         """
         raise NotImplementedError
 

@@ -12,7 +12,7 @@ from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior, parse
 from riskcert.readers.arguments import table_from_arguments, table_from_means, with_metrics
 from riskcert.selection.chooser import choose
-from riskcert.selection.predictions import asks_for_scores
+from riskcert.selection.prediction_table import asks_for_scores
 from riskcert.selection.result import Choice, choice_of
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
@@ -95,8 +95,8 @@ def select(
         units.
     macro : each row's task or subject, or the column that holds it. The equally weighted mean over them is certified.
         Results from `riskcert.read` must have been read with that column as `by`.
-    scoring, positive_class, error_scale, per_class : for predictions, read with `label_column`: as in `CertifiedSearch`.
-        For "roc_auc", "neg_brier_score" and the errors, they must have been read as numbers.
+    scoring, positive_class, error_scale, per_class : for predictions, read with `label_column`: as in
+        `CertifiedSearch`. For "roc_auc", "neg_brier_score" and the errors, they must have been read as numbers.
     max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice : for scores of the positive class, read as
         numbers: one limit, which the pick's `threshold` is chosen to meet; if asked, in every slice too.
     random_state : the seed, which the certificate records. It is hashed together with the results. By default it is

@@ -1,7 +1,6 @@
 """Applying the localised priors to a table: which rows are kept, which bound suits them, and what was paid."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

@@ -77,9 +77,7 @@ class MeanContest(TableContest):
     def on_part(self, pick: Pick, part: Part) -> Derivation | None:
         if pick.position is not None:
             return self._outputs.on_part(pick, part)
-        entrants = self._outputs.entrants
-        rows = [each and each.rows(part.score.needs).only(each.members(part.slice)) for each in entrants]
-        table = part.score.loss_table(rows)
+        table = part.score.loss_table(self._outputs.rows_of_all(part))
         if table is None:
             return None
         spread = moments.of_table(table) if self.settings.needs_moments else None

@@ -151,7 +151,7 @@ class OutputContest(Contest):
         return limit.unreachable(entrant.rows("scores"), self._regions(entrant), 0.0 - entrant.log_prior, whose)
 
     def _threshold_price(self, position: int, score: Score) -> tuple[Mask, float]:
-        """The rows that a claim about this candidate must set aside for its threshold, and what that adds to its price."""
+        """The rows that a claim must set aside for this candidate's threshold, and what that adds to its price."""
         entrant, limit = self.entrant(position), self.criteria.limit
         if limit is None:
             return np.zeros(len(entrant.places), bool), 0.0
@@ -298,9 +298,14 @@ class OutputContest(Contest):
         own, theirs = (self.rows(side, score).only(kept) for side in sides)
         return score.gap(own, theirs, self.request.terms(IMPROVEMENT, price))
 
+    def rows_of_all(self, part: Part) -> list[Rows | None]:
+        """Each candidate's rows in a part, without any threshold; None for one that failed."""
+        needs = part.score.needs
+        return [None if each is None else each.rows(needs).only(each.members(part.slice)) for each in self.entrants]
+
     def loss_table(self, strata: Labels | None = None) -> LossTable:
         score = self.criteria.score
-        table = score.loss_table([entrant and entrant.rows(score.needs) for entrant in self.entrants], strata)
+        table = score.loss_table(self.rows_of_all(Part(score)), strata)
         if table is None:
             raise InputError(f"The {score.scale.name} is undefined: no row is of the class that it needs. Give some.")
         return replace(table, names=self.names)

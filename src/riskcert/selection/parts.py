@@ -83,7 +83,7 @@ def new_examples(*, grouped: bool) -> str:
 
 
 def limited_parts(criteria: Criteria, cuts: Sequence[Cut]) -> list[Part]:
-    """The rates that the threshold must limit: on the whole table, and perhaps in each slice, at half the share each."""
+    """The rates that the threshold must limit: on the whole table, and perhaps in all slices. Each gets half."""
     limit = criteria.limit
     if limit is None:
         return []

@@ -10,7 +10,6 @@ import numpy as np
 from riskcert import bounds
 from riskcert.certificate import Call, Limit, Measurement
 from riskcert.checks import Floats
-from riskcert.data.entries import position_of
 from riskcert.data.seeds import Seed, stream
 from riskcert.posteriors import FiniteClass, Slabs, bin_of, minimise, objective
 from riskcert.scores import Derivation

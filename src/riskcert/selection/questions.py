@@ -218,9 +218,10 @@ def shortlist(contest: Contest, pick: Pick, improved: Finding | None) -> Shortli
         assumptions=assumptions,
         loss_range=(1.0, float(size)),
     )
-    if improved is not None and contest.baseline in members and _shows_a_gain(contest, improved):
-        finding = _without_baseline(finding, improved, contest.baseline)
-        members.remove(contest.baseline)
+    baseline = contest.baseline
+    if baseline is not None and improved is not None and baseline in members and _shows_a_gain(contest, improved):
+        finding = _without_baseline(finding, improved, baseline)
+        members.remove(baseline)
     evidence = {**finding.evidence, "members": [str(contest.names[position]) for position in members]}
     return Shortlist(replace(finding, evidence=evidence), members)
 

@@ -19,7 +19,8 @@ def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certif
     rows, notes = outputs.rows(pick, score), []
     if rows.groups is None and not score.is_plain_mean and headline.n_examples < len(rows):
         notes.append(
-            f"This score is no mean over all {len(rows):,} certifying rows: its margin rests on {headline.n_examples:,}."
+            f"This score is no mean over all {len(rows):,} certifying rows: "
+            f"its margin rests on {headline.n_examples:,}."
         )
     notes.append(_trivial_note(score, rows, None if outputs.criteria.limit else headline.bound))
     if isinstance(score, ClippedError):

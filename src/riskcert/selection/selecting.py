@@ -8,13 +8,13 @@ from riskcert.certificate import Call, Certificate, Finding
 from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.priors.listed import ListedPrior
-from riskcert.selection import claims, predictions
+from riskcert.selection import claims, prediction_table
 from riskcert.selection.chooser import Answers
 from riskcert.selection.contest import Contest
 from riskcert.selection.mean_contest import best_contest
 from riskcert.selection.output_contest import OutputContest
 from riskcert.selection.picks import Pick
-from riskcert.selection.predictions import Predictions
+from riskcert.selection.prediction_table import Predictions
 from riskcert.selection.requirement import Requirement
 from riskcert.selection.screen import Screen
 from riskcert.selection.settings import Settings
@@ -37,12 +37,12 @@ class Selection:
         cls, table: LossTable, prior: ListedPrior, settings: Settings, call: Call, beta: float | None = None
     ) -> "Selection":
         """A replay gives the `call` with its recorded recipe, and the recorded `beta`."""
-        is_asked = predictions.asks_for_scores(settings)
+        is_asked = prediction_table.asks_for_scores(settings)
         # A group's mean is graded, and its slices get the limit that `certify` gives only from the rows themselves.
         is_wanted = settings.scoring is not None and table.grouped
         rows = Predictions.of(table) if is_asked or is_wanted else None
         if rows is None and is_asked:
-            raise predictions.not_predictions(settings)
+            raise prediction_table.not_predictions(settings)
         if rows is None:
             return cls(table, prior, TableContest(claims.request_on(table, prior, settings, call), table, prior, beta))
         request, entrants, table = rows.entered(prior, settings, call)

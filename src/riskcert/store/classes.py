@@ -105,7 +105,12 @@ CLASSES = {
     "CheckedClaim": _only_pickled(
         "riskcert.autofit.monitoring.CheckedClaim", "riskcert.tabular.monitoring.CheckedClaim"
     ),
-    "Choice": _only_pickled("riskcert.selection.choice.Choice", upgrades=(upgrades.list_unmet_target,)),
+    "Choice": _only_pickled(
+        "riskcert.selection.result.Choice",
+        "riskcert.selection.choice.Choice",
+        "riskcert.selection.predictions.ChoiceByScore",
+        upgrades=(upgrades.list_unmet_target, upgrades.show_figures_by_score),
+    ),
     "Comparison": _only_pickled(
         "riskcert.comparison.result.Comparison",
         "riskcert.selection.verdict.Comparison",

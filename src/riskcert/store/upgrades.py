@@ -66,6 +66,14 @@ def list_unmet_target(state: State) -> State:
     return {"limits": {}, "unmet": unmet} | state
 
 
+def show_figures_by_score(state: State) -> State:
+    """A choice of 0.2.0 by a score such as F1 held its candidates' figures beside those of their accuracy."""
+    kept = dict(state)
+    if "_shown" in kept:
+        kept["_candidates"] = kept.pop("_shown")
+    return kept
+
+
 def remember_pilot_without_examples(state: State) -> State:
     """A prior of 0.1.0 or 0.2.0 has its pilot's totals, and none of its examples."""
     totals = state.get("pilot")

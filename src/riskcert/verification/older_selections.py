@@ -9,7 +9,7 @@ from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
 from riskcert.scores import gaps
-from riskcert.selection import claims, predictions, questions
+from riskcert.selection import claims, prediction_table, questions
 from riskcert.selection.chooser import Answers, choose, set_shares_aside
 from riskcert.selection.contest import Request
 from riskcert.selection.output_contest import OutputContest
@@ -36,7 +36,7 @@ def as_worded(table: LossTable, used: recipe.Recipe) -> LossTable:
 def replay(
     certificate: Certificate, table: LossTable, prior: ListedPrior, settings: Settings, call: Call, beta: float | None
 ) -> tuple[Certificate, ...]:
-    if predictions.asks_for_scores(settings):
+    if prediction_table.asks_for_scores(settings):
         selection = _by_score(certificate, table, prior, settings, call)
         return selection.issue(choose(selection.contest))
     # Accuracy was always taken from the table's own results.
@@ -83,9 +83,9 @@ class _OwnBounds(OutputContest):
 def _by_score(
     certificate: Certificate, table: LossTable, prior: ListedPrior, settings: Settings, call: Call
 ) -> Selection:
-    rows = predictions.Predictions.of(table)
+    rows = prediction_table.Predictions.of(table)
     if rows is None:
-        raise predictions.not_predictions(settings)
+        raise prediction_table.not_predictions(settings)
     # Ties were broken in another way, and any candidate's bound holds. The user's seed was not used.
     recorded = certificate.evidence.get("pick")
     pick = next((name for name in table.names if str(name) == recorded), settings.pick)

@@ -20,7 +20,8 @@ from riskcert.racing.journal import read_journal
 from riskcert.readers.arguments import table_from_data, table_from_means, with_metrics
 from riskcert.report import Reportable
 from riskcert.report.view import counted
-from riskcert.verification.selections import misread_limit, misreading, outline, recorded_metric, replay
+from riskcert.verification.older_selections import misread_limit, misreading
+from riskcert.verification.selections import outline, recorded_metric, replay
 
 _DAMAGED = "The certificates' record of the selection is damaged."
 _MISREAD = "The certificate rests on a misreading of its files. {} Select again from the same files."
@@ -190,7 +191,7 @@ _REDONE_FROM_DATA: dict[Kind, Callable[[Sequence[Certificate], Sources], Iterabl
 
 def _replay_problems(certificates: Sequence[Certificate], results: LossTable) -> Iterator[str]:
     try:
-        redone = replay(certificates[0].evidence, results)
+        redone = replay(certificates[0], results)
     except (MisreadError, UnitsInDoubt) as error:
         yield _MISREAD.format(str(error).splitlines()[0])
         return

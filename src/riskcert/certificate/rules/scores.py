@@ -22,7 +22,7 @@ def root_difference(excess: float, baseline: float) -> float:
 def _root_excess(*, excess: float, baseline: float, complement: float) -> float:
     """A limit on sqrt(c) - sqrt(b), from upper limits on c - b, on b and on 1 - b.
 
-    The root flattens as it rises. So a gain is worth least where b is highest, and a harm weighs most where it is lowest.
+    The root flattens as it rises. So a gain is worth least at the highest b, and a harm most at the lowest.
     """
     # The margins cover the rounding of the sums, which a root near 0 magnifies.
     worst = baseline if excess < 0 else max(1 - complement - 2.0**-52, 0.0)

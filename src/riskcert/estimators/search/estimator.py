@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from copy import deepcopy
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -22,7 +23,10 @@ from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.base import CertifiedEstimator
+from riskcert.estimators.columns import describe_columns
+from riskcert.estimators.decisions import Wrapper, passed_on, sample_predictions
 from riskcert.estimators.describing import model_facts, model_notes
+from riskcert.estimators.enclosing import start_call
 from riskcert.estimators.entering import (
     OPTIONS,
     Scorer,
@@ -32,22 +36,13 @@ from riskcert.estimators.entering import (
     settings_of,
     with_thresholds,
 )
-from riskcert.estimators.outputs import OutputRule
-from riskcert.estimators.search.finalists import Finalists, findings_of
-from riskcert.selection.chooser import choose
-from riskcert.selection.contest import Request
-from riskcert.selection.output_contest import Entrant
-from functools import partial
-from riskcert.estimators.columns import describe_columns
-from riskcert.scores.criteria import Criteria
-from riskcert.scores.options import is_certifiable
-from riskcert.estimators.decisions import Wrapper, passed_on, sample_predictions
-from riskcert.estimators.enclosing import start_call
 from riskcert.estimators.leaks import FROZEN_WARNING, ROW_BY_ROW, frozen_assumptions, refuse_overlap, shared_warnings
+from riskcert.estimators.outputs import OutputRule
 from riskcert.estimators.ranking import checked_scorer, effective_share
 from riskcert.estimators.rows import LabelledRows, sliceable, take
 from riskcert.estimators.search.cache import FitCache, remembered_seed
 from riskcert.estimators.search.candidates import configured, describe, expand, seeded
+from riskcert.estimators.search.finalists import Finalists, findings_of
 from riskcert.estimators.search.fits import Fitter, Procedure
 from riskcert.estimators.search.results import report_rows, tabulate
 from riskcert.estimators.search.strategies import Race, Shortlist, subsample
@@ -57,6 +52,11 @@ from riskcert.progress import Progress
 from riskcert.report import Content
 from riskcert.report.view import margin_parts
 from riskcert.scores import Rows, Tally
+from riskcert.scores.criteria import Criteria
+from riskcert.scores.options import is_certifiable
+from riskcert.selection.chooser import choose
+from riskcert.selection.contest import Request
+from riskcert.selection.output_contest import Entrant
 from riskcert.store.atomic import PathLike
 
 # The random pick's part of the failure probability. Among a few leaders it is a by-product.

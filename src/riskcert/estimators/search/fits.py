@@ -18,16 +18,16 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from riskcert.checks import Indices
 from riskcert.errors import InputError, in_python
+from riskcert.estimators.leaks import rowwise_output
 from riskcert.estimators.outputs import OutputRule
 from riskcert.estimators.ranking import ranking_losses
-from riskcert.scores import Rows
-from riskcert.scores.criteria import Criteria
-from riskcert.estimators.leaks import rowwise_output
 from riskcert.estimators.rows import LabelledRows, take
 from riskcert.estimators.search.cache import FitCache
 from riskcert.estimators.search.candidates import Settings, configured, describe, hasten
 from riskcert.estimators.search.training import FitParams, train
 from riskcert.progress import Progress
+from riskcert.scores import Rows
+from riskcert.scores.criteria import Criteria
 
 # What is wanted of a job: the model, only its output, or the output of a cheaper likeness.
 Purpose = Literal["model", "output", "first look"]

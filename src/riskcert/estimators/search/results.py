@@ -54,6 +54,7 @@ def tabulate(fitter: Fitter, shortlist: Shortlist, finals: Candidates, error_sco
 def _best_models(shortlist: Shortlist, finals: Candidates) -> dict[int, int]:
     """For each candidate that has a bound, the finalist that shows it: the pick first, and then by their bounds."""
     assert finals.bounds is not None
+    assert finals.pick is not None
     best: dict[int, int] = {}
     for place in [finals.pick, *np.lexsort((finals.observed, finals.bounds)).tolist()]:
         if not np.isnan(finals.bounds[place]):

@@ -81,7 +81,7 @@ class Predictions:
         criteria = _criteria(settings, classes, grouped=table.grouped)
         pattern = replace(claims.pattern_of(table, prior, settings, "selection"), scale=criteria.score.scale)
         cut = [
-            Slice.of_results(label, pattern.population or "", self.slices == code)
+            Slice.of_results(label, pattern.population or "", np.asarray(self.slices == code))
             for label, code in settings.slices_of(table).items()
         ]
         request = Request(settings, call, criteria, pattern, [cut] if cut else [], table.like, table.gaps)
