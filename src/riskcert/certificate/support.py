@@ -9,7 +9,7 @@ from typing import Any
 from riskcert.certificate import recipe, upgrade, wording
 from riskcert.certificate.facts import Kind
 from riskcert.certificate.payment import PRIOR_ROUNDING as PRIOR_ROUNDING
-from riskcert.certificate.payment import unpaid
+from riskcert.certificate.payment import unpaid as _unpaid
 from riskcert.certificate.record import Certificate, Covers, Step
 from riskcert.certificate.rule import Rule
 from riskcert.certificate.rules import all_rules
@@ -36,7 +36,7 @@ def unsupported(certificate: Certificate) -> Iterator[str]:
         yield from _unsupported_figure(certificate)
         yield from _misstated_range(certificate)
         yield from _uncounted_candidates(certificate)
-        yield from unpaid(certificate)
+        yield from _unpaid(certificate)
     except MALFORMED:
         yield "its steps or its record of the prior are damaged"
 
