@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from riskcert import InputError, select
-from riskcert.certificate.wording import UNSORTED_OR_RANDOM_SEED
 from riskcert.torch import CertifiedModule, GaussianNetwork, Split, certify_holdout, select_checkpoint, smooth_error
 
 pytestmark = pytest.mark.usefixtures("seeded_torch")
@@ -165,13 +164,3 @@ def test_the_probe_accepts_a_transformer_whose_fast_path_zeroes_its_padding(spli
             return self.encoder(torch.stack([x, -x], 1), src_key_padding_mask=padding).sum(1)
 
     assert certify_holdout(Padded(), split).certificate.n_examples == 302
-
-
-def test_rows_sorted_by_class_keep_their_split_and_the_claim_says_what_that_assumes():
-    rows = (torch.arange(600.0)[:, None], torch.arange(600) // 300)
-    split, module = Split(rows, prior_fraction=0.5), nn.Linear(1, 2)
-    assert torch.equal(split.prior_rows[:][0], Split(rows, prior_fraction=0.5, random_state=0).prior_rows[:][0])
-    for result in (certify_holdout(module, split), select_checkpoint({"only": module}, split)):
-        assert UNSORTED_OR_RANDOM_SEED in result.certificate.claim.assumptions
-    unsplit = certify_holdout(module, Split(rows, prior_fraction=0))
-    assert UNSORTED_OR_RANDOM_SEED not in unsplit.certificate.claim.assumptions

@@ -2,8 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
-from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,15 +10,21 @@ from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset, TensorDataset, default_collate
 
 from riskcert.certificate import wording
-from riskcert.checks import Indices
+from riskcert.checks import Floats, Indices
 from riskcert.data import split as samples
 from riskcert.data.seeds import RandomState
 from riskcert.errors import InputError
+from riskcert.torch._sorting import are_sorted, sort_keys, sorted_rows_refusal
 from riskcert.torch._tensors import digest, is_text, move, tensors_in
 
 Batch = tuple[Any, Tensor]
 
 _TARGET_FIELDS = ("labels", "label")
+_DEFAULT_SEED = 0
+# A dataset may read each row from a file, so a new split looks at no more targets than this.
+_MOST_ROWS_SAMPLED = 2048
+_ROWS_READ_AT_ONCE = 256  # The hashes in stored certificates depend on it.
+_CPU = torch.device("cpu")
 
 
 class _Fields(Dataset[Any]):
@@ -79,6 +84,13 @@ class Rows(Dataset[Any]):
             yield move(self.fetch(positions[start : start + size]), device)
 
 
+class _Reading(NamedTuple):
+    """What one pass over the certifying rows tells."""
+
+    sha256: str
+    sort_keys: Floats
+
+
 class Split:
     """A random split of the data into rows that may train the prior, and rows that certify.
 
@@ -95,7 +107,7 @@ class Split:
         certificates are about the mean loss of a new group.
     random_state : the default is 0, not None as elsewhere: if a second run split the rows anew, a module trained in the
         first would be certified on its own training rows. If the rows are sorted, as by class, give a seed that was
-        drawn at random, and keep it.
+        drawn at random, and keep it. The seed 0 is refused where their order follows their targets.
 
     Attributes
     ----------
@@ -104,7 +116,13 @@ class Split:
     n_examples : how many rows, or groups, certify.
     """
 
-    def __init__(self, data: Any, *, prior_fraction: float, groups: Any = None, random_state: RandomState = 0) -> None:
+    def __init__(
+        self, data: Any, *, prior_fraction: float, groups: Any = None, random_state: RandomState = _DEFAULT_SEED
+    ) -> None:
+        self._draw(data, prior_fraction, groups, random_state)
+        self._refuse_sorted_rows()
+
+    def _draw(self, data: Any, prior_fraction: float, groups: Any, random_state: RandomState) -> None:
         data = _as_dataset(data)
         self._plan = samples.Split.draw(
             len(data), prior_fraction=prior_fraction, groups=groups, random_state=random_state
@@ -126,7 +144,9 @@ class Split:
     def _redrawn(cls, evidence: Mapping[str, Any], data: Any, groups: Any) -> "Split":
         """The split that `evidence` records, if these are the same data."""
         plan = evidence["split"]
-        split = cls(data, prior_fraction=plan["prior_fraction"], groups=groups, random_state=plan["seed"])
+        # What was stored must open and verify even if its rows are sorted, which the constructor may refuse.
+        split = cls.__new__(cls)
+        split._draw(data, plan["prior_fraction"], groups, plan["seed"])
         if any(evidence[key] != value for key, value in split._evidence.items()):
             raise InputError(
                 "These are not the rows that were split, so the prior may have seen some that would now certify. "
@@ -147,6 +167,37 @@ class Split:
         return order[starts + rng.integers(sizes, size=(each, len(sizes)))].ravel()
 
     @property
+    def _holds_out_default_positions(self) -> bool:
+        return self._plan.seed == _DEFAULT_SEED and len(self.prior_rows) > 0
+
+    def _refuse_sorted_rows(self) -> None:
+        """The check to make before training. It takes no pass over the data."""
+        if self._holds_out_default_positions and self._looks_sorted:
+            raise sorted_rows_refusal()
+
+    def _refuse_sorted_certifying_rows(self) -> None:
+        """The check to make before certifying. It also sees the certifying rows that a sample has left out."""
+        self._refuse_sorted_rows()
+        if not self._holds_out_default_positions or len(self._rows_in_sight) == len(self._certifying._data):
+            return
+        if are_sorted(self._plan.certifying_rows, self._reading.sort_keys, self._plan.group_codes):
+            raise sorted_rows_refusal()
+
+    @property
+    def _rows_in_sight(self) -> Indices:
+        """All rows if their targets are in memory, and otherwise a sample that is spread evenly over them."""
+        data = self._certifying._data
+        if len(data) <= _MOST_ROWS_SAMPLED or _targets_in_memory(data) is not None:
+            return np.arange(len(data))
+        return np.linspace(0, len(data) - 1, _MOST_ROWS_SAMPLED).astype(np.intp)
+
+    @cached_property
+    def _looks_sorted(self) -> bool:
+        rows = self._rows_in_sight
+        keys = [sort_keys(targets) for targets in _target_batches(self._certifying._data, rows)]
+        return are_sorted(rows, np.concatenate(keys), self._plan.group_codes)
+
+    @property
     def _order_assumptions(self) -> tuple[str, ...]:
         """A constant seed holds out the same positions of every dataset, which in sorted rows are no random sample."""
         return (wording.UNSORTED_OR_RANDOM_SEED,) if len(self.prior_rows) else ()
@@ -159,11 +210,38 @@ class Split:
         return digest([torch.from_numpy(numbers), *tensors_in(Rows(data, numbers)[:])])
 
     @cached_property
+    def _reading(self) -> _Reading:
+        keys = []
+
+        def tensors() -> Iterator[Tensor]:
+            for inputs, targets in self._certifying.batches(_ROWS_READ_AT_ONCE, _CPU):
+                keys.append(sort_keys(targets))
+                yield from tensors_in((inputs, targets))
+            if self._plan.group_codes is not None:
+                yield torch.from_numpy(self._plan.group_codes)
+
+        sha256 = digest(tensors())
+        return _Reading(sha256, np.concatenate(keys))
+
+    @property
     def _evidence(self) -> dict[str, Any]:
-        batches = self._certifying.batches(256, torch.device("cpu"))
-        values = (tensor for batch in batches for tensor in tensors_in(batch))
-        groups = [] if self._plan.group_codes is None else [torch.from_numpy(self._plan.group_codes)]
-        return {"split": self._plan.evidence, "certifying_rows_sha256": digest(chain(values, groups))}
+        return {"split": self._plan.evidence, "certifying_rows_sha256": self._reading.sha256}
+
+
+def _targets_in_memory(data: Any) -> Tensor | None:
+    if isinstance(data, _Fields):
+        return data._targets
+    return data.tensors[1] if type(data) is TensorDataset else None
+
+
+def _target_batches(data: Any, rows: Indices) -> Iterator[Tensor]:
+    in_memory = _targets_in_memory(data)
+    if in_memory is None:
+        for _, targets in Rows(data, rows).batches(_ROWS_READ_AT_ONCE, _CPU):
+            yield targets
+    else:
+        for numbers in torch.from_numpy(rows).split(_ROWS_READ_AT_ONCE):
+            yield in_memory[numbers]
 
 
 def check_split(split: object) -> Split:

@@ -87,6 +87,7 @@ def select_checkpoint(
 
     check_split(split)
     total_delta(confidence_level)  # before the slow part
+    split._refuse_sorted_certifying_rows()
     if isinstance(checkpoints, nn.ModuleDict | Mapping):
         checkpoints = checkpoints.items()
     columns, assumptions = {}, []

@@ -154,6 +154,7 @@ class GaussianNetwork(DrawsWeights):
             you gave a loss, that loss.
         progress : whether to show a bar on standard error.
         """
+        self._split._refuse_sorted_rows()  # A network that was loaded has a split that is not checked yet.
         minimise_bound(
             self,
             surrogate or self._loss or smooth_error,

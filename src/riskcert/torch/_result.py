@@ -8,6 +8,7 @@ from typing import Any
 from torch import nn
 
 from riskcert.certificate import Call, Certificate, Covers, Finding, Limit, Measurement, Scale, from_json, problems
+from riskcert.certificate.facts import Payment
 from riskcert.certificate.wording import ERROR_RATE
 from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.errors import InputError
@@ -125,6 +126,7 @@ def certified(
     progress: bool,
 ) -> CertifiedModule:
     """Measures and certifies a module, on the events that `call` has paid for, and counts that against the split."""
+    split._refuse_sorted_certifying_rows()
     finding = _finding(module, split, loss, list(call.shares), divergence, options, progress=progress)
     result, evidence = CertifiedModule(module, call.issue(finding), loss), finding.evidence
     kind = finding.subject, loss_assumption(loss, evidence["output_shape"])
@@ -146,6 +148,8 @@ def _finding(
     """`divergence` is KL for a random module, the log density ratio for a drawn one, and None for any other."""
     n, tried, grouped = split.n_examples, options["candidates_tried"], split._plan.group_codes is not None
     covers: Covers = "single model"
+    # A Gaussian prior is centred on weights from other rows. A fixed module is one of the equals that were tried.
+    payment: Payment = "equal prior" if divergence is None else "learnt prior"
     unseen = "The prior (the module's weights as given, and the grid of scales) owes nothing to the certifying rows."
     if isinstance(module, RandomModule):
         covers, subject = "random pick", "the network with fresh weights for each prediction"
@@ -175,6 +179,8 @@ def _finding(
         subject,
         ERROR_RATE if loss is None else Scale(),
         limits,
+        kind="network",
+        payment=payment,
         assumptions=(*split._plan.assumptions, *split._order_assumptions, unseen, loss_assumption(loss, shape), choice),
         grouped=grouped,
         shown=Measurement(n, observed),
