@@ -19,6 +19,7 @@ import pytest
 
 import riskcert as rc
 from riskcert.cli import main
+from riskcert.racing.calls import Caller
 
 RIGHT = np.random.default_rng(0).random((150, 4)) < [0.5, 0.8, 0.75, 0.6]
 OPTIONS = {"budget": 300, "higher_is_better": True, "random_state": 0, "retry_wait": 0}
@@ -537,3 +538,31 @@ def test_against_a_slow_and_flaky_server_a_killed_race_resumes_to_the_same_bound
     assert 90 <= kept < PLAIN.calls
     assert rc.verify(second.stdout, data=tmp_path / "journal").certificates[0].steps == PLAIN.certificate.steps
     assert len(set(answered[before:])) == PLAIN.calls - kept
+
+
+@pytest.mark.parametrize("is_async", [False, True], ids=["plain", "async"])
+@pytest.mark.parametrize(("retries", "failures"), [(0, 1), (1, 1), (1, 2), (3, 0), (3, 2), (3, 3), (3, 4)])
+def test_waits_double_and_attempts_are_counted(retries, failures, is_async, monkeypatch):
+    waits = []
+
+    def flaky(candidate, example):
+        if len(waits) < failures:
+            raise OSError("no answer")
+        return 1
+
+    async def flaky_async(candidate, example):
+        return flaky(candidate, example)
+
+    async def note_wait(seconds):
+        waits.append(seconds)
+
+    if is_async:
+        monkeypatch.setattr(asyncio, "sleep", note_wait)
+        outcome = asyncio.run(Caller(flaky_async, retries, 0.5, None).call_async("a", 0))
+    else:
+        monkeypatch.setattr(time, "sleep", waits.append)
+        outcome = Caller(flaky, retries, 0.5, None).call("a", 0)
+    made = min(retries, failures)
+    assert waits == [0.5, 1, 2][:made]
+    assert outcome.attempts == 1 + made
+    assert outcome.result == ("failed" if failures > retries else 1)

@@ -10,12 +10,22 @@ from concurrent.futures import Future
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
+from tenacity import (
+    AsyncRetrying,
+    BaseRetrying,
+    RetryCallState,
+    Retrying,
+    retry_if_result,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 # A number; None for a gap; "failed" if every attempt raised or timed out; "unusable" if it returned something else.
 Result = float | None | Literal["failed", "unusable"]
+_Controller = TypeVar("_Controller", bound=BaseRetrying)
 
 
 @dataclass(frozen=True)
@@ -47,24 +57,35 @@ class Caller:
         return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
     def call(self, candidate: Any, example: Any) -> Outcome:
-        outcome = self._attempt(candidate, example)
-        while self._deserves_retry(outcome):
-            time.sleep(self._wait_after(outcome))
-            outcome = replace(self._attempt(candidate, example), attempts=outcome.attempts + 1)
-        return outcome
+        first = self._attempt(candidate, example)
+        if not (_has_failed(first) and self.retries):
+            return first
+        time.sleep(self.retry_wait)
+        retrying = self._retrying(Retrying)
+        last = retrying(self._attempt, candidate, example)
+        return _with_attempts(last, retrying)
 
     async def call_async(self, candidate: Any, example: Any) -> Outcome:
-        outcome = await self._attempt_async(candidate, example)
-        while self._deserves_retry(outcome):
-            await asyncio.sleep(self._wait_after(outcome))
-            outcome = replace(await self._attempt_async(candidate, example), attempts=outcome.attempts + 1)
-        return outcome
+        first = await self._attempt_async(candidate, example)
+        if not (_has_failed(first) and self.retries):
+            return first
+        await asyncio.sleep(self.retry_wait)
+        retrying = self._retrying(AsyncRetrying)
+        last: Outcome = await retrying(self._attempt_async, candidate, example)
+        return _with_attempts(last, retrying)
 
-    def _deserves_retry(self, outcome: Outcome) -> bool:
-        return outcome.result == "failed" and outcome.attempts <= self.retries
+    def _retrying(self, kind: type[_Controller]) -> _Controller:
+        """What makes the attempts after the first.
 
-    def _wait_after(self, outcome: Outcome) -> float:
-        return self.retry_wait * 2 ** (outcome.attempts - 1)
+        The first stays outside, since tenacity would make a race of quick calls several times slower. Each call needs
+        a controller of its own, since the tasks of one thread would share its state.
+        """
+        return kind(
+            retry=retry_if_result(_has_failed),
+            stop=stop_after_attempt(self.retries),
+            wait=wait_exponential(multiplier=2 * self.retry_wait),
+            retry_error_callback=_last_outcome,
+        )
 
     def _attempt(self, candidate: Any, example: Any) -> Outcome:
         work = partial(copy_context().run, self.evaluate, candidate, example)
@@ -91,6 +112,21 @@ class Caller:
         except BaseException as error:  # A task that raised SystemExit or KeyboardInterrupt would end its loop.
             return _failure(error)
         return _outcome_of(answer)
+
+
+def _has_failed(outcome: Outcome) -> bool:
+    return outcome.result == "failed"
+
+
+def _last_outcome(state: RetryCallState) -> Outcome:
+    """When the retries run out, the failure is a result for the race to judge, and not an error of tenacity's."""
+    assert state.outcome is not None
+    return state.outcome.result()
+
+
+def _with_attempts(outcome: Outcome, retrying: BaseRetrying) -> Outcome:
+    retries = retrying.statistics["attempt_number"]
+    return replace(outcome, attempts=1 + retries)
 
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:
