@@ -39,6 +39,6 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 # torch goes first, pinned: left to the extra, pip would fetch the newest CUDA build, of several GB.
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet $(TORCH)
-	$(BIN)/pip install --quiet --editable ".[dev,dask,torch]"
+	$(BIN)/pip install --quiet --editable ".[dev,dask,sequences,torch]"
 	$(BIN)/python -m compileall -q src
 	touch $@ $(VENV)/.installed

@@ -3,6 +3,7 @@
     python examples/trigram_mixture.py [TEXT_FILE]
 
 Without a file, the text is Python's own help topics. The model predicts letters from the two before them.
+Needs the extra: pip install ".[sequences]" in a checkout.
 """
 
 import argparse

@@ -12,6 +12,8 @@ main_job() {
   env/bin/riskcert verify certificate.json --data results.csv >/dev/null
 }
 
+context_tree='from riskcert.sequences import ContextTreeMixture; ContextTreeMixture().update(b"abc")'
+
 python3 -m venv tools
 tools/bin/pip wheel --quiet --no-deps --wheel-dir wheels "$checkout"
 
@@ -23,10 +25,14 @@ for source in "file://$(echo "$work"/wheels/*.whl)" "git+file://localhost$checko
   env/bin/riskcert predict model results.csv >/dev/null
   advice="$(env/bin/python -c 'import riskcert.torch' 2>&1 || true)"
   [[ "$advice" == *"pip install"* ]]
+  env/bin/python -c 'from riskcert.sequences import Hedge; Hedge(2).update([0, 1])'
+  advice="$(env/bin/python -c "$context_tree" 2>&1 || true)"
+  [[ "$advice" == *"pip install numba"* ]]
 
   env/bin/pip install --quiet --no-compile torch==2.13.0
-  env/bin/pip install --quiet --no-compile "riskcert[dask,torch] @ $source"
+  env/bin/pip install --quiet --no-compile "riskcert[dask,sequences,torch] @ $source"
   main_job
   env/bin/python -c 'import dask.array as da, riskcert as rc, riskcert.torch; rc.select(losses=da.zeros((99, 3)))'
+  env/bin/python -c "$context_tree"
   echo "Works from $source"
 done

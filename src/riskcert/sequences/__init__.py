@@ -1,6 +1,7 @@
 """Averaging on sequences: predict, then update.
 
-The guarantees here concern regret or expectation. None of them is a certificate.
+The guarantees here concern regret or expectation. None of them is a certificate. Context trees need the `sequences`
+extra.
 """
 
 from riskcert.sequences._context_tree import ContextTree, ContextTreeMixture

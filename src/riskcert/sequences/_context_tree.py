@@ -76,7 +76,7 @@ class ContextTreeMixture(ContextTree):
 
     A tree reads the preceding symbols, newest first, until it reaches a leaf, which predicts from its smoothed counts.
     On every sequence the mixture's code length exceeds that of any tree by at most ``log2(1 / prior(tree))`` bits.
-    A sequence is taken to be preceded by copies of the alphabet's first symbol.
+    A sequence is taken to be preceded by copies of the alphabet's first symbol. This class needs the `sequences` extra.
 
     Parameters
     ----------

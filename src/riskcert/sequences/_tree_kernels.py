@@ -1,14 +1,23 @@
-"""The compiled loops of the context-tree mixture. Imported on first use, since numba is slow to load."""
+"""The compiled loops of the context-tree mixture. Imported on first use, since numba is an extra, and slow to load."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from riskcert.checks import Floats
 from riskcert.sequences._tree_store import ABSENT, ROOT, Settings, Store
+
+try:
+    from numba import njit
+except ModuleNotFoundError as error:
+    if error.name != "numba":
+        raise
+    raise ModuleNotFoundError(
+        "ContextTreeMixture needs numba, which is riskcert's extra 'sequences'. Install with: pip install numba",
+        name="numba",
+    ) from None
 
 Nodes = NDArray[Any]
 Integers = NDArray[np.int32]
