@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from riskcert import priors
 from riskcert.errors import InputError
 from riskcert.sequences import Hedge
 
@@ -119,6 +120,11 @@ def test_labelled_results_are_matched_by_name(labelled):
     assert hedge.update(labelled({"b": [0.0, 0.0], "a": [1.0, 1.0]}))[0] == pytest.approx(0.75)
     assert hedge.update(pd.Series({"b": 1.0, "a": 0.0}))[0] > 0.5
     assert hedge.regret().against == "the best candidate, 'b'"
+
+
+@pytest.mark.parametrize("prior", [[0.3, 0.1], {"b": 1e300, "a": 3e300}, priors.from_sizes({"b": 30, "a": 10})])
+def test_a_prior_is_given_as_to_select_and_always_normalised(prior):
+    assert Hedge(["a", "b"], prior=prior).predict() == pytest.approx([0.75, 0.25])
 
 
 def test_a_candidate_with_no_prior_is_never_picked_or_compared():

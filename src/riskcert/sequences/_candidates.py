@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from riskcert.checks import Floats, whole
 from riskcert.errors import InputError
+from riskcert.priors.listed import ListedPrior
 
 _CELLS_IN_A_BLOCK = 1 << 18
 
@@ -63,23 +64,11 @@ class Candidates:
         self.names = distinct_names("candidates", candidates)
         if not self.names:
             raise InputError("candidates is empty; pass at least one.")
-        log_weights = self._log_weights(prior)
-        log_weights -= log_weights.max()
+        log_masses = ListedPrior(prior, self.names).log_mass()
+        log_weights = log_masses - log_masses.max()
         # Unlike log_normalised, this keeps ln(1 / prior) positive for a prior of 1 - 1e-20.
         self.log_prior = log_weights - logsumexp(log_weights)
         self.supported = self.log_prior > -np.inf
-
-    def _log_weights(self, prior: Any) -> Floats:
-        if prior is None:
-            return np.zeros(len(self.names))
-        weights = self.table("prior", prior)
-        if len(weights) != 1:
-            raise InputError(f"prior has {len(weights)} rows; pass one weight for each candidate.")
-        self.require("prior", weights, np.isfinite(weights) & (weights >= 0), "use finite weights that are 0 or more")
-        if not weights.any():
-            raise InputError("prior is 0 for every candidate; give at least one a positive weight.")
-        with np.errstate(divide="ignore"):
-            return np.log(weights[0])
 
     def table(self, option: str, values: Any) -> Floats:
         """Rounds x candidates. Labelled input is matched by name, so that its order cannot mislead."""

@@ -23,7 +23,8 @@ class Hedge:
     ----------
     candidates : a count, or a list of names. With names, the columns of frames and the keys of dictionaries are matched
         by name.
-    prior : a list or dict of non-negative weights, which are normalised. Uniform by default.
+    prior : a list or dict of non-negative weights, or a prior from `riskcert.priors`. It is normalised. Uniform by
+        default.
     horizon : the number of rounds, if known: the rate is then ``sqrt(8 ln N / horizon)``. Otherwise the rate in round t
         is ``2 sqrt(ln N / t)``. Playing past the horizon is allowed; the bound then grows linearly.
     learning_rate : a fixed rate of your own, for losses rescaled to [0, 1], in place of `horizon`.

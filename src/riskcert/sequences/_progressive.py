@@ -32,7 +32,8 @@ class ProgressiveMixture:
     candidates : a list or dict of SciPy distributions (all continuous or all discrete), or classifiers with
         ``predict_proba`` that were fitted on other rows. With only names or a count, `update` and `predict` take tables
         of natural-log probabilities, examples x candidates.
-    prior : a list or dict of non-negative weights, which are normalised. Uniform by default.
+    prior : a list or dict of non-negative weights, or a prior from `riskcert.priors`. It is normalised. Uniform by
+        default.
 
     Examples
     --------
