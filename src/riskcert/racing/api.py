@@ -255,7 +255,8 @@ def _listed(option: str, items: Any) -> list[Any]:
         items = nw.from_native(items).lazy().collect().iter_rows(named=True)
     if isinstance(items, str | bytes | Mapping | set | frozenset) or not np.iterable(items):
         raise InputError(f"{option} must be a list, which has a fixed order; got a {type(items).__name__}.")
-    if not (listed := list(items)):
+    listed = list(items)
+    if not listed:
         raise InputError(f"There are no {option}. Give at least one.")
     return listed
 
@@ -281,7 +282,8 @@ def _baseline(baseline: Any, labels: Sequence[Any], entrants: Sequence[Any], key
 
 def _group_codes(groups: Any, examples: Sequence[Any]) -> list[int]:
     if isinstance(groups, str):
-        if lacking := [i for i, each in enumerate(examples) if not (isinstance(each, Mapping) and groups in each)]:
+        lacking = [i for i, each in enumerate(examples) if not (isinstance(each, Mapping) and groups in each)]
+        if lacking:
             raise InputError(f"Example {lacking[0]} has no key {groups!r}. Give groups as a label for each example.")
         groups = [example[groups] for example in examples]
     return label_codes(groups, len(examples))[0].tolist()

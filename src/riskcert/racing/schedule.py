@@ -70,44 +70,78 @@ class Schedule:
     calls: int = 0
 
     def __post_init__(self) -> None:
-        terms, n = self.terms, len(self.terms.sizes)
-        positions = np.arange(len(terms.prices))
-        self.field = positions[(terms.log_prior > -np.inf) & (positions != terms.baseline)]
-        if not len(self.field):
-            raise InputError("There is no candidate to race. Give one besides the baseline, with some prior mass.")
-        self.seen, self.totals = np.zeros(len(positions), np.intp), np.zeros(len(positions))
-        self._ranked, contested = np.empty((0, len(self.field))), len(self.field) > 1
-        self.cut = max(round(_RANKING_SHARE * n), 1) if contested else 0
-        if self.cut >= n:
-            raise InputError("One example or group cannot both rank the candidates and certify the pick. Give more.")
-        one_each = float(terms.prices[self.field].sum()) * contested
-        price, fewest = self._price_to_finish(self.field), min(_FEWEST_CERTIFYING, n - self.cut)
-        if self._left < (least := one_each + fewest * price):
-            raise InputError(
-                f"A budget of {terms.budget:,.13g} is too small to try each candidate and certify one. The least that "
-                f"would do is {least:,.13g}."
-            )
-        room = min(self._left - one_each, self._left / 2 if contested else math.inf)
-        count = int(min(max(room / price, fewest), n - self.cut))
-        if contested and count < n - self.cut:
-            # The budget reaches only some of the units. The ranking is paced over its share of those, not of all.
-            self.cut = min(self.cut, max(round(count * _RANKING_SHARE / (1 - _RANKING_SHARE)), 1))
-        self.stop = self.cut + count
+        n_candidates = len(self.terms.prices)
+        self.field = _challengers(self.terms)
+        self.seen = np.zeros(n_candidates, np.intp)
+        self.totals = np.zeros(n_candidates)
+        self._ranked = np.empty((0, len(self.field)))
+        self.cut, self.stop = self._planned_units()
 
         # A group's size can tell of its results, so nothing that fixes n or the prior may read a certifying one's.
         # The budget sets the most examples that a group may cost, and a larger group gives a sample of that many.
-        self._most = max(np.floor(room / (price * count)), 1.0) if terms.grouped else 1.0
-        spare = min(terms.budget - count * price * self._most, _MOST_FOR_RANKING * terms.budget)
-        self._for_ranking = max(spare, one_each)
-        most_to_rank = 1.0
-        if contested:
-            # Few enough that everyone can be tried on several groups, and the leaders on all those that rank.
-            for_everyone = min(terms.budget / min(n, ENOUGH_EACH), spare) // one_each
-            most_to_rank = max(min(for_everyone, spare // (_LEADERS * terms.prices[self.field].max() * self.cut)), 1)
-        self.taken = np.minimum(terms.sizes, np.where(np.arange(n) < self.cut, most_to_rank, self._most)).astype(int)
-        typical = np.minimum(terms.sizes[: self.cut], self._most).mean() if contested else 1.0
+        price_of_one_per_unit = self._price_to_finish(self.field) * (self.stop - self.cut)
+        self._most = max(np.floor(self._for_certifying() / price_of_one_per_unit), 1.0) if self.terms.grouped else 1.0
+        spare = min(self.terms.budget - price_of_one_per_unit * self._most, _MOST_FOR_RANKING * self.terms.budget)
+        self._for_ranking = max(spare, self._price_to_try_each())
+
+        is_ranking_unit = np.arange(len(self.terms.sizes)) < self.cut
+        most_per_unit = np.where(is_ranking_unit, self._most_per_ranking_unit(spare), self._most)
+        self.taken = np.minimum(self.terms.sizes, most_per_unit).astype(int)
         self.rows = np.concatenate([[0], np.cumsum(self.taken)])
-        self._expected_rows = np.cumsum(np.concatenate([[0], self.taken[: self.cut], np.full(n - self.cut, typical)]))
+        self._expected_rows = self._rows_without_reading_certifying_sizes()
+
+    @property
+    def _is_contested(self) -> bool:
+        return len(self.field) > 1
+
+    def _price_to_try_each(self) -> float:
+        """What one row costs for the whole field. A lone challenger is not ranked, so it needs no try."""
+        return float(self.terms.prices[self.field].sum()) if self._is_contested else 0.0
+
+    def _for_certifying(self) -> float:
+        """The part of the budget that is set aside for the certifying units before the first call."""
+        if not self._is_contested:
+            return self._left
+        return min(self._left - self._price_to_try_each(), self._left / 2)
+
+    def _planned_units(self) -> tuple[int, int]:
+        """The first values of `cut` and `stop`. `run` revises them once it knows what the ranking has spent."""
+        n = len(self.terms.sizes)
+        cut = max(round(_RANKING_SHARE * n), 1) if self._is_contested else 0
+        if cut >= n:
+            raise InputError("One example or group cannot both rank the candidates and certify the pick. Give more.")
+        price = self._price_to_finish(self.field)
+        fewest = min(_FEWEST_CERTIFYING, n - cut)
+        least_budget = self._price_to_try_each() + fewest * price
+        if self._left < least_budget:
+            raise InputError(
+                f"A budget of {self.terms.budget:,.13g} is too small to try each candidate and certify one. The least "
+                f"that would do is {least_budget:,.13g}."
+            )
+        affordable = max(self._for_certifying() / price, fewest)
+        n_certifying = int(min(affordable, n - cut))
+        if self._is_contested and n_certifying < n - cut:
+            # The budget reaches only some of the units. The ranking is paced over its share of those, not of all.
+            share_of_reached = round(n_certifying * _RANKING_SHARE / (1 - _RANKING_SHARE))
+            cut = min(cut, max(share_of_reached, 1))
+        return cut, cut + n_certifying
+
+    def _most_per_ranking_unit(self, spare: float) -> float:
+        """Few enough examples that everyone can be tried on several groups, and the leaders on all those that rank."""
+        if not self._is_contested:
+            return 1.0
+        budget_per_unit = self.terms.budget / min(len(self.terms.sizes), ENOUGH_EACH)
+        for_everyone = min(budget_per_unit, spare) // self._price_to_try_each()
+        highest_price = self.terms.prices[self.field].max()
+        for_leaders = spare // (_LEADERS * highest_price * self.cut)
+        return max(min(for_everyone, for_leaders), 1)
+
+    def _rows_without_reading_certifying_sizes(self) -> Floats:
+        """Like `rows`, but each unit after `cut` counts as a typical one of those before it."""
+        sizes = self.terms.sizes
+        typical = np.minimum(sizes[: self.cut], self._most).mean() if self._is_contested else 1.0
+        guessed = np.full(len(sizes) - self.cut, typical)
+        return np.cumsum(np.concatenate([[0], self.taken[: self.cut], guessed]))
 
     @property
     def scored(self) -> Indices:
@@ -128,49 +162,68 @@ class Schedule:
         return float(prices[field].max() + (0 if baseline is None else prices[baseline]))
 
     def run(self, score: Score) -> None:
-        done = self._rank(score)
-        # Examples that the ranking did not reach go to certifying, as does what it did not spend. Groups stay out, as
-        # their sizes have been read.
-        self.cut = self.cut if self.terms.grouped else done
-        affordable = self._left / (self._price_to_finish(self.field) * self._most)
-        self.stop = self.cut + int(min(affordable, len(self.taken) - self.cut))
+        """Rank the field, fix the certifying units and the finalists' prior, and then score the finalists."""
+        n_ranked = self._rank(score)
+        self._fix_certifying_units(n_ranked)
         self.log_mass = self._finalists_prior()
-        done = self.cut
-        while done < self.stop:
-            end = self.stop if len(self.field) == 1 else min(self._next(done), self.stop)
-            self._keep(self._paced(done, end))
-            while len(self.field) > 1 and not self._can_finish(done, end):
-                self._keep(len(self.field) - 1)
-            self._round(score, done, done := end, with_baseline=True)
+        self._score_finalists(score)
 
     def _rank(self, score: Score) -> int:
         """Run the ranking rounds, and say how many units they took."""
         done = 0
-        while done < self.cut and len(self.field) > 1:
+        while done < self.cut and self._is_contested:
             end = min(self._next(done), self.cut)
-            costs = np.cumsum(self.terms.prices[self.field]) * (self.rows[end] - self.rows[done])
-            affordable = int(np.searchsorted(costs, self._for_ranking - self.spent + self._noise, "right"))
-            if done:
+            # Everyone takes part in the first round.
+            if done > 0:
+                affordable = self._affordable_to_rank(done, end)
                 if affordable < 2:
                     break
                 self._keep(min(self._paced(done, end), affordable))
-            if len(self.field) > 1:
-                self._round(score, done, done := end, with_baseline=False)
+            if self._is_contested:
+                self._round(score, self.field, done, end)
+                done = end
         return done
+
+    def _affordable_to_rank(self, start: int, end: int) -> int:
+        """How many of the leaders the ranking's budget can still score on these units."""
+        costs = np.cumsum(self.terms.prices[self.field]) * (self.rows[end] - self.rows[start])
+        left = self._for_ranking - self.spent + self._noise
+        return int(np.searchsorted(costs, left, "right"))
+
+    def _fix_certifying_units(self, n_ranked: int) -> None:
+        """Examples that the ranking did not reach go to certifying, as does what it did not spend."""
+        # Groups that it did not reach stay out, as their sizes have been read.
+        if not self.terms.grouped:
+            self.cut = n_ranked
+        affordable = self._left / (self._price_to_finish(self.field) * self._most)
+        self.stop = self.cut + int(min(affordable, len(self.taken) - self.cut))
+
+    def _score_finalists(self, score: Score) -> None:
+        """Run the certifying rounds. Those behind drop out, so that the budget takes at least one to the last unit."""
+        done = self.cut
+        while done < self.stop:
+            end = min(self._next(done), self.stop) if self._is_contested else self.stop
+            self._keep(self._paced(done, end))
+            while self._is_contested and not self._can_finish(done, end):
+                self._keep(len(self.field) - 1)
+            self._round(score, self.scored, done, end)
+            done = end
 
     def _next(self, done: int) -> int:
         return max(done + 1, round(done * _GROWTH))
 
-    def _round(self, score: Score, start: int, end: int, *, with_baseline: bool) -> None:
-        scored = self.scored if with_baseline else self.field
-        losses = score(scored, start, end)
+    def _round(self, score: Score, candidates: Indices, start: int, end: int) -> None:
+        """Score the field, and any baseline after it, on the units from `start` to `end`. Then put the leader first."""
+        losses = score(candidates, start, end)
         rows = int(self.rows[end] - self.rows[start])
-        self.spent, self.calls = self.spent + rows * self.terms.prices[scored].sum(), self.calls + rows * len(scored)
-        self.seen[scored] += end - start
-        self.totals[scored] += losses.sum(axis=0)
+        self.spent += rows * self.terms.prices[candidates].sum()
+        self.calls += rows * len(candidates)
+        self.seen[candidates] += end - start
+        self.totals[candidates] += losses.sum(axis=0)
         self._ranked = np.concatenate([self._ranked, losses[:, : len(self.field)]])
         order = np.argsort(-self._log_odds(), kind="stable")
-        self.field, self._ranked = self.field[order], self._ranked[:, order]
+        self.field = self.field[order]
+        self._ranked = self._ranked[:, order]
 
     def _behind(self) -> Floats:
         """How many standard errors each is behind the best so far. Examples are shared, so the errors are paired."""
@@ -219,6 +272,14 @@ class Schedule:
             masses, log_mass[self.terms.baseline] = masses * (1 - _BASELINE_MASS), math.log(_BASELINE_MASS)
         log_mass[self.field] = np.minimum(np.log(masses), 0)
         return log_mass
+
+
+def _challengers(terms: Terms) -> Indices:
+    positions = np.arange(len(terms.prices))
+    challengers = positions[(terms.log_prior > -np.inf) & (positions != terms.baseline)]
+    if not len(challengers):
+        raise InputError("There is no candidate to race. Give one besides the baseline, with some prior mass.")
+    return challengers
 
 
 def _nats_behind(z: Any) -> Any:
