@@ -2,7 +2,8 @@
 
 from importlib.util import find_spec as _find_spec
 
-if _missing := [name for name in ("torch", "safetensors") if _find_spec(name) is None]:
+if _find_spec("torch") is None or _find_spec("safetensors") is None:
+    _missing = [name for name in ("torch", "safetensors") if _find_spec(name) is None]
     raise ModuleNotFoundError(
         f"riskcert.torch needs {' and '.join(_missing)}. Install with: pip install {' '.join(_missing)}",
         name=_missing[0],

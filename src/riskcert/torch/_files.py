@@ -22,10 +22,11 @@ _VERSION = 1
 def write(path: PathLike, kind: str, module: nn.Module, details: Mapping[str, Any]) -> None:
     names = {name for name, _ in module.named_parameters(remove_duplicate=False)}
     names |= {name for name, _ in module.named_buffers(remove_duplicate=False)}
-    if others := sorted(module.state_dict().keys() - names):
+    others = sorted(module.state_dict().keys() - names)
+    if others:
         raise InputError(f"{others[0]!r} is neither a parameter nor a buffer, so it cannot be saved. Make it one.")
     header = {**details, "kind": kind, "version": _VERSION, "layers": _layers(module), "sha256": state_digest(module)}
-    header["learnt_from"] = {name: marks for name, part in module.named_modules() if (marks := learnt_from(part))}
+    header["learnt_from"] = {name: learnt_from(part) for name, part in module.named_modules() if learnt_from(part)}
     tensors = {name: _storable(tensor).cpu().contiguous().clone() for name, tensor in state_of(module).items()}
     with replacing(path) as draft:
         draft.write_bytes(save(tensors, {"riskcert": json.dumps({**header, "checksum": checksum(header)})}))
@@ -42,7 +43,8 @@ class SavedFile:
             raise InputError(f"Cannot read {self.path}: {error}. Give a file that {kind}.save wrote.") from None
         if not isinstance(self.header, dict) or self.header.get("kind") != kind:
             raise InputError(f"{self.path} does not hold a {kind}. Give a file that {kind}.save wrote.")
-        if (version := self.header.get("version")) != _VERSION:
+        version = self.header.get("version")
+        if version != _VERSION:
             raise InputError(f"{self.path} has format version {version!r}; this riskcert reads {_VERSION}. Upgrade it.")
         if self.header.get("checksum") != checksum(self.header):
             raise self.damaged()

@@ -47,7 +47,8 @@ def certify_holdout(
     """
     call, tried = Call(confidence_level), whole("candidates_tried", candidates_tried)
     call.share("the hold-out bound", 1)
-    check_unseen(frozen := frozen_copy(module), check_split(split))
+    frozen = frozen_copy(module)
+    check_unseen(frozen, check_split(split))
     options = {"candidates_tried": tried, "batch_size": whole("batch_size", batch_size)}
     return certified(call, frozen, split, loss, None, options, paid_for=tried, progress=progress)
 
@@ -94,9 +95,12 @@ def select_checkpoint(
     for pair in checkpoints if isinstance(checkpoints, Iterable) else [checkpoints]:
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise InputError(f"checkpoints gave a {type(pair).__name__} without a name; give a dict of modules.")
-        if (name := pair[0] if isinstance(pair[0], int) else str(pair[0])) in columns:
+        label, module = pair
+        name = label if isinstance(label, int) else str(label)
+        if name in columns:
             raise InputError(f"Two checkpoints are named {name!r}. Give each its own name.")
-        check_unseen(frozen := frozen_copy(pair[1]), split)
+        frozen = frozen_copy(module)
+        check_unseen(frozen, split)
         columns[name], shape = score(frozen, split, loss, batch_size, progress=progress)
         assumptions.append(loss_assumption(loss, shape))
     if not columns:

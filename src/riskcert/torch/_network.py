@@ -123,8 +123,9 @@ class GaussianNetwork(DrawsWeights):
             `certifying_rows`.
         confidence_level : the probability with which the bound holds.
         """
-        if empirical_loss.numel() != 1 or not 0 <= (value := empirical_loss.item()) <= 1:
-            found = f"{value:g}" if empirical_loss.numel() == 1 else f"of shape {tuple(empirical_loss.shape)}"
+        is_scalar = empirical_loss.numel() == 1
+        if not (is_scalar and 0 <= empirical_loss.item() <= 1):
+            found = f"{empirical_loss.item():g}" if is_scalar else f"of shape {tuple(empirical_loss.shape)}"
             raise InputError(
                 f"empirical_loss is {found}; it must be one number in [0, 1], such as "
                 "smooth_error(outputs, targets).mean(). Cross-entropy is unbounded, and will not do."

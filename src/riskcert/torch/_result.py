@@ -61,7 +61,8 @@ class CertifiedModule(Result):
         """
         file = _files.SavedFile(path, "CertifiedModule")
         certificates = from_json(file.header["certificate"], file.path).certificates
-        if found := problems(certificates):
+        found = problems(certificates)
+        if found:
             raise InputError(f"The certificate in {file.path} does not verify. {found[0]} Use the original file.")
         evidence, predictor = certificates[0].evidence, frozen_copy(module)
         if certificates[0].covers == "random pick":

@@ -181,7 +181,8 @@ class Sampler:
             self.one_draw(laws, inputs, noise)
             self.vectorises, self.vectorises_repeats = repeats > 1, False
             return None
-        if inexact := {name for name, weight in dense.items() if not weight.was_exact()}:
+        inexact = {name for name, weight in dense.items() if not weight.was_exact()}
+        if inexact:
             self.not_dense |= inexact
             return self._vectorised(laws, inputs, noise, repeats, share=share)
         return outputs

@@ -41,7 +41,8 @@ def has_text(value: Any) -> bool:
 
 
 def count_rows(inputs: Any) -> int:
-    if not (tensors := tensors_in(inputs)):
+    tensors = tensors_in(inputs)
+    if not tensors:
         raise InputError(f"The input is a {type(inputs).__name__} without tensors. Convert it with torch.as_tensor.")
     return len(tensors[0])
 
