@@ -82,7 +82,7 @@ class Trial:
             # Only the user knows another metric's range or number of examples, so it may have no command.
             reasons = [(answer, why) for answer, why in reasons if "metric" in answer.options and _lacks_a_figure(why)]
         told = "".join(
-            f"\n{answer.meaning} ({as_flags(answer.options)}), this must be settled too: {_text(why)}"
+            f"\n{answer.meaning} ({as_flags(answer.options)}), this must be settled too: {without_answers(why)}"
             for answer, why in reasons[:3]
         )
         return Question(question.seen + told, answers)
@@ -141,7 +141,8 @@ def _lacks_a_figure(error: InputError) -> bool:
     return isinstance(error, OutOfRangeError | UncountedMeans)
 
 
-def _text(error: InputError) -> str:
+def without_answers(error: InputError) -> str:
+    """The error's message, less the commands that a question offers."""
     return error.seen if isinstance(error, Question) else str(error)
 
 

@@ -15,8 +15,7 @@ from riskcert.data.loss_table import Block, LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError, OtherFilesError
 from riskcert.progress import Progress
-from riskcert.questions import Question
-from riskcert.readers.answering import read_or_ask
+from riskcert.readers.answering import read_or_ask, without_answers
 from riskcert.readers.columns import Roles
 from riskcert.readers.deciding import decided_roles, results_by_roles
 from riskcert.readers.layouts import is_named_as_part
@@ -249,7 +248,7 @@ def read_as_recorded(paths: Iterable[PathLike], certificates: Sequence[Certifica
     try:
         return _read_certified(sources, options, scoring, files, certificates)
     except InputError as error:
-        raise MisreadError(error.seen if isinstance(error, Question) else str(error)) from None
+        raise MisreadError(without_answers(error)) from None
 
 
 def _read_certified(

@@ -48,15 +48,20 @@ class PassRule:
         if self.k == 1:
             return failures / trials
         if self.needs_all:
-            return 1 - _chance_of_only(trials - failures, trials, self.k)
-        return _chance_of_only(failures, trials, self.k)
+            return 1 - _chances_of_only(trials - failures, trials, self.k)
+        return _chances_of_only(failures, trials, self.k)
 
 
-def _chance_of_only(marked: Floats, trials: Floats, k: int) -> Floats:
-    """C(marked, k) / C(trials, k), from exact integers. Few pairs occur, so each is worked out once."""
+def chance_of_only(marked: int, trials: int, k: int) -> float:
+    """The chance that k of the trials, drawn without replacement, are all marked ones. It needs at least k trials."""
+    return math.comb(marked, k) / math.comb(trials, k)
+
+
+def _chances_of_only(marked: Floats, trials: Floats, k: int) -> Floats:
+    """`chance_of_only` for each example. Few pairs of counts occur, so each is worked out once."""
     base = int(trials.max()) + 1
     pairs, places = np.unique(marked.astype(np.int64) * base + trials.astype(np.int64), return_inverse=True)
-    chances = [math.comb(pair // base, k) / math.comb(pair % base, k) for pair in pairs.tolist()]
+    chances = [chance_of_only(pair // base, pair % base, k) for pair in pairs.tolist()]
     return np.array(chances)[places]
 
 

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 
 from riskcert.data.metric import Metric
 from riskcert.questions import Answer
+from riskcert.readers.doubts import MOST_OFFERED
 from riskcert.readers.logs.examples import share_questions
 from riskcert.readers.logs.run import Findings, Run
 from riskcert.tables.cells import VERDICTS, exact_number, listed, shown
 from riskcert.tables.options import ReadOptions
-
-_MOST_ANSWERS = 6  # tasks or metrics for which a command is printed
 
 
 def _ask_for_tasks(runs: list[Run], on_offer: str, findings: Findings) -> None:
     tasks = list(dict.fromkeys(run.task for run in runs))
     groups = {group: members for run in runs for group, members in run.task_groups.items()}
     largest_first = sorted(groups, key=lambda group: -len(groups[group]))
-    answers = [Answer(f"For {shown(name)}", {"task": [name]}) for name in [*largest_first, *tasks][:_MOST_ANSWERS]]
+    answers = [Answer(f"For {shown(name)}", {"task": [name]}) for name in [*largest_first, *tasks][:MOST_OFFERED]]
     answers.append(Answer("For their mixture", {"pool_tasks": True}))
     seen = f"The logs have several tasks: {on_offer}. Choose one with --task, or pool them with --pool-tasks."
     if share_questions(runs):
@@ -96,7 +95,7 @@ def chosen_metric(runs: Sequence[Run], asked: str | None, scoring: Metric, findi
     if len(matches) > 1:
         findings.add_problem(
             f"There are several metrics: {listed(matches, 30)}. Choose one with --metric.",
-            [Answer(f"For {shown(metric)}", {"metric": metric}) for metric in matches[:_MOST_ANSWERS]],
+            [Answer(f"For {shown(metric)}", {"metric": metric}) for metric in matches[:MOST_OFFERED]],
         )
         return None
     for run in runs:

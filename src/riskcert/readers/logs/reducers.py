@@ -10,6 +10,7 @@ from functools import partial
 
 from riskcert.questions import Answer
 from riskcert.readers.logs.run import Findings, Run, Sample, number
+from riskcert.readers.repeats import chance_of_only
 from riskcert.tables.cells import listed, shown
 
 Reduce = Callable[[Sequence[float]], float]
@@ -24,13 +25,16 @@ def _at_least(k: int, values: Sequence[float]) -> float:
 
 
 def _any_of(k: int, values: Sequence[float]) -> float:
-    draws = math.comb(len(values), k)
-    return 1 - math.comb(len(values) - _passes(values), k) / draws if draws else math.nan
+    if len(values) < k:
+        return math.nan
+    failures = len(values) - _passes(values)
+    return 1 - chance_of_only(failures, len(values), k)
 
 
 def _all_of(k: int, values: Sequence[float]) -> float:
-    draws = math.comb(len(values), k)
-    return math.comb(_passes(values), k) / draws if draws else math.nan
+    if len(values) < k:
+        return math.nan
+    return chance_of_only(_passes(values), len(values), k)
 
 
 def _majority(values: Sequence[float]) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError
-from riskcert.questions import Question
+from riskcert.readers.answering import without_answers
 from riskcert.readers.logs import lm_eval, promptfoo, reducers
 from riskcert.readers.logs.candidates import name_candidates, standing
 from riskcert.readers.logs.examples import Examples
@@ -188,7 +188,7 @@ def redo(found: list[Run], options: ReadOptions, scoring: Metric, recorded: Sequ
     except InputError as error:
         if not _are_certified(found, runs, certified):
             raise
-        refusal = error.seen if isinstance(error, Question) else str(error)
+        refusal = without_answers(error)
         raise MisreadError(" ".join(dict.fromkeys([*faults, f"They are now refused: {refusal}"]))) from None
     if is_first:
         faults += _miscounts_of_first_release(results.examples, options)
