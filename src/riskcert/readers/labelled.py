@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from riskcert.certificate import Certificate, recipe
+from riskcert.certificate import Certificate
 from riskcert.data.groups import Twins, merged_codes
 from riskcert.data.loss_table import Block, LossTable, Units
 from riskcert.data.metric import Metric
@@ -26,7 +26,7 @@ from riskcert.tables.cells import labels_of, listed
 from riskcert.tables.fields import named_whole
 from riskcert.tables.frames import NAME, table_of_frame
 from riskcert.tables.options import ReadOptions
-from riskcert.tables.recorded import check_earlier_frame, frame_as_recorded
+from riskcert.tables.recorded import frame_as_recorded
 from riskcert.tables.summary_rows import refuse_summaries_in_frame
 from riskcert.tables.table import ColumnarTable
 
@@ -150,10 +150,10 @@ def results_from_frame(
     frame: Any, scoring: Metric, groups: Any, by: Any, certificates: Sequence[Certificate] = ()
 ) -> LossTable:
     frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-    if not certificates:
+    if certificates:
+        upgrade.check_certified_frame(frame, certificates)
+    else:
         refuse_summaries_in_frame(frame)
-    elif recipe.recorded(certificates[0].evidence).wording < 3:
-        check_earlier_frame(frame)
     labels = _Labels(groups, by, lambda: table_of_frame(frame).height)
     if certificates:
         table = frame_as_recorded(frame, labels.columns, certificates[0].evidence.get("columns", {}))

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from riskcert.certificate import Certificate
-from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import Block, LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError, OtherFilesError
@@ -20,7 +19,7 @@ from riskcert.readers.columns import Roles
 from riskcert.readers.deciding import decided_roles, results_by_roles
 from riskcert.readers.layouts import is_named_as_part
 from riskcert.readers.logs import may_be_log
-from riskcert.readers.upgrade import first_roles, upgraded_evidence
+from riskcert.readers.upgrade import Files, read_certified_tables
 from riskcert.readers.wide import Spread, in_turn
 from riskcert.tables.formats import open_table
 from riskcert.tables.options import ReadOptions
@@ -30,7 +29,7 @@ from riskcert.tables.summary_rows import refuse_leading_summaries
 from riskcert.tables.table import ColumnarTable, Table, on_progress
 
 PathLike = str | os.PathLike[str]
-Files = Sequence[Mapping[str, Any]]  # what a certificate records of each
+_TABLE_FORMATS = ("csv", "json", "xlsx", "parquet", "npy")
 WORTH_A_BAR = 2**26  # bytes
 
 
@@ -229,48 +228,41 @@ def read_as_recorded(paths: Iterable[PathLike], certificates: Sequence[Certifica
     options = ReadOptions.from_dict(evidence.get("reading", {}))
     if not all(isinstance(file, Mapping) and isinstance(file.get("sha256"), str) for file in files):
         raise InputError("The certificate's record of its files is damaged.")
-    by_hash: dict[str, list[Source]] = {}
-    for source in sources:
-        by_hash.setdefault(source.sha256(), []).append(source)
-    are_tables = all(file.get("format") in ("csv", "json", "xlsx", "parquet", "npy") for file in files)
-    are_others = {file["sha256"] for file in files}.isdisjoint(by_hash)
-    if are_tables:
-        matched = [by_hash[file["sha256"]].pop(0) for file in files if by_hash.get(file["sha256"])]
-        are_others = not len(matched) == len(files) == len(sources)
-        sources = sources if are_others else matched
-    if are_others:
-        try:
-            return _read(sources, options, scoring, True, () if are_tables else files)  # Its hashes tell the caller.
-        except InputError as error:
-            raise (OtherFilesError(str(error)) if files else error) from None
-    if not are_tables:
-        return _read(sources, options, scoring, True, files)
+    if not all(file.get("format") in _TABLE_FORMATS for file in files):
+        return _read_recorded_logs(sources, options, scoring, files)
+    certified = _in_recorded_order(sources, files)
+    if certified is None:
+        with _as_other_files(files):
+            return _read(sources, options, scoring, progress=True)
     try:
-        return _read_certified(sources, options, scoring, files, certificates)
+        return read_certified_tables(partial(_read, certified, progress=True), options, scoring, files, certificates)
     except InputError as error:
         raise MisreadError(without_answers(error)) from None
 
 
-def _read_certified(
-    sources: Sequence[Source], options: ReadOptions, scoring: Metric, files: Files, certificates: Sequence[Certificate]
-) -> LossTable:
+def _read_recorded_logs(sources: Sequence[Source], options: ReadOptions, scoring: Metric, files: Files) -> LossTable:
+    given = {source.sha256() for source in sources}
+    if any(file["sha256"] in given for file in files):
+        return _read(sources, options, scoring, progress=True, recorded=files)
+    with _as_other_files(files):
+        return _read(sources, options, scoring, progress=True, recorded=files)
+
+
+def _in_recorded_order(sources: Sequence[Source], files: Files) -> list[Source] | None:
+    """The source of each recorded file, known by its hash. None unless the sources are exactly those files."""
+    by_hash: dict[str, list[Source]] = {}
+    for source in sources:
+        by_hash.setdefault(source.sha256(), []).append(source)
+    matched = [by_hash[file["sha256"]].pop(0) for file in files if by_hash.get(file["sha256"])]
+    return matched if len(matched) == len(files) == len(sources) else None
+
+
+@contextmanager
+def _as_other_files(files: Files) -> Iterator[None]:
+    """Mark a refusal as one of other files than those recorded. If they can be read, their hashes tell the caller."""
     try:
-        if any("columns" in file for file in files):
-            return _read(sources, options, scoring, True, files)
-        return _read_first_release(sources, options, scoring, files, certificates)
-    except ClassesInDoubt:
-        # Earlier releases asked nothing, and their claims are about the classes as they are spelled.
-        return _read_certified(sources, replace(options, spellings="apart"), scoring, files, certificates)
-
-
-def _read_first_release(
-    sources: Sequence[Source], options: ReadOptions, scoring: Metric, files: Files, certificates: Sequence[Certificate]
-) -> LossTable:
-    read = partial(_read, sources, progress=True, recorded=files)
-    upgraded = [dict(file) for file in upgraded_evidence(read, options, scoring, certificates)["files"]]
-    for file in upgraded:
-        if "columns" in file:
-            file["columns"] = first_roles(file["columns"], options)
-    table = _read(sources, options, scoring, True, upgraded)
-    reasons = ["Unless it was altered, the first release read the table wrongly."]
-    return replace(table, evidence={**table.evidence, "misread": reasons})
+        yield
+    except InputError as error:
+        if not files:
+            raise
+        raise OtherFilesError(str(error)) from None

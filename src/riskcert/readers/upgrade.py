@@ -1,11 +1,17 @@
-"""Certificates of version 0.1.0 have no record of their columns' roles. It is worked out here from what they state."""
+"""What older certificates of tables and frames need, so that today's readers can follow them.
+
+Those of version 0.1.0 have no record of their columns' roles. It is worked out here from what they state.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
-from riskcert.certificate import Certificate
+from riskcert.certificate import Certificate, recipe
 from riskcert.certificate.wording import JUDGED
+from riskcert.data.groups import ClassesInDoubt
+from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import MisreadError
 from riskcert.questions import Answer
@@ -15,13 +21,47 @@ from riskcert.readers.doubts import name_several_metrics
 from riskcert.readers.guessing import find_roles
 from riskcert.tables.cells import listed, tidy
 from riskcert.tables.options import ReadOptions
+from riskcert.tables.recorded import check_earlier_frame
 from riskcert.tables.table import Table
 
-# That version said none of these things in its claims.
+Files = Sequence[Mapping[str, Any]]  # what a certificate records of each
+# Version 0.1.0 said none of these things in its claims.
 _LATER_ROLES = ("metric", "judged", "mix")
 
 
-def upgraded_evidence(
+class ReadFollowing(Protocol):
+    """Reads the certified files, following a record of them."""
+
+    def __call__(self, options: ReadOptions, scoring: Metric, *, recorded: Files) -> LossTable: ...
+
+
+def read_certified_tables(
+    read: ReadFollowing, options: ReadOptions, scoring: Metric, files: Files, certificates: Sequence[Certificate]
+) -> LossTable:
+    """The tables as their certificates read them, whichever release made those."""
+    try:
+        if any("columns" in file for file in files):
+            return read(options, scoring, recorded=files)
+        return _read_as_first_release(read, options, scoring, files, certificates)
+    except ClassesInDoubt:
+        # Earlier releases asked nothing, and their claims are about the classes as they are spelled.
+        return read_certified_tables(read, replace(options, spellings="apart"), scoring, files, certificates)
+
+
+def _read_as_first_release(
+    read: ReadFollowing, options: ReadOptions, scoring: Metric, files: Files, certificates: Sequence[Certificate]
+) -> LossTable:
+    evidence = _upgraded_evidence(partial(read, recorded=files), options, scoring, certificates)
+    upgraded = [dict(file) for file in evidence["files"]]
+    for file in upgraded:
+        if "columns" in file:
+            file["columns"] = _first_roles(file["columns"], options)
+    table = read(options, scoring, recorded=upgraded)
+    reasons = ["Unless it was altered, the first release read the table wrongly."]
+    return replace(table, evidence={**table.evidence, "misread": reasons})
+
+
+def _upgraded_evidence(
     read: Read, options: ReadOptions, scoring: Metric, certificates: Sequence[Certificate]
 ) -> Mapping[str, Any]:
     """The evidence of today's reading under the options that give the stated examples and candidates.
@@ -48,10 +88,16 @@ def upgraded_evidence(
     return read(options, scoring).evidence
 
 
-def first_roles(record: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:
-    """Today's record of some roles, as that version would have kept it."""
+def _first_roles(record: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:
+    """Today's record of some roles, as version 0.1.0 would have kept it."""
     roles = {key: value for key, value in record.items() if key not in _LATER_ROLES}
     return roles | ({"metric": options.metric} if options.metric else {})
+
+
+def check_certified_frame(frame: Any, certificates: Sequence[Certificate]) -> None:
+    """Refuse a frame with rows of summaries, if an earlier release made the certificates and so counted those rows."""
+    if recipe.recorded(certificates[0].evidence).wording < 3:
+        check_earlier_frame(frame)
 
 
 def roles_in_frame(frame: Table, options: ReadOptions, scoring: Metric, certificates: Sequence[Certificate]) -> Roles:
@@ -63,7 +109,7 @@ def roles_in_frame(frame: Table, options: ReadOptions, scoring: Metric, certific
 
 
 def _stated_candidates(certificates: Sequence[Certificate]) -> list[str]:
-    """That version took every column of numbers for a candidate, which today's options could repeat but should not."""
+    """Version 0.1.0 took every column of numbers for a candidate, which today's options could repeat but should not."""
     stated = next((list(each.evidence["posterior"]) for each in certificates if "posterior" in each.evidence), [])
     if name_several_metrics(stated):
         raise MisreadError(f"Its candidates {listed(stated)} are metrics of one system.")
