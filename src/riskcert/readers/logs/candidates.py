@@ -17,6 +17,7 @@ _NOT_SETTINGS = re.compile(
     re.IGNORECASE,
 )
 Label = Callable[[Run], str]
+Settings = dict[Run, dict[str, str]]
 
 
 def _settings(run: Run) -> dict[str, str]:
@@ -77,31 +78,71 @@ def _tells_apart(label: Label, tasks: Sequence[list[Run]]) -> bool:
 def _label(tasks: Sequence[list[Run]]) -> Label | None:
     """What tells one model's runs apart, alike in all its tasks: the settings that differ, or else the files."""
     settings = {run: _settings(run) for runs in tasks for run in runs}
+    keys = _fewest_keys(settings, _varied_keys(settings, tasks), tasks)
+    for place in [None, *_places(len(tasks))]:
+        label = _label_by(settings, keys, place)
+        if _tells_apart(label, tasks):
+            return label
+    return None
 
-    def by(keys: Sequence[str], more: Label = lambda run: "") -> Label:
-        return lambda run: ", ".join(filter(None, [*(f"{k}={settings[run].get(k, 'unset')}" for k in keys), more(run)]))
 
-    def count(keys: Sequence[str]) -> list[int]:
-        return [len(set(map(by(keys), runs))) for runs in tasks]
+def _label_by(settings: Settings, keys: Sequence[str], place: Label | None = None) -> Label:
+    """Labels such as "temperature=0.5, top_p=unset", perhaps followed by the run's place."""
 
-    def fewest(keys: list[str]) -> list[str]:
-        for key in sorted(keys, key=lambda key: (-len(key), key)):
-            if count(others := [each for each in keys if each != key]) == count(keys):
-                keys = others
-        return keys
+    def label(run: Run) -> str:
+        parts = [f"{key}={settings[run].get(key, 'unset')}" for key in keys]
+        if place and place(run):
+            parts.append(place(run))
+        return ", ".join(parts)
 
-    values = {
-        key: [frozenset(settings[run].get(key) for run in runs) for runs in tasks]
-        for key in sorted({key for each in settings.values() for key in each})
-    }
-    differing = [key for key, sets in values.items() if max(map(len, sets)) > 1]
-    # Such as the temperature, but not the prompt's template, which is another in each task.
-    shared = fewest([key for key in differing if frozenset().union(*values[key]) in values[key]])
-    places: list[Label] = [lambda run: run.sources[0].path.parent.name, lambda run: run.batch]
-    if len(tasks) == 1:
-        places.insert(0, lambda run: run.sources[0].stem)
-        places.append(lambda run: "/".join(run.sources[0].path.parts[-3:]))
-    return next((each for each in [by(shared), *(by(shared, p) for p in places)] if _tells_apart(each, tasks)), None)
+    return label
+
+
+def _varied_keys(settings: Settings, tasks: Sequence[list[Run]]) -> list[str]:
+    """The settings that differ within a task, and of which one task has every value.
+
+    The temperature may be such a setting, but not the prompt's template, which is another in each task.
+    """
+    varied = []
+    for key in sorted(set[str]().union(*settings.values())):
+        values_by_task = [{settings[run].get(key) for run in runs} for runs in tasks]
+        every_value = set[str | None]().union(*values_by_task)
+        if len(every_value) > 1 and every_value in values_by_task:
+            varied.append(key)
+    return varied
+
+
+def _fewest_keys(settings: Settings, keys: list[str], tasks: Sequence[list[Run]]) -> list[str]:
+    """Without the keys that tell no further runs apart. The longest are dropped first, to keep the names short."""
+
+    def labels_in_each_task(keys: Sequence[str]) -> list[int]:
+        label = _label_by(settings, keys)
+        return [len(set(map(label, runs))) for runs in tasks]
+
+    for key in sorted(keys, key=lambda key: (-len(key), key)):
+        others = [other for other in keys if other != key]
+        if labels_in_each_task(others) == labels_in_each_task(keys):
+            keys = others
+    return keys
+
+
+def _places(n_tasks: int) -> list[Label]:
+    """Ways to tell runs apart by where they come from, the best first."""
+
+    def stem(run: Run) -> str:
+        return run.sources[0].stem
+
+    def folder(run: Run) -> str:
+        return run.sources[0].path.parent.name
+
+    def batch(run: Run) -> str:
+        return run.batch
+
+    def end_of_path(run: Run) -> str:
+        return "/".join(run.sources[0].path.parts[-3:])
+
+    # Each task has files of its own, so a file's name cannot label runs on several.
+    return [stem, folder, batch, end_of_path] if n_tasks == 1 else [folder, batch]
 
 
 def name_candidates(runs: list[Run], by_task: bool, findings: Findings) -> None:

@@ -11,39 +11,69 @@ from riskcert.tables.cells import VERDICTS, exact_number, listed, shown
 from riskcert.tables.options import ReadOptions
 
 
-def _ask_for_tasks(runs: list[Run], on_offer: str, findings: Findings) -> None:
-    tasks = list(dict.fromkeys(run.task for run in runs))
-    groups = {group: members for run in runs for group, members in run.task_groups.items()}
+def _tasks(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(run.task for run in runs))
+
+
+def _task_groups(runs: Sequence[Run]) -> dict[str, list[str]]:
+    return {group: members for run in runs for group, members in run.task_groups.items()}
+
+
+def _on_offer(runs: Sequence[Run]) -> str:
+    """All that --task can name, for a message."""
+    tasks = listed(_tasks(runs), 30)
+    groups = _task_groups(runs)
+    return f"{tasks}, and the groups {listed(groups, 30)}" if groups else tasks
+
+
+def _ask_for_tasks(runs: list[Run], findings: Findings) -> None:
+    groups = _task_groups(runs)
     largest_first = sorted(groups, key=lambda group: -len(groups[group]))
-    answers = [Answer(f"For {shown(name)}", {"task": [name]}) for name in [*largest_first, *tasks][:MOST_OFFERED]]
+    offered = [*largest_first, *_tasks(runs)][:MOST_OFFERED]
+    answers = [Answer(f"For {shown(name)}", {"task": [name]}) for name in offered]
     answers.append(Answer("For their mixture", {"pool_tasks": True}))
-    seen = f"The logs have several tasks: {on_offer}. Choose one with --task, or pool them with --pool-tasks."
+    seen = f"The logs have several tasks: {_on_offer(runs)}. Choose one with --task, or pool them with --pool-tasks."
     if share_questions(runs):
         seen += " They ask the same questions: to choose among them, as among prompts, say --candidate-column task."
         answers.insert(0, Answer("If the tasks are the candidates", {"candidate_column": ["task"]}))
     findings.add_problem(seen, answers)
 
 
-def chosen_tasks(runs: list[Run], options: ReadOptions, findings: Findings) -> list[Run] | None:
-    """The runs on the tasks that are wanted; None if it is not clear which those are."""
-    tasks = list(dict.fromkeys(run.task for run in runs))
-    groups = {group: members for run in runs for group, members in run.task_groups.items()}
-    on_offer = listed(tasks, 30) + (f", and the groups {listed(groups, 30)}" if groups else "")
+def _tasks_called(name: str, tasks: Sequence[str], groups: dict[str, list[str]]) -> list[str]:
+    """A name stands for a task, for the last part of just one task's name, or for a group of tasks."""
+    if name in tasks:
+        return [name]
+    by_last_part = [task for task in tasks if task.rpartition("/")[2] == name]
+    if len(by_last_part) == 1:
+        return by_last_part
+    return groups.get(name, [])
+
+
+def _runs_on_stated_tasks(runs: list[Run], stated: Sequence[str], findings: Findings) -> list[Run] | None:
+    tasks = _tasks(runs)
+    groups = _task_groups(runs)
     wanted = []
-    for name in options.task:
-        matches = [name] if name in tasks else [task for task in tasks if task.rpartition("/")[2] == name]
-        members = matches if len(matches) == 1 else groups.get(name)
+    for name in stated:
+        members = _tasks_called(name, tasks, groups)
         if not members:
-            findings.add_problem(f"--task names {shown(name)}, but the logs have {on_offer}.")
+            findings.add_problem(f"--task names {shown(name)}, but the logs have {_on_offer(runs)}.")
             return None
-        if lacking := [task for task in members if task not in tasks]:
+        lacking = [task for task in members if task not in tasks]
+        if lacking:
             findings.add_problem(f"The group {shown(name)} has no samples of {listed(lacking)}. Give their logs too.")
         wanted += members
-    settled = wanted or options.pool_tasks or "task" in (options.by, options.groups, *options.candidate_column)
-    if len(tasks) > 1 and not settled:
-        _ask_for_tasks(runs, on_offer, findings)
+    return [run for run in runs if run.task in wanted]
+
+
+def chosen_tasks(runs: list[Run], options: ReadOptions, findings: Findings) -> list[Run] | None:
+    """The runs on the tasks that are wanted; None if it is not clear which those are."""
+    if options.task:
+        return _runs_on_stated_tasks(runs, options.task, findings)
+    wants_all = options.pool_tasks or "task" in (options.by, options.groups, *options.candidate_column)
+    if len(_tasks(runs)) > 1 and not wants_all:
+        _ask_for_tasks(runs, findings)
         return None
-    return [run for run in runs if not wanted or run.task in wanted]
+    return list(runs)
 
 
 def _score_is_pass(runs: Sequence[Run]) -> bool:
@@ -64,8 +94,11 @@ def _unfit(run: Run, metric: str, scoring: Metric) -> str | None:
         better, flag = ("higher", "--scores") if higher else ("lower", "--losses")
         return f"{run.file} says that {better} is better for {shown(metric)}. Use {flag}."
     low, high = scoring.value_range
-    for value in values if scoring.threshold is None else ():
-        if "%" not in value and (number := exact_number(value, None)) is not None and not low <= float(number) <= high:
+    if scoring.threshold is not None:
+        return None
+    for value in values:
+        number = None if "%" in value else exact_number(value, None)
+        if number is not None and not low <= float(number) <= high:
             return (
                 f"{run.file} has {value} for {shown(metric)}, outside the range {low:g} to {high:g}. State the range "
                 "that values can take with --value-range LOW HIGH."
@@ -74,23 +107,13 @@ def _unfit(run: Run, metric: str, scoring: Metric) -> str | None:
 
 
 def chosen_metric(runs: Sequence[Run], asked: str | None, scoring: Metric, findings: Findings) -> str | None:
-    metrics = list(dict.fromkeys(metric for run in runs for metric in run.metrics))
-    if not metrics:
+    """The metric that is wanted, as the logs name it; None if it is not clear which that is."""
+    scores = list(dict.fromkeys(metric for run in runs for metric in run.metrics))
+    if not scores:
         findings.add_problem(f"{runs[0].file} has no scored samples. Score it, with its samples logged.")
         findings.refuse_if_unsettled()
-    if asked is None and set(metrics) == {"pass", "score"} and _score_is_pass(runs):
-        metrics = ["pass"]
-    if asked == "success" and asked not in metrics and "pass" in metrics:  # as promptfoo's files spell it
-        asked = "pass"
-    if asked:
-        metrics = list(dict.fromkeys([*metrics, *(name for run in runs for s in run.samples for name in s.usage)]))
-    if asked and asked not in metrics:
-        asked = asked.removesuffix(",none")
-    matches = [asked] if asked in metrics else [m for m in metrics if not asked or asked == m.partition(",")[0]]
+    matches = _default_metrics(scores, runs) if asked is None else _metrics_called(asked, scores, runs, findings)
     if not matches:
-        findings.add_problem(
-            f"There is no metric {shown(asked)}; the logs have: {listed(metrics, 30)}. Choose one with --metric."
-        )
         return None
     if len(matches) > 1:
         findings.add_problem(
@@ -99,7 +122,37 @@ def chosen_metric(runs: Sequence[Run], asked: str | None, scoring: Metric, findi
         )
         return None
     for run in runs:
-        if problem := _unfit(run, matches[0], scoring):
+        problem = _unfit(run, matches[0], scoring)
+        if problem:
             findings.add_problem(problem)
             break
     return matches[0]
+
+
+def _default_metrics(scores: list[str], runs: Sequence[Run]) -> list[str]:
+    """Every score may be meant, except one that only repeats the verdict."""
+    if set(scores) == {"pass", "score"} and _score_is_pass(runs):
+        return ["pass"]
+    return scores
+
+
+def _metrics_called(asked: str, scores: list[str], runs: Sequence[Run], findings: Findings) -> list[str]:
+    """The scores, times and costs that a name may stand for. If there are none, that is a problem in the findings."""
+    # promptfoo's own files call the verdict "success".
+    if asked == "success" and asked not in scores and "pass" in scores:
+        return ["pass"]
+    if not asked and asked not in scores:
+        return scores
+    usage = (name for run in runs for sample in run.samples for name in sample.usage)
+    metrics = list(dict.fromkeys([*scores, *usage]))
+    if asked not in metrics:
+        asked = asked.removesuffix(",none")
+    if asked in metrics:
+        return [asked]
+    # A name without a filter, such as "exact_match", stands for that metric under each filter.
+    matches = [metric for metric in metrics if not asked or asked == metric.partition(",")[0]]
+    if not matches:
+        findings.add_problem(
+            f"There is no metric {shown(asked)}; the logs have: {listed(metrics, 30)}. Choose one with --metric."
+        )
+    return matches

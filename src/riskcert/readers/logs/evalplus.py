@@ -39,12 +39,14 @@ def read(source: Source, results: dict[str, Any]) -> Run:
     for id, attempts in results["eval"].items():
         # The file does not hold the problems, but a hash of them all.
         question = f"{results['hash']} {id}" if results.get("hash") else None
-        for base, plus in (statuses := _statuses(attempts)):
+        statuses = _statuses(attempts)
+        for base, plus in statuses:
             scores: dict[str, str | None] = {"base": _VERDICTS[base]}
             if plus is not None:
                 scores["plus"] = _VERDICTS[plus] if scores["base"] == "pass" else "fail"
             samples.append(Sample(text(id), scores, question=question))
-        absent += [] if statuses else [text(id)]
+        if not statuses:
+            absent.append(text(id))
     model = re.sub(r"[._]?eval_results$", "", source.stem) or source.path.parent.name
     run = Run(TOOL, [source], model, samples[0].id.partition("/")[0], samples, id_name="task_id", absent=absent)
     for metric, figures in (results.get("pass_at_k") or {}).items():

@@ -35,6 +35,17 @@ class Example:
 
 # For each run, the example of each of its ids.
 Examples = dict[Run, dict[str, Example]]
+# For each run, a key for each of its ids. Keys are equal where the questions are.
+Questions = dict[Run, dict[str, Hashable]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Clash:
+    """An id under which a later run asks another question than the first run that has it."""
+
+    id: str
+    first: Run
+    later: Run
 
 
 def _questions(run: Run) -> dict[str, Hashable]:
@@ -69,11 +80,9 @@ def _ask_if_in_doubt(run: Run, questions: dict[str, Hashable], findings: Finding
     )
 
 
-def _stated_questions(
-    runs: Sequence[Run], columns: Sequence[str], findings: Findings
-) -> dict[Run, dict[str, Hashable]]:
+def _stated_questions(runs: Sequence[Run], columns: Sequence[str], findings: Findings) -> Questions:
     """Where the user says what identifies a question among these runs. Its content still joins it to other tasks'."""
-    found: dict[Run, dict[str, Hashable]] = {run: {} for run in runs}
+    found: Questions = {run: {} for run in runs}
     known: dict[Hashable, Hashable] = {}
     times: Counter[Hashable] = Counter()
     for run in runs:
@@ -93,38 +102,57 @@ def _stated_questions(
     return found
 
 
-def _conflict(questions: dict[Run, dict[str, Hashable]], ids_stated: bool) -> tuple[str, list[Answer]] | None:
+def _conflict(questions: Questions, ids_stated: bool) -> tuple[str, list[Answer]] | None:
     """Runs may number the same questions differently. They may not ask different ones under one id.
 
     If the user states that ids mean questions, only a question that stands under another id contradicts that.
     """
     if len(questions) == 1:
         return None
-    sets = {run: Counter(own.values()) for run, own in questions.items()}
-    matched = len(set[Hashable]().union(*sets.values())) in map(len, sets.values())
-    if matched and not ids_stated and all(run.ids == set(own) for run, own in questions.items()):
+    times_asked = {run: Counter(own.values()) for run, own in questions.items()}
+    every_question = set[Hashable]().union(*times_asked.values())
+    one_run_asks_all = len(every_question) in map(len, times_asked.values())
+    if one_run_asks_all and not ids_stated and _all_ids_have_questions(questions):
         return None
-    first: dict[str, Run] = {}
-    clashes = [
-        (id, other, run)
-        for run, own in questions.items()
-        for id, question in own.items()
-        if questions[other := first.setdefault(id, run)][id] != question
-    ]
-    moved = [(id, other, run) for id, other, run in clashes if sets[run][questions[other][id]] == 1]
-    if not (moved if ids_stated else clashes):
+    clashes = _clashes(questions)
+    # In these, the later run does ask the first one's question, but under another id.
+    moved = [clash for clash in clashes if times_asked[clash.later][questions[clash.first][clash.id]] == 1]
+    if not clashes or (ids_stated and not moved):
         return None
-    id, other, run = (moved or clashes)[0]
-    problem = f"Different questions share an id: {shown(id)} is one question in {other.file} and another in {run.file}."
-    if matched and ids_stated:
+
+    clash = (moved or clashes)[0]
+    problem = (
+        f"Different questions share an id: {shown(clash.id)} is one question in {clash.first.file} and another in "
+        f"{clash.later.file}."
+    )
+    if one_run_asks_all and ids_stated:
         by_content = Answer("To match them by content", {"id_column": None})
         return f"{problem} Leave out --id-column, so that questions are matched by their content.", [by_content]
     problem += " Run every candidate on the same version of the data, and give any shuffle a seed."
-    answers = {each: {sample.id: sample.answer for sample in each.samples} for each in questions}
-    if moved or any(answers[one][id] != answers[two][id] for id, one, two in clashes):
+    if moved or _targets_differ(clashes, questions):
         return problem, []
     meaning = "Only if the questions are the same, and differ just in wording or in how an image was logged"
-    return problem, [Answer(meaning, {"id_column": [run.id_name]})]
+    return problem, [Answer(meaning, {"id_column": [clash.later.id_name]})]
+
+
+def _all_ids_have_questions(questions: Questions) -> bool:
+    return all(run.ids == set(own) for run, own in questions.items())
+
+
+def _clashes(questions: Questions) -> list[_Clash]:
+    first_with_id: dict[str, Run] = {}
+    clashes = []
+    for run, own in questions.items():
+        for id, question in own.items():
+            first = first_with_id.setdefault(id, run)
+            if questions[first][id] != question:
+                clashes.append(_Clash(id, first, run))
+    return clashes
+
+
+def _targets_differ(clashes: Sequence[_Clash], runs: Iterable[Run]) -> bool:
+    targets = {run: {sample.id: sample.answer for sample in run.samples} for run in runs}
+    return any(targets[clash.first][clash.id] != targets[clash.later][clash.id] for clash in clashes)
 
 
 def _without_template(wordings: dict[Hashable, str]) -> dict[Hashable, str]:
@@ -157,7 +185,7 @@ def _share_a_phrase(one: Sample, other: Sample) -> bool:
     return one.answer == other.answer != "" and SequenceMatcher(None, *words).find_longest_match().size >= enough
 
 
-def _reworded(tasks: Iterable[Sequence[Run]], keys: dict[Run, dict[str, Hashable]]) -> dict[Hashable, Hashable]:
+def _reworded(tasks: Iterable[Sequence[Run]], keys: Questions) -> dict[Hashable, Hashable]:
     """The questions that an earlier task asks too, inside another prompt or beside other fields.
 
     A short or lone match can be chance, as with "Which of these is true?". Half of a task cannot. Nor is a short match
@@ -168,7 +196,8 @@ def _reworded(tasks: Iterable[Sequence[Run]], keys: dict[Run, dict[str, Hashable
     whole: dict[Hashable, Sample] = {}
     same: dict[Hashable, Hashable] = {}
     for number, runs in enumerate(tasks):
-        whole |= (own := {keys[run][s.id]: s for run in runs for s in run.samples if s.wording})
+        own = {keys[run][sample.id]: sample for run in runs for sample in run.samples if sample.wording}
+        whole |= own
         wordings = {key: sample.wording for key, sample in own.items()}
         sizes.append(len(wordings))
         matches: dict[int, dict[Hashable, Hashable]] = {}
@@ -189,7 +218,11 @@ def _reworded(tasks: Iterable[Sequence[Run]], keys: dict[Run, dict[str, Hashable
 
 
 def _name_the_unnamed(runs: Sequence[Run]) -> None:
-    """A sample that a log only counts is, as far as may be, one that another run holds."""
+    """Give ids to the absent samples that a log counts but does not name.
+
+    Each takes an id that another run has and its own run lacks, while there are any. It is most likely that example,
+    which would otherwise be counted twice.
+    """
     if not any(run.absent for run in runs):
         return
     named = sorted({id for run in runs for id in run.ids if not id.startswith(UNNAMED)})
@@ -200,36 +233,57 @@ def _name_the_unnamed(runs: Sequence[Run]) -> None:
         run.absent = [names.get(id, id) for id in run.absent]
 
 
-def _keys(runs: Sequence[Run], options: ReadOptions, findings: Findings) -> dict[Run, dict[str, Hashable]]:
+def _keys(runs: Sequence[Run], options: ReadOptions, findings: Findings) -> Questions:
     """For runs that must agree on their ids: a key for each id, which is equal where the question is."""
     _name_the_unnamed(runs)
-    questions = {run: _questions(run) for run in runs}
-    # Other fields than the id may well mean a question, however the runs number theirs.
-    by_id = all(name in ("id", runs[0].id_name) for name in options.id_column)
-    conflict = _conflict(questions, ids_stated=bool(options.id_column)) if by_id else None
-    if conflict and not _conflict(questions, ids_stated=True) and _only_prompts_differ(runs):
-        findings.notes.append("The runs put the same questions in different prompts, so they were matched by id.")
-        first = {id: question for run in reversed(runs) for id, question in questions[run].items()}
-        questions = dict.fromkeys(runs, first)
-    elif conflict:
-        findings.add_problem(*conflict)
-        questions = {run: {} for run in runs}
-    elif options.id_column:
-        questions = _stated_questions(runs, options.id_column, findings)
-    else:
-        for run in runs:
-            _ask_if_in_doubt(run, questions[run], findings)
-    usual = {id: question for each in questions.values() for id, question in each.items()}
-    if any(usual[id] != question for each in questions.values() for id, question in each.items()):
+    questions = _settled_questions(runs, options.id_column, findings)
+    usual = _by_id(questions.values())
+    if any(usual[id] != question for own in questions.values() for id, question in own.items()):
         findings.notes.append("The runs number their questions differently, so they were matched by content.")
     task = runs[0].task
-    return {run: {id: questions[run].get(id) or usual.get(id) or (task, id, None) for id in run.ids} for run in runs}
+    keys: Questions = {}
+    for run in runs:
+        own = questions[run]
+        # An id whose question this run lacks has that of another run, or else is known by the id alone.
+        keys[run] = {id: own.get(id) or usual.get(id) or (task, id, None) for id in run.ids}
+    return keys
+
+
+def _by_id(of_runs: Iterable[dict[str, Hashable]]) -> dict[str, Hashable]:
+    """The question of each id. Where the runs differ, the last one's stands."""
+    return {id: question for own in of_runs for id, question in own.items()}
+
+
+def _settled_questions(runs: Sequence[Run], id_columns: Sequence[str], findings: Findings) -> Questions:
+    """The questions of the ids that have one: by the samples' content, or by the fields that the user states."""
+    questions = {run: _questions(run) for run in runs}
+    # Other fields than the id may well mean a question, however the runs number theirs.
+    must_agree_on_ids = all(name in ("id", runs[0].id_name) for name in id_columns)
+    conflict = _conflict(questions, ids_stated=bool(id_columns)) if must_agree_on_ids else None
+    if conflict:
+        return _despite_conflict(questions, conflict, findings)
+    if id_columns:
+        return _stated_questions(runs, id_columns, findings)
+    for run in runs:
+        _ask_if_in_doubt(run, questions[run], findings)
+    return questions
+
+
+def _despite_conflict(questions: Questions, conflict: tuple[str, list[Answer]], findings: Findings) -> Questions:
+    """Runs that differ only in their prompts are matched by id. Any other conflict is a problem in the findings."""
+    runs = list(questions)
+    if not _conflict(questions, ids_stated=True) and _only_prompts_differ(runs):
+        findings.notes.append("The runs put the same questions in different prompts, so they were matched by id.")
+        as_first_asked = _by_id(reversed(questions.values()))
+        return dict.fromkeys(runs, as_first_asked)
+    findings.add_problem(*conflict)
+    return {run: {} for run in runs}
 
 
 def find_examples(runs: Sequence[Run], options: ReadOptions, by_task: bool, findings: Findings) -> Examples:
     """With `by_task` the tasks are candidates, so they must agree on their ids as the runs of one task must."""
     tasks = [list(runs)] if by_task else grouped(runs, lambda run: run.task)
-    keys: dict[Run, dict[str, Hashable]] = {}
+    keys: Questions = {}
     for own in tasks:
         keys |= _keys(own, options, findings)
     same = _reworded(tasks, keys) if len(tasks) > 1 else {}
@@ -245,10 +299,10 @@ def find_examples(runs: Sequence[Run], options: ReadOptions, by_task: bool, find
         example.seen.append((run, id, sample))
     repeated = sum(example.has_several_ids for example in examples.values())
     if repeated:
-        findings.notes.append(
-            f"{repeated:,} of the {len(examples):,} questions stand under several ids or tasks. Each counts once."
-            + " If the tasks are prompts to choose from, say --candidate-column task." * share_questions(runs)
-        )
+        note = f"{repeated:,} of the {len(examples):,} questions stand under several ids or tasks. Each counts once."
+        if share_questions(runs):
+            note += " If the tasks are prompts to choose from, say --candidate-column task."
+        findings.notes.append(note)
     return found
 
 

@@ -197,17 +197,34 @@ def _settings(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def _absent(header: dict[str, Any], present: set[tuple[str, int]], name: str) -> list[str]:
-    dataset, config = header["eval"].get("dataset") or {}, header["eval"].get("config") or {}
+    """An id for each epoch of a sample that was due, and that the log does not hold."""
+    dataset = header["eval"].get("dataset") or {}
+    config = header["eval"].get("config") or {}
     epochs = int(config.get("epochs") or 1)
-    ids = list(dict.fromkeys([*map(text, dataset.get("sample_ids") or []), *(id for id, _ in sorted(present))]))
-    due = int((header.get("results") or {}).get("total_samples") or 0) // epochs
-    if not due and not dataset.get("sample_ids") and not config.get("sample_id"):
-        limit, size = config.get("limit"), int(dataset.get("samples") or 0)
-        due = len(range(size)[slice(*map(int, limit)) if isinstance(limit, list) else slice(int(limit or size))])
-    due = max(due, int((header["eval"].get("shards") or {}).get("sample_count") or 0))
+    planned_ids = [text(id) for id in dataset.get("sample_ids") or []]
+    held_ids = [id for id, _ in sorted(present)]
+    ids = list(dict.fromkeys(planned_ids + held_ids))
+    due = _samples_due(header, dataset, config, epochs)
     check_due(name, len(present), max(due, len(ids)) * epochs)
     ids += unnamed(len(ids), due)
     return [id for id in ids for epoch in range(1, epochs + 1) if (id, epoch) not in present]
+
+
+def _samples_due(header: dict[str, Any], dataset: dict[str, Any], config: dict[str, Any], epochs: int) -> int:
+    """How many samples the header counts, without their epochs. It is 0 if the header only lists their ids."""
+    results = header.get("results") or {}
+    due = int(results.get("total_samples") or 0) // epochs
+    lists_ids = dataset.get("sample_ids") or config.get("sample_id")
+    if not due and not lists_ids:
+        due = _rows_within(config.get("limit"), int(dataset.get("samples") or 0))
+    shards = header["eval"].get("shards") or {}
+    return max(due, int(shards.get("sample_count") or 0))
+
+
+def _rows_within(limit: Any, size: int) -> int:
+    """How many of a data set's rows a limit takes. It is a count, a list of a start and an end, or None."""
+    taken = slice(*map(int, limit)) if isinstance(limit, list) else slice(int(limit or size))
+    return len(range(size)[taken])
 
 
 def _added(spec: dict[str, Any], ids: set[str]) -> int:

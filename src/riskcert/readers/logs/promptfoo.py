@@ -213,31 +213,59 @@ def _runs(
     results: list[Any],
     repeat: int = 1,
 ) -> list[Run]:
-    names = [_name(prompt, prompt.get("provider")) for prompt in prompts]
-    short = [name if len(name) <= 80 else name[:77] + "..." for name in names]
-    names = [name if short.count(name) == 1 else f"{name} #{j + 1}" for j, name in enumerate(short)]
-    runs = {j: Run(TOOL, [source], name, "", [], question_name="vars") for j, name in enumerate(names)}
-    for column, sample in found:
-        runs[column].samples.append(sample)
-    _number_hidden_tests([sample for run in runs.values() for sample in run.samples], repeat)
-    templates = [text(prompt.get(key)) for prompt in prompts for key in ("raw", "label", "display")]
-    _mark_conversations(list(runs.values()), any(map(_HISTORY.search, templates)))
-    judged = {metric for result in results for metric in _judged(list(_assertions(result)))}
-    counts = [Counter(sample.id for sample in run.samples) for run in runs.values()]
-    due: Counter[str] = Counter()
-    for count in counts:
-        due |= count
-    for run, count, prompt in zip(runs.values(), counts, prompts, strict=True):
-        run.absent = list((due - count).elements())
-        # A metric's name may be a template, and then any named score could be the judge's.
-        run.judged = set(run.metrics) if any("{{" in metric for metric in judged) else judged
+    """A run for each prompt. `found` has each sample with the position of its prompt."""
+    runs = _runs_with_samples(source, _candidate_names(prompts), found)
+    _number_hidden_tests([sample for run in runs for sample in run.samples], repeat)
+    _mark_conversations(runs, _shows_history(prompts))
+    _mark_judged(runs, results)
+    n_due = _mark_absent(runs)
+    for run, prompt in zip(runs, prompts, strict=True):
         run.settings = {"prompt": prompt.get("raw") or prompt.get("id")}
         totals = prompt.get("metrics") or {}
         tests = sum(totals.get(key) or 0 for key in ("testPassCount", "testFailCount", "testErrorCount"))
-        if tests > due.total():
-            raise InputError(f"{source.name} counts {tests:,} tests but holds {due.total():,}. Export all of them.")
+        if tests > n_due:
+            raise InputError(f"{source.name} counts {tests:,} tests but holds {n_due:,}. Export all of them.")
         run.reported = _reported(totals, tests)
+    return runs
+
+
+def _candidate_names(prompts: list[dict[str, Any]]) -> list[str]:
+    """Long names are cut short, and those that are then equal get their prompt's number."""
+    names = [_name(prompt, prompt.get("provider")) for prompt in prompts]
+    short = [name if len(name) <= 80 else name[:77] + "..." for name in names]
+    return [name if short.count(name) == 1 else f"{name} #{number}" for number, name in enumerate(short, start=1)]
+
+
+def _runs_with_samples(source: Source, names: list[str], found: Iterable[tuple[int, Sample]]) -> list[Run]:
+    # A list would take a damaged, negative position for one of its last runs.
+    runs = {column: Run(TOOL, [source], name, "", [], question_name="vars") for column, name in enumerate(names)}
+    for column, sample in found:
+        runs[column].samples.append(sample)
     return list(runs.values())
+
+
+def _shows_history(prompts: list[dict[str, Any]]) -> bool:
+    templates = [text(prompt.get(key)) for prompt in prompts for key in ("raw", "label", "display")]
+    return any(map(_HISTORY.search, templates))
+
+
+def _mark_judged(runs: list[Run], results: list[Any]) -> None:
+    judged = {metric for result in results for metric in _judged(list(_assertions(result)))}
+    # A metric's name may be a template, and then any named score could be the judge's.
+    has_template = any("{{" in metric for metric in judged)
+    for run in runs:
+        run.judged = set(run.metrics) if has_template else judged
+
+
+def _mark_absent(runs: list[Run]) -> int:
+    """Each test is due as often as any run holds it. Returns how many samples that makes for one run."""
+    held = [Counter(sample.id for sample in run.samples) for run in runs]
+    due: Counter[str] = Counter()
+    for counts in held:
+        due |= counts
+    for run, counts in zip(runs, held, strict=True):
+        run.absent = list((due - counts).elements())
+    return due.total()
 
 
 def _of_summary(source: Source, summary: dict[str, Any], repeat: int) -> list[Run]:
