@@ -175,38 +175,68 @@ def name_several_metrics(columns: Sequence[str]) -> bool:
 
 def _unlike_kinds(survey: Survey, roles: Roles, values: Sequence[Column]) -> str | None:
     """Rivals are kept and scored alike. Verdicts beside probabilities are more likely two things about one system."""
-    parents = {c.name.rpartition(".")[0] if c.name in survey.table.nested else "" for c in values}
-    if len(parents) > 1 and len({column.leaf for column in values}) > 1:
+    if _lie_apart(survey.table, values):
         return "they do not lie side by side in the records"
     if survey.height < FEW_ROWS or len(values) > FEW_ROWS:
         return None
     graded = [column for column in values if column.has_fractions and column.distinct > 10]
-    verdicts = [column for column in values if column.is_whole and column.distinct == 2]
-    if roles.label and not survey.columns[roles.label].has_fractions:
-        verdicts = [column for column in values if column.is_text or (column.is_whole and column.distinct <= 10)]
-    if graded and verdicts:
-        return f"{shown(verdicts[0].name)} has few values where {shown(graded[0].name)} is finely graded"
+    coarse = _with_few_values(survey, roles, values)
+    if graded and coarse:
+        return f"{shown(coarse[0].name)} has few values where {shown(graded[0].name)} is finely graded"
     return None
+
+
+def _lie_apart(table: Table, values: Sequence[Column]) -> bool:
+    """Whether the columns come from different objects of the records, and from keys of different names."""
+    parents = {column.name.rpartition(".")[0] if column.name in table.nested else "" for column in values}
+    keys = {column.leaf for column in values}
+    return len(parents) > 1 and len(keys) > 1
+
+
+def _with_few_values(survey: Survey, roles: Roles, values: Sequence[Column]) -> list[Column]:
+    """The columns of predicted classes, if the table has true classes; otherwise those of verdicts."""
+    if roles.label and not survey.columns[roles.label].has_fractions:
+        return [column for column in values if column.is_text or (column.is_whole and column.distinct <= 10)]
+    return [column for column in values if column.is_whole and column.distinct == 2]
 
 
 def _named_as_metrics(survey: Survey, values: Sequence[Column]) -> str | None:
+    """Why the columns' names suggest metrics of one system; None if they do not."""
+    metrics = _sounding_like_metrics(values)
+    if metrics:
+        return f"{shown(metrics[0].name)} sounds like a metric, not a candidate"
     words = [column.word for column in values]
-    # Among candidates called f1, f2 and f3, the first is no F-score.
-    metrics = [c for c in values if names.metric_named(c.word) and (c.word != "f1" or "f2" not in words)]
-    results = [column for column in values if names.RESULT.fullmatch(column.word)] or metrics
-    if results:
-        return f"{shown(results[0].name)} sounds like a metric, not a candidate"
     if any(map(names.MODEL.search, words)):
         return None
-    # A name's last word says what it is: "topic_adherence" is a metric, and "bleu_tuned" a model.
-    endings = [word.rpartition("_")[2] for word in words]
-    likely = [end for word, end in zip(words, endings, strict=True) if _could_name_metric(word, end)]
-    are_likely = len(set(likely)) > 1 and 2 * len(likely) >= len(words)
     are_grouped = all(re.match(r"(?i)(feedback|metrics?|evaluators?)[./:]", column.name) for column in values)
-    responses = [c for c in survey.columns.values() if c.is_text and names.RESPONSE.fullmatch(c.leaf)]
-    if are_likely or are_grouped or len(responses) == 1:
+    if _half_could_name_metrics(words) or are_grouped or _has_one_response(survey):
         return "they may be metrics of one system, not candidates"
     return None
+
+
+def _sounding_like_metrics(values: Sequence[Column]) -> list[Column]:
+    results = [column for column in values if names.RESULT.fullmatch(column.word)]
+    if results:
+        return results
+    metrics = [column for column in values if names.metric_named(column.word)]
+    if any(column.word == "f2" for column in values):
+        # Among candidates called f1, f2 and f3, the first is no F-score.
+        return [column for column in metrics if column.word != "f1"]
+    return metrics
+
+
+def _half_could_name_metrics(words: Sequence[str]) -> bool:
+    """A name's last word says what it is: "topic_adherence" is a metric, and "bleu_tuned" a model."""
+    endings = [word.rpartition("_")[2] for word in words]
+    likely = [ending for word, ending in zip(words, endings, strict=True) if _could_name_metric(word, ending)]
+    return len(set(likely)) > 1 and 2 * len(likely) >= len(words)
+
+
+def _has_one_response(survey: Survey) -> bool:
+    """Whether one column holds a system's answers. Several candidates would each have their own."""
+    texts = [column for column in survey.columns.values() if column.is_text]
+    responses = [column for column in texts if names.RESPONSE.fullmatch(column.leaf)]
+    return len(responses) == 1
 
 
 def _could_name_metric(word: str, ending: str) -> bool:

@@ -54,7 +54,9 @@ def _one_table(parts: Sequence[Table], roles: Roles, scoring: Metric, spread: Sp
             if len(roles.values) == 1:
                 raise
             raise InputError(f"{error} If the column is no candidate, name it with --id-column or --ignore.") from None
-    notes = describe(roles, names) + [f"The {len(parts):,} files were read as one table."] * (len(parts) > 1)
+    notes = describe(roles, names)
+    if len(parts) > 1:
+        notes.append(f"The {len(parts):,} files were read as one table.")
     return results_from_totals(totals, names, roles, scoring, notes)
 
 

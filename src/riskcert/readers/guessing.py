@@ -28,18 +28,12 @@ def find_roles(
     """The first rows that are read, and each column's role. `unshared` columns have other values in another file."""
     roles = _stated_roles(table, options)
     survey = Survey(table, _first_rows(table, roles), options, scoring)
-    ignored = [column_named(table, name, "--ignore") for name in options.ignore]
-    survey.take([*ignored, *roles.ids, *roles.candidates, *roles.values, roles.label, roles.pooled])
-    survey.take(name for name, wanted in roles.keep.items() if wanted)
-    # The ids may serve as the groups or the slices too.
-    survey.take(name for name in (roles.groups, roles.by) if name and not names.ID.fullmatch(names.plain(name)))
-    if roles.keep:
-        survey.take(name for name, column in survey.columns.items() if _is_for_other_rows(column, table))
+    _take_stated_columns(survey, roles)
 
     predictions = _predictions(survey, roles) if roles.label and not roles.values else []
     survey.take(predictions)
     if not roles.candidates and options.layout != "wide" and not options.candidates:
-        roles.candidates = [name for name, column in survey.free.items() if _lists_candidates(column)]
+        roles.candidates = _find_candidates(survey)
         survey.take(roles.candidates)
     if not roles.ids and not roles.by_order:
         roles.ids = _find_id(survey, roles, unshared)
@@ -48,12 +42,28 @@ def find_roles(
     if not roles.values:
         roles.values = _find_values(survey, roles, predictions)
 
-    used = {*roles.values, *roles.key_columns(table)}
     roles.layout = "long" if roles.candidates or options.layout == "long" else "wide"
-    roles.unused = [name for name in table.columns if name not in used]
-    roles.blank = [name for name in roles.unused if name.startswith("Unnamed: ") and survey.columns[name].is_blank]
+    _list_unused_columns(survey, roles)
     name_metric(table, roles, options.metric)
     return survey, roles
+
+
+def _take_stated_columns(survey: Survey, roles: Roles) -> None:
+    """Keep the columns that the options account for from being given another role."""
+    table = survey.table
+    ignored = [column_named(table, name, "--ignore") for name in survey.options.ignore]
+    survey.take([*ignored, *roles.ids, *roles.candidates, *roles.values, roles.label, roles.pooled])
+    survey.take(name for name, wanted in roles.keep.items() if wanted)
+    # The ids may serve as the groups or the slices too.
+    survey.take(name for name in (roles.groups, roles.by) if name and not names.ID.fullmatch(names.plain(name)))
+    if roles.keep:
+        survey.take(name for name, column in survey.columns.items() if _is_for_other_rows(column, table))
+
+
+def _list_unused_columns(survey: Survey, roles: Roles) -> None:
+    used = {*roles.values, *roles.key_columns(survey.table)}
+    roles.unused = [name for name in survey.table.columns if name not in used]
+    roles.blank = [name for name in roles.unused if name.startswith("Unnamed: ") and survey.columns[name].is_blank]
 
 
 def _stated_roles(table: Table, options: ReadOptions) -> Roles:
@@ -173,6 +183,10 @@ def _may_name_rows(column: Column) -> bool:
     return column.is_counter or any(pattern.fullmatch(column.word) for pattern in patterns)
 
 
+def _find_candidates(survey: Survey) -> list[str]:
+    return [name for name, column in survey.free.items() if _lists_candidates(column)]
+
+
 def _lists_candidates(column: Column) -> bool:
     """Whether a column called "model" or the like holds names. Numbers from 0 or 1 upwards could number repeats."""
     if not names.CANDIDATE.fullmatch(column.word):
@@ -232,37 +246,61 @@ def _could_be_id(survey: Survey, column: Column) -> bool:
 
 
 def _find_id(survey: Survey, roles: Roles, unshared: Collection[str]) -> list[str]:
-    table, possible = survey.table, possible_ids(survey)
-    named = [column for column in possible if naming_of(table, column.name) is Naming.ID]
+    """The column that names the examples, as a list of one; or no column."""
+    possible = possible_ids(survey)
+    named = [column for column in possible if naming_of(survey.table, column.name) is Naming.ID]
     # An id that never changes names the whole file, if another column can name its rows.
-    found = [column for column in possible if column.distinct > 1 or survey.height == 1] or named
-    if found and found[0].name in unshared:
-        shared = [column for column in found if column.name not in unshared and column.has_small_sets]
-        found = [column for column in shared if not _only_counts_rows(table, column)] or found
-
-    def is_enough(column: Column) -> bool:
-        """Rows that share a value count as one example only if a name or the candidates' column explains it."""
-        naming = naming_of(table, column.name)
-        is_explained = naming is not Naming.NONE or bool(roles.candidates)
-        return naming is Naming.ID or column.is_unique or (is_explained and (column.has_small_sets or len(found) == 1))
-
-    enough = [column.name for column in found if is_enough(column)]
+    varying = [column for column in possible if column.distinct > 1 or survey.height == 1]
+    rivals = _preferring_shared(survey.table, varying or named, unshared)
+    fitting = [column for column in rivals if _is_enough_as_id(survey.table, roles, column, len(rivals) == 1)]
     if roles.candidates and survey.distinct(*roles.candidates) > 1:
-        # The candidates of a long table share their examples, so a column that differs in every row is not the id.
-        repeating = [name for name in enough if not survey.columns[name].is_unique]
-        enough = repeating or [column.name for column in named]
-    return enough[:1]
+        fitting = _repeating(fitting) or named
+    return [fitting[0].name] if fitting else []
+
+
+def _repeating(columns: list[Column]) -> list[Column]:
+    """The candidates of a long table share their examples, so a column that differs in every row is not the id."""
+    return [column for column in columns if not column.is_unique]
+
+
+def _preferring_shared(table: Table, columns: list[Column], unshared: Collection[str]) -> list[Column]:
+    """If the likeliest id has other values in another file, those columns that could match the files' rows instead."""
+    if not columns or columns[0].name not in unshared:
+        return columns
+    shared = [column for column in columns if column.name not in unshared and column.has_small_sets]
+    return [column for column in shared if not _only_counts_rows(table, column)] or columns
+
+
+def _is_enough_as_id(table: Table, roles: Roles, column: Column, has_no_rival: bool) -> bool:
+    """Rows that share a value count as one example only if a name or the candidates' column explains it."""
+    naming = naming_of(table, column.name)
+    if naming is Naming.ID or column.is_unique:
+        return True
+    is_explained = naming is not Naming.NONE or bool(roles.candidates)
+    return is_explained and (column.has_small_sets or has_no_rival)
 
 
 def _find_values(survey: Survey, roles: Roles, predictions: Sequence[str]) -> list[str]:
     """Every column of numbers that could be results. Those that are put aside for now go to `roles.pending`."""
-    numeric = [column for column in survey.free.values() if not column.is_text and not _numbers_rows(survey, column)]
-    numeric = [column for column in numeric if not _lists_settings(survey, roles, column)]
+    numeric = [column for column in survey.free.values() if _could_hold_results(survey, roles, column)]
     roles.pending = [column.name for column in numeric if _awaits_more_rows(survey, roles, column)]
-    numeric = [column for column in numeric if column.name not in roles.pending]
+    settled = [column for column in numeric if column.name not in roles.pending]
     if roles.label:
-        others = {column.name for column in numeric if _could_predict(survey, roles, column)}
-        return [name for name in survey.table.columns if name in predictions or name in others]
+        return _all_predictions(survey, roles, settled, predictions)
+    return _without_measurements(survey, settled)
+
+
+def _could_hold_results(survey: Survey, roles: Roles, column: Column) -> bool:
+    return not (column.is_text or _numbers_rows(survey, column) or _lists_settings(survey, roles, column))
+
+
+def _all_predictions(survey: Survey, roles: Roles, numeric: Sequence[Column], known: Sequence[str]) -> list[str]:
+    """The `known` columns of predictions and those of numbers that could be more, in the table's order."""
+    others = {column.name for column in numeric if _could_predict(survey, roles, column)}
+    return [name for name in survey.table.columns if name in known or name in others]
+
+
+def _without_measurements(survey: Survey, numeric: Sequence[Column]) -> list[str]:
     inside = [column for column in numeric if not column.share_outside]
     kept = [column for column in numeric if not _is_measurement(survey, column, inside)]
     # With nothing else to read, the range is more likely wrong than the table empty.

@@ -191,54 +191,98 @@ def _partition(content: Any, extra: dict[str, Any], number: int) -> ColumnarTabl
 def results_from_dask(
     data: Any, scoring: Metric, groups: Any, by: Any, certificates: Sequence[Certificate] = ()
 ) -> LossTable:
+    if hasattr(data, "chunks"):
+        return _from_dask_array(data, scoring, groups, by, certificates)
+    return _from_dask_frame(data, scoring, groups, by, certificates)
+
+
+def _from_dask_frame(
+    frame: Any, scoring: Metric, groups: Any, by: Any, certificates: Sequence[Certificate]
+) -> LossTable:
     from dask.base import compute
+    from dask.delayed import delayed
+
+    pieces = frame.to_delayed()
+    # Counting the rows takes a pass over the frame, and only labels that are given row by row need the counts.
+    if isinstance(groups, str | None) and isinstance(by, str | None):
+        heights = [0 for _ in pieces]
+    else:
+        heights = list(compute(*map(delayed(len), pieces)))
+    labels = _Labels(groups, by, lambda: sum(heights))
+    return _from_partitions(pieces, heights, labels, scoring, certificates)
+
+
+def _from_dask_array(
+    array: Any, scoring: Metric, groups: Any, by: Any, certificates: Sequence[Certificate]
+) -> LossTable:
+    matrix = _in_whole_rows(array)
+    pieces = list(matrix.to_delayed().ravel())
+    heights = matrix.chunks[0]
+    if not sum(heights):
+        raise InputError("The results have no rows.")
+    if groups is None and by is None:
+        return _from_unlabelled_chunks(pieces, heights, matrix.shape[1], scoring)
+    if isinstance(groups, str) or isinstance(by, str):
+        raise InputError("An array has no named columns: groups and by must give a label for each row.")
+    labels = _Labels(groups, by, lambda: sum(heights))
+    return _from_partitions(pieces, heights, labels, scoring, certificates, bare=True)
+
+
+def _in_whole_rows(array: Any) -> Any:
+    """A Dask array as a matrix whose chunks have known heights and every column."""
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or array.size == 0:
+        raise InputError(f"The results must be a table of numbers; got shape {array.shape} and type {array.dtype}.")
+    if np.isnan(array.size):
+        array = array.copy().compute_chunk_sizes()
+    if array.ndim == 1:
+        array = array[:, None]
+    return array.rechunk({1: -1})
+
+
+def _from_unlabelled_chunks(pieces: Sequence[Any], heights: Sequence[int], width: int, scoring: Metric) -> LossTable:
+    """Without groups or slices, the workers send only their chunks' sums."""
+    from riskcert.readers.cluster import on_dask
+
+    tops = list(accumulate(heights, initial=0))
+
+    def scored(column: str | None, scoring: Metric) -> LossTable:
+        def blocks(labelled: bool) -> Iterator[Block]:
+            for values in on_dask(_chunk_itself, pieces, _AT_ONCE):
+                yield from LossTable.of(values, scoring=scoring).blocks()
+
+        if column is not None:
+            raise InputError(f"An array holds one metric, so it has no {column!r}. Give a long table or logs.")
+        parts = [[piece, top] for piece, top in zip(pieces, tops, strict=False)]
+        sums = reduce(Sums.__add__, on_dask(partial(_chunk_sums, scoring=scoring), parts))
+        return LossTable(**vars(sums), names=range(width), scoring=scoring, units=Units(blocks), read_other=scored)
+
+    return scored(None, scoring)
+
+
+def _from_partitions(
+    pieces: Sequence[Any],
+    heights: Sequence[int],
+    labels: _Labels,
+    scoring: Metric,
+    certificates: Sequence[Certificate],
+    bare: bool = False,
+) -> LossTable:
+    """Each piece is read as a table with its own rows' labels. In `bare` pieces, every column is a candidate."""
     from dask.delayed import delayed
 
     from riskcert.readers.cluster import on_dask
 
-    is_array = hasattr(data, "chunks")
-    if is_array:
-        if data.dtype.kind not in "biuf" or data.ndim not in (1, 2) or data.size == 0:
-            raise InputError(f"The results must be a table of numbers; got shape {data.shape} and type {data.dtype}.")
-        data = data.copy().compute_chunk_sizes() if np.isnan(data.size) else data
-        data = (data[:, None] if data.ndim == 1 else data).rechunk({1: -1})
-        pieces, heights = list(data.to_delayed().ravel()), data.chunks[0]
-    else:
-        labelled = not (isinstance(groups, str | None) and isinstance(by, str | None))
-        pieces = data.to_delayed()
-        heights = compute(*map(delayed(len), pieces)) if labelled else [0] * len(pieces)
-    edges = list(accumulate(heights, initial=0))
-    if is_array and not edges[-1]:
-        raise InputError("The results have no rows.")
-
-    if is_array and groups is None and by is None:
-
-        def scored(column: str | None, scoring: Metric) -> LossTable:
-            def blocks(labelled: bool) -> Iterator[Block]:
-                for values in on_dask(_chunk_itself, pieces, _AT_ONCE):
-                    yield from LossTable.of(values, scoring=scoring).blocks()
-
-            if column is not None:
-                raise InputError(f"An array holds one metric, so it has no {column!r}. Give a long table or logs.")
-            parts = [list(each) for each in zip(pieces, edges, strict=False)]
-            sums = reduce(Sums.__add__, on_dask(partial(_chunk_sums, scoring=scoring), parts))
-            names = range(data.shape[1])
-            return LossTable(**vars(sums), names=names, scoring=scoring, units=Units(blocks), read_other=scored)
-
-        return scored(None, scoring)
-    if is_array and (isinstance(groups, str) or isinstance(by, str)):
-        raise InputError("An array has no named columns: groups and by must give a label for each row.")
-    labels = _Labels(groups, by, lambda: edges[-1])
-    parts = [
-        delayed(_partition)(piece, {name: codes[top:end] for name, codes in labels.columns.items()}, number)
-        for number, (piece, (top, end)) in enumerate(zip(pieces, pairwise(edges), strict=True))
-    ]
+    spans = pairwise(accumulate(heights, initial=0))
+    parts = []
+    for number, (piece, (top, end)) in enumerate(zip(pieces, spans, strict=True)):
+        own_labels = {name: codes[top:end] for name, codes in labels.columns.items()}
+        parts.append(delayed(_partition)(piece, own_labels, number))
     # Only the first rows of the first partition that has any come to this machine.
-    heads = (next(on_dask(_head, [part]), None) for part in parts)
-    first = next((head for head in heads if head is not None), None)
+    heads = (head for part in parts for head in on_dask(_head, [part]))
+    first = next(heads, None)
     if first is None:
         raise InputError("The results have no rows.")
-    return _results(first, parts, labels, scoring, partial(on_dask, at_once=_AT_ONCE), certificates, bare=is_array)
+    return _results(first, parts, labels, scoring, partial(on_dask, at_once=_AT_ONCE), certificates, bare)
 
 
 def _head(table: ColumnarTable) -> Iterator[ColumnarTable]:

@@ -214,31 +214,45 @@ def _ask_about_runs(tables: Sequence[Table]) -> None:
 
 
 def _transposed(table: Table, options: ReadOptions) -> Roles:
+    """The roles in a table with a row for each candidate and a column for each example."""
     if options.id_column or options.label_column or options.metric or options.task or options.where:
         raise InputError("--layout transposed takes no --id-column, --label-column, --metric, --task or --where.")
     ignored = [column_named(table, name, "--ignore") for name in options.ignore]
-    words = {name: names.plain(name) for name in table.columns if name not in ignored}
-    naming = [column_named(table, name, "--candidate-column") for name in options.candidate_column]
-    naming = naming or [name for name, word in words.items() if names.CANDIDATE.fullmatch(word)]
-    if words and not naming:
-        name, word = next(iter(words.items()))
-        numbered = names.ID.fullmatch(word) or names.INDEX.fullmatch(word)
-        if not numbered and all(map(is_value, labels_of(table.head[name]).drop_nulls())):
-            raise InputError(
-                f"{table.name} needs the candidates' names in its first column, but {shown(name)} holds numbers. Add "
-                "the names, or say which column has them with --candidate-column."
-            )
-        naming = [name]
-    values = [name for name, word in words.items() if name not in naming and not _is_no_example(name, word)]
-    if not values or doubts.name_several_metrics(values):
-        raise InputError(
-            f"{table.name} has no column for an example; its columns are {listed(table.columns)}. For a table of "
-            "means, leave out --layout."
-        )
+    columns = [name for name in table.columns if name not in ignored]
+    naming = _columns_naming_rows(table, columns, options.candidate_column)
+    values = _columns_of_examples(table, columns, naming)
     used = {*naming, *values}
     unused = [name for name in table.columns if name not in used]
     keep = {naming[0]: options.candidates} if options.candidates else {}
     return Roles(values, candidates=naming, unused=unused, keep=keep, layout="transposed", repeats=options.repeats)
+
+
+def _columns_naming_rows(table: Table, columns: Sequence[str], stated: Sequence[str]) -> list[str]:
+    """Those that the user states, or those called "model" or the like, or else the first."""
+    if stated:
+        return [column_named(table, name, "--candidate-column") for name in stated]
+    named = [name for name in columns if names.CANDIDATE.fullmatch(names.plain(name))]
+    if named or not columns:
+        return named
+    first = columns[0]
+    word = names.plain(first)
+    may_number_rows = names.ID.fullmatch(word) or names.INDEX.fullmatch(word)
+    if not may_number_rows and all(map(is_value, labels_of(table.head[first]).drop_nulls())):
+        raise InputError(
+            f"{table.name} needs the candidates' names in its first column, but {shown(first)} holds numbers. Add "
+            "the names, or say which column has them with --candidate-column."
+        )
+    return [first]
+
+
+def _columns_of_examples(table: Table, columns: Sequence[str], naming: Sequence[str]) -> list[str]:
+    examples = [name for name in columns if name not in naming and not _is_no_example(name, names.plain(name))]
+    if not examples or doubts.name_several_metrics(examples):
+        raise InputError(
+            f"{table.name} has no column for an example; its columns are {listed(table.columns)}. For a table of "
+            "means, leave out --layout."
+        )
+    return examples
 
 
 def _is_no_example(name: str, word: str) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from riskcert.certificate.wording import JUDGED
+from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
@@ -54,52 +55,88 @@ def _error_count(n: int, loss: float, half: Fraction, place: str) -> int:
     return count
 
 
+def _chosen_rows(table: Table, roles: Roles) -> Chunk:
+    chunks = [chosen(table, chunk, roles) for chunk in table.chunks(table.columns)]
+    frame = pl.concat(chunk.frame for chunk in chunks)
+    return Chunk(frame, np.concatenate([chunk.rows for chunk in chunks]))
+
+
+def _candidate_names(table: Table, chunk: Chunk, roles: Roles) -> list[str]:
+    """The names of the columns, if a single row has a mean in each; otherwise the name in each row."""
+    if len(chunk.rows) == 1 and not roles.candidates:
+        return roles.values
+    naming = roles.candidates or roles.ids
+    if not len(chunk.rows) or not naming or len(roles.values) != 1:
+        raise InputError(
+            f"{table.name} has {len(chunk.rows):,} rows of means. It needs one; or one for each candidate, with its "
+            "name (--candidate-column) and a single mean (--metric)."
+        )
+    return joined([required(table, chunk, name) for name in naming], " / ").to_list()
+
+
+def _refuse_repeated_names(table: Table, names: list[str]) -> None:
+    if len(set(names)) == len(names):
+        return
+    series = pl.Series(names)
+    twice = series.filter(series.is_duplicated())[0]
+    raise InputError(
+        f"{table.name} has several rows for {shown(twice)}. For per-example results, name the column of example "
+        "ids with --id-column: rows are never matched by their order. For means, give each candidate one row."
+    )
+
+
+def _loss_sums(
+    table: Table, chunk: Chunk, columns: list[str], scoring: Metric, n: int, binary: bool
+) -> tuple[Floats, int]:
+    """Each candidate's largest total loss that rounds to its mean; and how many of the means are gaps."""
+
+    def locate(row: int, column: int) -> str:
+        return f"{table.place(chunk.rows[row])}, column {shown(columns[column])}"
+
+    frame = pl.DataFrame([cells.as_text(chunk.frame[name]) for name in columns])
+    values = cells.values_of(frame, scoring, table.decimal, locate)
+    losses, gaps = scoring.losses(values, locate)
+    # The frame is one row or one column, so its cells come in the candidates' order either way.
+    halves = _half_digits([text for column in frame for text in column], scoring, table.decimal)
+    if binary:
+        places = [locate(row, column) for row, column in np.ndindex(frame.shape)]
+        sums = np.array([_error_count(n, *each) for each in zip(losses.ravel(), halves, places, strict=True)])
+    else:
+        sums = np.minimum(losses.ravel() + np.array(halves, dtype=np.float64), 1) * n
+    n_gaps = 0 if gaps is None else int(gaps.sum())
+    return sums.astype(np.float64), n_gaps
+
+
+def _notes(roles: Roles, n: int) -> tuple[str, ...]:
+    notes = [f"Read as means over {n:,} examples. Each was moved half of its last digit towards worse, for rounding."]
+    unused = [name for name in roles.unused if name != roles.count]
+    if unused:
+        notes.append(f"Columns not used: {listed(unused)}.")
+    return tuple(notes)
+
+
 def read_means(table: Table, roles: Roles, options: ReadOptions, scoring: Metric) -> LossTable:
     """From a row for each candidate, or from a single row with a column for each."""
     if roles.groups or roles.by or roles.label or roles.repeats:
         raise InputError(
             f"{table.name} holds means, but --groups, --by, --repeats and --label-column need per-example results."
         )
-    chunks = [chosen(table, chunk, roles) for chunk in table.chunks(table.columns)]
-    chunk = Chunk(pl.concat(c.frame for c in chunks), np.concatenate([c.rows for c in chunks]))
-    count, columns, naming = roles.count, roles.values, roles.candidates or roles.ids
-    in_a_row = len(chunk.rows) == 1 and not roles.candidates
-    if not len(chunk.rows) or not (in_a_row or (naming and len(columns) == 1)):
-        raise InputError(
-            f"{table.name} has {len(chunk.rows):,} rows of means. It needs one; or one for each candidate, with its "
-            "name (--candidate-column) and a single mean (--metric)."
-        )
-    names = columns if in_a_row else joined([required(table, chunk, name) for name in naming], " / ").to_list()
-    if len(set(names)) < len(names):
-        twice = pl.Series(names).filter(pl.Series(names).is_duplicated())[0]
-        raise InputError(
-            f"{table.name} has several rows for {shown(twice)}. For per-example results, name the column of example "
-            "ids with --id-column: rows are never matched by their order. For means, give each candidate one row."
-        )
-    n = _n_examples(table, chunk, count, options.n_examples)
-
-    def locate(row: int, column: int) -> str:
-        return f"{table.place(chunk.rows[row])}, column {shown(columns[column])}"
-
-    frame = pl.DataFrame([cells.as_text(chunk.frame[name]) for name in columns])
-    losses, gaps = scoring.losses(cells.values_of(frame, scoring, table.decimal, locate), locate)
-    halves = _half_digits([text for column in frame for text in column], scoring, table.decimal)
-    if options.binary:
-        places = [locate(0, j) if in_a_row else locate(j, 0) for j in range(len(names))]
-        sums = np.array([_error_count(n, *each) for each in zip(losses.ravel(), halves, places, strict=True)])
-    else:
-        sums = np.minimum(losses.ravel() + np.array(halves, dtype=np.float64), 1) * n
-    notes = [f"Read as means over {n:,} examples. Each was moved half of its last digit towards worse, for rounding."]
-    if unused := [name for name in roles.unused if name != count]:
-        notes.append(f"Columns not used: {listed(unused)}.")
+    chunk = _chosen_rows(table, roles)
+    names = _candidate_names(table, chunk, roles)
+    _refuse_repeated_names(table, names)
+    n = _n_examples(table, chunk, roles.count, options.n_examples)
+    sums, absent_means = _loss_sums(table, chunk, roles.values, scoring, n, options.binary)
+    assumptions = [f"Every mean is over the same {n:,} examples."]
+    if roles.judged:
+        assumptions.append(JUDGED)
     return LossTable(
         n,
-        sums.astype(np.float64),
+        sums,
         options.binary,
-        0 if gaps is None else int(gaps.sum()) * n,
+        absent_means * n,
         names=names,
         scoring=scoring,
-        notes=tuple(notes),
+        notes=_notes(roles, n),
         evidence={"means": {"n_examples": n}},
-        assumptions=(f"Every mean is over the same {n:,} examples.", *[JUDGED] * roles.judged),
+        assumptions=tuple(assumptions),
     )

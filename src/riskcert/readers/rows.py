@@ -279,54 +279,80 @@ def _by_rows(table: ColumnarTable, columns: Sequence[str]) -> Iterator[Chunk]:
             yield Chunk(frame, range(start, start + frame.height))
 
 
+def _chunks(table: Table, roles: Roles, columns: Sequence[str], with_trials: bool) -> Iterator[Chunk]:
+    """The table in pieces, with `columns` and those that say what each row is about."""
+    key_columns = roles.key_columns(table)
+    trial = [roles.trial] if roles.trial and with_trials else []
+    wanted = list(dict.fromkeys([*key_columns, *trial, *columns]))
+    is_parquet = table.how.get("format") == "parquet"
+    if is_parquet and isinstance(table, ColumnarTable) and len(columns) > 8 * table.stripe_width:
+        return _by_rows(table, wanted)
+    numeric = set() if roles.label else set(columns) - set(key_columns)
+    return table.chunks(wanted, numeric, blanks=not roles.ids and not roles.candidates)
+
+
+def _without_values(
+    table: Table, chunk: Chunk, roles: Roles, columns: Sequence[str], with_trials: bool
+) -> tuple[Rows, Chunk]:
+    """The rows with their examples, candidates and trials; and the rows from which their `keys` were taken."""
+    keyed = chunk
+    example: Any = range(chunk.frame.height)
+    names: list[str] = []
+    candidate = None
+    if roles.candidates:
+        # Names repeat in a long table, so each is checked and tidied only once.
+        naming, candidate = _distinct(chunk, roles.candidates)
+        names = joined([required(table, naming, name) for name in roles.candidates], " / ").to_list()
+        if roles.ids:
+            keyed, example = _distinct(chunk, _columns_about_examples(table, roles))
+    keys = _keys(table, keyed, roles)
+    twins = _chosen_twins(chunk, roles)
+    trials = _trial_numbers(table, chunk, roles.trial) if with_trials else None
+    return Rows(table, chunk.rows, columns, keys, example, names, candidate, trials=trials, twins=twins), keyed
+
+
+def _columns_about_examples(table: Table, roles: Roles) -> list[str]:
+    about = {*roles.ids, roles.groups, roles.by, roles.pooled, roles.label}
+    return [name for name in roles.key_columns(table) if name in about]
+
+
+def _with_values(rows: Rows, chunk: Chunk, roles: Roles, scoring: Metric, matcher: ClassMatcher) -> Rows:
+    if roles.label:
+        values, classes = _scored(rows, chunk, roles.label, scoring, roles.numeric, matcher)
+        return replace(rows, values=values, classes=classes, twins=rows.twins or matcher.twins)
+    values = cells.values_of(chunk.frame[list(rows.columns)], scoring, rows.table.decimal, rows.locate)
+    return replace(rows, values=values)
+
+
+def _check_values(rows: Rows, chunk: Chunk, keyed: Chunk, roles: Roles, scoring: Metric, rule: PassRule | None) -> None:
+    table = rows.table
+    if not (roles.ids or scoring.missing or isinstance(table, ColumnarTable)):
+        _refuse_blanks(table, chunk, rows.values)
+    _refuse_totals(table, chunk, keyed, roles, rows.values, scoring)
+    if rule and not scoring.per_try:
+        _refuse_grades(rows, rule, scoring)
+    if table.shows_percentages:
+        _refuse_stored_fractions(rows, scoring)
+
+
 def checked_rows(
     table: Table, roles: Roles, columns: Sequence[str], scoring: Metric, flags: bool = False
 ) -> Iterator[Rows]:
     """The chosen rows of `columns`, which are among the roles' values. With `flags`, they may come as flags."""
-    named = roles.key_columns(table)
-    numeric = set() if roles.label else set(columns) - set(named)
-    about = {*roles.ids, roles.groups, roles.by, roles.pooled, roles.label}
     rule = PassRule.of(roles.repeats, scoring)
     order_matters = rule is not None or roles.by_order
-    trial = [roles.trial] if roles.trial and order_matters else []
-    wanted = list(dict.fromkeys([*named, *trial, *columns]))
-    chunks = table.chunks(wanted, numeric, blanks=not roles.ids and not roles.candidates)
-    is_parquet = table.how.get("format") == "parquet"
-    if is_parquet and isinstance(table, ColumnarTable) and len(columns) > 8 * table.stripe_width:
-        chunks = _by_rows(table, wanted)
     matcher = ClassMatcher(roles.spellings)
-    for whole in chunks:
+    for whole in _chunks(table, roles, columns, with_trials=order_matters):
         chunk = chosen(table, whole, roles)
         if not chunk.frame.height:
             continue
-        firsts, names, candidate = chunk, [], None
-        example: Any = range(chunk.frame.height)
-        if roles.candidates:
-            # Names repeat in a long table, so each is checked and tidied only once.
-            naming, candidate = _distinct(chunk, roles.candidates)
-            names = joined([required(table, naming, name) for name in roles.candidates], " / ").to_list()
-            if roles.ids:
-                firsts, example = _distinct(chunk, [name for name in named if name in about])
-        keys = _keys(table, firsts, roles)
-        rows = Rows(table, chunk.rows, columns, keys, example, names, candidate, twins=_chosen_twins(chunk, roles))
-        if order_matters:
-            rows = replace(rows, trials=_trial_numbers(table, chunk, roles.trial))
-        ones = _as_flags(chunk.frame[list(columns)]) if flags and len(chunk.rows) > _TALL and not roles.label else None
-        if ones is not None:
-            yield replace(rows, values=ones)
-            continue
-        classes: list[pl.Series] = []
-        if roles.label:
-            values, classes = _scored(rows, chunk, roles.label, scoring, roles.numeric, matcher)
-        else:
-            values = cells.values_of(chunk.frame[list(columns)], scoring, table.decimal, rows.locate)
-        if not (roles.ids or scoring.missing or isinstance(table, ColumnarTable)):
-            _refuse_blanks(table, chunk, values)
-        _refuse_totals(table, chunk, firsts, roles, values, scoring)
-        rows = replace(rows, values=values, classes=classes, twins=rows.twins or matcher.twins)
-        if rule and not scoring.per_try:
-            _refuse_grades(rows, rule, scoring)
-        if table.shows_percentages:
-            _refuse_stored_fractions(rows, scoring)
+        rows, keyed = _without_values(table, chunk, roles, columns, with_trials=order_matters)
+        if flags and len(chunk.rows) > _TALL and not roles.label:
+            as_flags = _as_flags(chunk.frame[list(columns)])
+            if as_flags is not None:
+                yield replace(rows, values=as_flags)
+                continue
+        rows = _with_values(rows, chunk, roles, scoring, matcher)
+        _check_values(rows, chunk, keyed, roles, scoring, rule)
         yield rows
     matcher.check()

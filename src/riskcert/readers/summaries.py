@@ -38,24 +38,46 @@ def are_means(survey: Survey, roles: Roles) -> bool:
 def summary_signs(survey: Survey, roles: Roles) -> list[str]:
     """For each kind of sign that a row sums up many examples, the first column that shows it."""
     ids = [survey.columns[name] for name in roles.ids]
-    if any(_shows_examples(column) for column in ids):
+    if any(map(_shows_examples, ids)):
         return []
     columns = list(survey.columns.values())[:1000]
     fractions = [column for column in columns if column.has_fractions]
     if not fractions:
         return []
     means = [column for column in fractions if _is_named_as_mean(column, roles, ids)]
-    scores = means or [c for c in fractions if names.RESULT.fullmatch(c.word) or names.metric_named(c.word)]
-    settings = [column for column in columns if _is_setting(column, bool(scores))]
-    if set(roles.values) <= {column.name for column in settings} and not any("fold" in c.word for c in settings):
-        settings = []  # With no results beside them, "config_a" and "config_b" are candidates.
-    # "sd" alone could be a model; beside a mean, it is its spread.
-    spreads = [column for column in columns if scores and names.SPREAD.fullmatch(column.word)]
-    has_names = any(each.is_text and naming_of(survey.table, each.name) is not Naming.ID for each in ids)
-    counts = [column for column in columns if has_names and _could_count_examples(column)]
-    runs = [column for column in ids if _names_runs(column)]
-    kinds = (settings, spreads, means, counts, runs)
-    return [kind[0].name for kind in kinds if kind]
+    has_scores = bool(means) or any(map(_is_named_as_score, fractions))
+    settings = _settings(columns, roles, has_scores)
+    spreads = _spreads(columns, has_scores)
+    counts = _counts(survey, columns, ids)
+    runs = list(filter(_names_runs, ids))
+    return [kind[0].name for kind in (settings, spreads, means, counts, runs) if kind]
+
+
+def _is_named_as_score(column: Column) -> bool:
+    return bool(names.RESULT.fullmatch(column.word) or names.metric_named(column.word))
+
+
+def _settings(columns: list[Column], roles: Roles, beside_scores: bool) -> list[Column]:
+    settings = [column for column in columns if _is_setting(column, beside_scores)]
+    has_other_values = not set(roles.values) <= {column.name for column in settings}
+    has_folds = any("fold" in column.word for column in settings)
+    # With no results beside them, "config_a" and "config_b" are candidates.
+    return settings if has_other_values or has_folds else []
+
+
+def _spreads(columns: list[Column], beside_scores: bool) -> list[Column]:
+    """A column called "sd" could be a model's. Beside a mean, it is that mean's spread."""
+    if not beside_scores:
+        return []
+    return [column for column in columns if names.SPREAD.fullmatch(column.word)]
+
+
+def _counts(survey: Survey, columns: list[Column], ids: list[Column]) -> list[Column]:
+    """The columns that could count the examples behind each row, if the rows have names such as candidates have."""
+    has_names = any(column.is_text and naming_of(survey.table, column.name) is not Naming.ID for column in ids)
+    if not has_names:
+        return []
+    return [column for column in columns if _could_count_examples(column)]
 
 
 def _shows_examples(ids: Column) -> bool:
@@ -96,32 +118,49 @@ def _names_runs(column: Column) -> bool:
 
 def roles_of_means(survey: Survey, roles: Roles) -> None:
     """Turn the roles into those of a summary, and ask for what reading one needs."""
-    options = survey.options
     numeric = [survey.columns[name] for name in roles.values + roles.unused if not survey.columns[name].is_text]
-    # A column called "n" or "total" that holds a fraction is a candidate.
-    roles.count = next((c.name for c in numeric if names.COUNT.fullmatch(c.word) and c.is_whole), None)
     is_one_row = survey.height == 1 and not roles.candidates
-    aside = [] if is_one_row or len(roles.values) == 1 else [n for n in roles.values if _describes_run(survey, n)]
     roles.layout = "means"
-    roles.values = [name for name in roles.values if name not in (roles.count, *aside)]
-    roles.unused += aside
+    roles.count = _count_column(numeric)
+    if not is_one_row and len(roles.values) > 1:
+        _put_aside_run_descriptions(survey, roles)
+    roles.values = [name for name in roles.values if name != roles.count]
     if is_one_row and len(roles.values) == 1:
         roles.metric = None
+    _ask_for_what_is_lacking(survey, roles, numeric, is_one_row)
 
+
+def _count_column(numeric: list[Column]) -> str | None:
+    """A column called "n" or "total" counts the examples. If it holds a fraction, it is a candidate instead."""
+    return next((column.name for column in numeric if names.COUNT.fullmatch(column.word) and column.is_whole), None)
+
+
+def _put_aside_run_descriptions(survey: Survey, roles: Roles) -> None:
+    aside = [name for name in roles.values if _describes_run(survey, name)]
+    roles.values = [name for name in roles.values if name not in aside]
+    roles.unused += aside
+
+
+def _ask_for_what_is_lacking(survey: Survey, roles: Roles, numeric: list[Column], is_one_row: bool) -> None:
+    """A summary needs the number of examples. With a row for each candidate, it also needs names and one metric."""
     signs = summary_signs(survey, roles)
     by_signs = f", by its columns {listed(signs)}" if signs else ""
     seen = f"{survey.table.name} looks like a summary of means{by_signs}."
     lacks_names = not (is_one_row or roles.candidates or roles.ids)
     lacks_metric = not is_one_row and len(roles.values) != 1
-    if not (roles.count or options.n_examples):
+    if not (roles.count or survey.options.n_examples):
         raise _about_count(survey, seen, numeric, lacks_names, lacks_metric)
     if lacks_names:
-        unique = [column.name for column in survey.columns.values() if column.is_unique and not column.has_fractions]
-        answers = [Answer(f"If {shown(name)} names the candidate", {"candidate_column": [name]}) for name in unique]
-        raise Question(f"{seen} Say which column names its candidates (--candidate-column).", answers[:MOST_OFFERED])
+        raise _about_names(survey, seen)
     if lacks_metric:
         answers = [Answer(f"For {shown(name)}", {"metric": name}) for name in roles.values[:MOST_OFFERED]]
         raise Question(f"{seen} It has several for each candidate: {listed(roles.values)}.", answers)
+
+
+def _about_names(survey: Survey, seen: str) -> Question:
+    unique = [column.name for column in survey.columns.values() if column.is_unique and not column.has_fractions]
+    answers = [Answer(f"If {shown(name)} names the candidate", {"candidate_column": [name]}) for name in unique]
+    return Question(f"{seen} Say which column names its candidates (--candidate-column).", answers[:MOST_OFFERED])
 
 
 def _about_count(survey: Survey, seen: str, numeric: list[Column], lacks_names: bool, lacks_metric: bool) -> Question:
