@@ -94,7 +94,13 @@ class _Row:
 
 @dataclass
 class _Verdict:
-    """What the figures under one label show."""
+    """What the figures under one label show.
+
+    Attributes
+    ----------
+    proves : whether they show that the label's rows sum up the others.
+    fits : whether those rows could be summaries, if a row above them is proved to be one.
+    """
 
     proves: bool
     fits: bool
@@ -105,21 +111,36 @@ def count_closing_rows(last: pl.DataFrame, every_row: Callable[[], Iterable[pl.D
     if last.height <= _FEWEST_ABOVE:
         return 0
     tail = last.tail(2 * limits.CLOSING_ROWS)
-    first, final = tail.row(0, named=True), tail.row(-1, named=True)
+    texts = _possible_ids(tail)
+    for name in texts:
+        suspects = _count_suspects(texts, name, is_first=name == tail.columns[0])
+        if not suspects:
+            continue
+        confirmed = _confirmed(tail, name, suspects, every_row, decimal)
+        if confirmed:
+            return confirmed
+    return 0
+
+
+def _possible_ids(tail: pl.DataFrame) -> dict[str, pl.Series]:
+    """The columns that end in no number, as text. There are none if the last row is plainly like the first."""
+    first = tail.row(0, named=True)
+    final = tail.row(-1, named=True)
     worded = [name for name, cell in final.items() if not _is_number(cell)]
     # Most tables end in an id like their first, which is quick to see.
     if all(_has_digit(first[name]) and _has_digit(final[name]) for name in worded):
+        return {}
+    return {name: cells.labels_of(tail[name]) for name in worded[:_MOST_COLUMNS]}
+
+
+def _count_suspects(texts: dict[str, pl.Series], name: str, is_first: bool) -> int:
+    """How many rows at the end seem to be no examples, if the column `name` holds the ids."""
+    count = _unlike_at_end(texts[name])
+    if not 0 < count <= limits.CLOSING_ROWS or _is_gap_in_results(texts[name], is_first):
         return 0
-    texts = {name: cells.labels_of(tail[name]) for name in worded[:_MOST_COLUMNS]}
-    for name, ids in texts.items():
-        count = _unlike_at_end(ids)
-        if not 0 < count <= limits.CLOSING_ROWS or _is_gap_in_results(ids, is_first=name == tail.columns[0]):
-            continue
-        if any(_goes_on_naming_examples(column, count) for other, column in texts.items() if other != name):
-            continue
-        if found := _confirmed(tail, name, count, every_row, decimal):
-            return found
-    return 0
+    if any(_goes_on_naming_examples(column, count) for other, column in texts.items() if other != name):
+        return 0
+    return count
 
 
 def _is_number(cell: object) -> bool:
@@ -175,18 +196,11 @@ def _confirmed(
     closing = tail.filter(is_labelled).tail(_MOST_ROWS)
     figures, grouping = _kinds_of_columns(tail, tail.filter(~is_labelled), closing, ids, decimal)
     rows = _closing(closing, ids, grouping, figures, decimal)
-    only_ends = all(figure.value in (0, 1) for row in rows for figure in row.figures.values())
-    if only_ends and not any(map(sounds_like_summary, closing_labels)):
+    if _are_zeros_and_ones(_figures_in(rows)) and not any(map(sounds_like_summary, closing_labels)):
         return 0
     n_labelled = sum(_add_up(frame, rows, ids, grouping, decimal) for frame in every_row())
 
-    verdicts = {label: _judge(label, [row for row in rows if row.label == label]) for label in set(closing_labels)}
-    found = 0
-    for depth, label in enumerate(reversed(closing_labels), 1):
-        if not verdicts[label].fits:
-            break
-        if verdicts[label].proves:
-            found = depth
+    found = _count_proved(closing_labels, rows)
     if not found or n_labelled <= count:
         return found
     # A candidate's name recurs too, and one of its many rows may hit a mean by chance.
@@ -257,15 +271,45 @@ def _add_up(frame: pl.DataFrame, rows: Sequence[_Row], ids: str, grouping: Seque
     return int(is_closing.sum())
 
 
+def _figures_in(rows: Sequence[_Row]) -> list[_Figure]:
+    return [figure for row in rows for figure in row.figures.values()]
+
+
+def _are_zeros_and_ones(figures: Sequence[_Figure]) -> bool:
+    return all(figure.value in (0, 1) for figure in figures)
+
+
+def _count_proved(labels: Sequence[str], rows: Sequence[_Row]) -> int:
+    """How many of the last rows, which have these labels, are summaries: the top one is proved, and the rest fit."""
+    verdicts = {label: _judge(label, [row for row in rows if row.label == label]) for label in set(labels)}
+    count = 0
+    for depth, label in enumerate(reversed(labels), 1):
+        if not verdicts[label].fits:
+            break
+        if verdicts[label].proves:
+            count = depth
+    return count
+
+
 def _judge(label: str, rows: Sequence[_Row]) -> _Verdict:
     """Rows under one label stand or fall together: a tool may add figures of other kinds, such as a geometric mean."""
-    figures = [figure for row in rows for figure in row.figures.values()]
+    figures = _figures_in(rows)
     telling = [figure for figure in figures if figure.says_something()]
-    matching = [figure for figure in telling if figure.is_mean_or_sum()]
-    if sounds_like_summary(label) and figures and all(figure.is_mean_or_sum() for figure in figures):
+    is_named = sounds_like_summary(label)
+    if is_named and figures and all(figure.is_mean_or_sum() for figure in figures):
         # An example may be called "sum", so a row of only zeros and ones needs more than its name.
-        proves = len(rows) > 1 or any(figure.value not in (0, 1) for figure in figures)
+        proves = len(rows) > 1 or not _are_zeros_and_ones(figures)
     else:
-        proves = 2 * len(matching) > len(telling) and any(figure.is_beyond_chance() for figure in matching)
-    are_statistics = bool(telling) and all(figure.is_statistic() and not figure.equal for figure in telling)
-    return _Verdict(proves, fits=proves or are_statistics or sounds_like_summary(label))
+        proves = _match_beyond_chance(telling)
+    return _Verdict(proves, fits=proves or is_named or _are_statistics(telling))
+
+
+def _match_beyond_chance(figures: Sequence[_Figure]) -> bool:
+    """Whether most are means or sums of the rows above, and at least one could hardly be so by chance."""
+    matching = [figure for figure in figures if figure.is_mean_or_sum()]
+    return 2 * len(matching) > len(figures) and any(figure.is_beyond_chance() for figure in matching)
+
+
+def _are_statistics(figures: Sequence[_Figure]) -> bool:
+    """Whether each is a statistic of the rows above, such as their spread, and is the value of none of them."""
+    return bool(figures) and all(figure.is_statistic() and not figure.equal for figure in figures)

@@ -39,23 +39,76 @@ def _reader(text: str, delimiter: str, strict: bool = True):  # type: ignore[no-
 
 
 def _find_delimiter(text: str, suffix: str, decimal: str | None) -> str:
-    """The mark that cuts most lines into the same number of fields."""
-
-    def merit(mark: str) -> tuple[int, int]:
-        rows = list(islice(_reader(text, mark, strict=False), sheets.LOOK_AHEAD))
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        width = max(widths, key=widths.__getitem__, default=0)
-        # Decimal commas cut every line but the header alike; and they leave the true delimiter inside the fields.
-        values = sum(is_value(cell) for row in rows[-5:] if len(row) > 1 for cell in row[:20])
-        return widths[width] * (values > 0 or len(rows) < 2) + widths[width], -_DELIMITERS.index(mark)
-
+    """The mark that cuts most lines into the same number of fields. Of equals, the first in `_DELIMITERS` wins."""
     marks = [mark for mark in _DELIMITERS if mark in text and (mark != decimal or '"' in text)]
+    if len(marks) == 1:
+        return marks[0]
     if marks:
-        return max(marks, key=merit) if len(marks) > 1 else marks[0]
-    rows = [line.split() for line in text.split("\n", 20)[:20] if line.strip()]
-    if len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1 and is_value(rows[-1][-1]):
+        return max(marks, key=lambda mark: _merit(text, mark))
+    if _is_parted_by_spaces(text):
         return " "
     return "\t" if suffix in (".tsv", ".tab") or decimal == "," else ","
+
+
+def _merit(text: str, mark: str) -> int:
+    """How many lines the mark cuts into the same number of fields. They count twice if the last ones give values."""
+    rows = list(islice(_reader(text, mark, strict=False), sheets.LOOK_AHEAD))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    lines_alike = max(widths.values(), default=0)
+    # Decimal commas cut every line but the header alike; and they leave the true delimiter inside the fields.
+    gives_values = any(is_value(cell) for row in rows[-5:] if len(row) > 1 for cell in row[:20])
+    return 2 * lines_alike if gives_values or len(rows) < 2 else lines_alike
+
+
+def _is_parted_by_spaces(text: str) -> bool:
+    """Whether the first lines all have the same number of words, and the last of them ends in a value."""
+    rows = [line.split() for line in text.split("\n", 20)[:20] if line.strip()]
+    widths = {len(row) for row in rows}
+    return len(rows) > 1 and len(widths) == 1 and len(rows[0]) > 1 and is_value(rows[-1][-1])
+
+
+def _start_of(text: Text, header_row: int | None) -> tuple[str, bool]:
+    """Enough lines to find the dialect and the header in, and whether they are the whole file."""
+    start = ""
+    for block, is_whole in text.blocks():
+        start += block.decode()
+        if is_whole or start.count("\n") > 10:
+            break
+    if len(start) <= 4 * FIRST_BLOCK:
+        return start, is_whole
+    # The lines are so long that fewer must do.
+    lines_wanted = max(20, header_row or 0, start.count("\n", 0, FIRST_BLOCK))
+    *lines, rest = start.split("\n", lines_wanted)
+    return "\n".join(lines) + "\n", is_whole and not rest
+
+
+def _refuse_binary(name: str, start: str) -> None:
+    zeros = start.count("\0", 0, 4096)
+    control_characters = len(re.findall("[\1-\10\16-\32]", start[:4096]))
+    if zeros > 64 or control_characters > 4:
+        raise InputError(f"{name} is not text, nor any other format that can be read. Save it as CSV.")
+
+
+def _declared_delimiter(start: str) -> str | None:
+    """The mark in Excel's first line "sep=;", checked as the option would be."""
+    declared = _DECLARED.match(start)
+    return ReadOptions(delimiter=declared[1]).delimiter if declared else None
+
+
+def _without_empty_end(names: list[str], body: Sequence[Line]) -> list[str]:
+    """A separator at the end of each line makes no column."""
+
+    def has_cells(position: int) -> bool:
+        return any(len(row) > position and row[position] for _, row in body)
+
+    while not names[-1] and not has_cells(len(names) - 1):
+        names = names[:-1]
+    return names
+
+
+def _has_only_whole_numbers(body: Sequence[Line]) -> bool:
+    """Whether each value in the first few lines is written in digits alone."""
+    return all(cell.isdigit() or not is_value(cell) for _, row in body[:5] for cell in row[:500])
 
 
 def _written_objects(columns: Sequence[str], lines: Sequence[Line]) -> pl.DataFrame:
@@ -69,41 +122,38 @@ class DelimitedTable(Table):
     row_word = "line"
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        self.name, self.text = source.name, Text(source, options.encoding)
-        self.delimiter, self.summary_rows = options.delimiter or "", options.summary_rows
-        start = ""
-        for block, last in self.text.blocks():
-            start += block.decode()
-            if last or start.count("\n") > 10:
-                break
-        if len(start) > 4 * FIRST_BLOCK:  # such long lines that fewer must do
-            lines_wanted = max(20, options.header_row or 0, start.count("\n", 0, FIRST_BLOCK))
-            *whole, rest = start.split("\n", lines_wanted)
-            start, last = "\n".join(whole) + "\n", last and not rest
-        if start.count("\0", 0, 4096) > 64 or len(re.findall("[\1-\10\16-\32]", start[:4096])) > 4:
-            raise InputError(f"{source.name} is not text, nor any other format that can be read. Save it as CSV.")
-        if declared := _DECLARED.match(start):
-            self.delimiter = self.delimiter or ReadOptions(delimiter=declared[1]).delimiter or ""
+        self.name = source.name
+        self.text = Text(source, options.encoding)
+        self.summary_rows = options.summary_rows
+        start, is_whole_file = _start_of(self.text, options.header_row)
+        _refuse_binary(source.name, start)
+
+        stated = options.delimiter or _declared_delimiter(start)
         start = self._undecorated(start)
-        self.delimiter = self.delimiter or _find_delimiter(
-            start[: limits.LINE_BYTES // 4], source.suffix, options.decimal
-        )
-        if start.count(self.delimiter, 0, start.find("\n")) > 2 * MAX_COLUMNS and '"' not in start:
-            raise InputError(f"{source.name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
-        records, _ = self._records(start, 1, last, most=max(sheets.LOOK_AHEAD, options.header_row or 0))
-        lines = [(number, [tidy(cell) for cell in row]) for number, row in records]
+        self.delimiter = stated or _find_delimiter(start[: limits.LINE_BYTES // 4], source.suffix, options.decimal)
+        lines = self._first_lines(start, is_whole_file, options.header_row)
         self.header_line, names = sheets.find_header(source.name, lines, options.header_row, "line")
         body = [line for line in lines if line[0] > self.header_line]
         decimal = sheets.decimal_mark(source.name, body, options.decimal, european=self.delimiter == ";")
-        # A separator at the end of each line makes no column.
-        while not names[-1] and not any(row[len(names) - 1 :][:1] not in ([], [""]) for _, row in body):
-            names = names[:-1]
-        super().__init__(source.name, names, decimal)
+
+        super().__init__(source.name, _without_empty_end(names, body), decimal)
         self.written_objects = _written_objects(self.columns, body)
         self.notes += sheets.skipped_note(source.name, lines, self.header_line, "line")
-        self.whole_numbers = all(cell.isdigit() or not is_value(cell) for _, row in body[:5] for cell in row[:500])
-        self.how = {"format": "csv", "encoding": self.text.encoding, "delimiter": self.delimiter}
-        self.how |= {"decimal": decimal, "header_row": self.header_line}
+        self.whole_numbers = _has_only_whole_numbers(body)
+        self.how = {
+            "format": "csv",
+            "encoding": self.text.encoding,
+            "delimiter": self.delimiter,
+            "decimal": decimal,
+            "header_row": self.header_line,
+        }
+
+    def _first_lines(self, start: str, is_whole_file: bool, header_row: int | None) -> list[Line]:
+        """The first lines that are not blank, as tidy cells."""
+        if start.count(self.delimiter, 0, start.find("\n")) > 2 * MAX_COLUMNS and '"' not in start:
+            raise InputError(f"{self.name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+        records, _ = self._records(start, 1, is_whole_file, most=max(sheets.LOOK_AHEAD, header_row or 0))
+        return [(number, [tidy(cell) for cell in row]) for number, row in records]
 
     @staticmethod
     def _undecorated(text: str) -> str:
@@ -178,15 +228,22 @@ class DelimitedTable(Table):
             )
         return Chunk(frame, np.array([number for number, _ in records], np.int64))
 
+    def _types_to_try(self, numeric: Collection[str]) -> list[type[pl.DataType]]:
+        """From the quickest type to the most tolerant. Each fails on a cell that it cannot hold exactly."""
+        kinds: list[type[pl.DataType]] = []
+        if numeric and self.whole_numbers:
+            kinds.append(pl.UInt8)
+        if numeric and self.decimal != ",":
+            kinds.append(pl.Float64)
+        return [*kinds, pl.String]
+
     def _by_polars(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
         """None unless each line is one full row."""
         mark = self.delimiter.encode()
         quoted = b'"' in block
         if self.delimiter in " |" or (quoted and not _quotes_are_plain(block, mark)):
             return None
-        # From the quickest type to the most tolerant. Each fails on a cell that it cannot hold exactly.
-        kinds = [pl.UInt8] * self.whole_numbers + [pl.Float64] * (self.decimal != ",") if numeric else []
-        for kind in [*kinds, pl.String]:
+        for kind in self._types_to_try(numeric):
             schema = {name: kind if name in numeric else pl.String for name in self.columns}
             try:
                 frame = pl.read_csv(

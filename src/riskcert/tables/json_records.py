@@ -114,25 +114,38 @@ def _is_one_column(holder: Record) -> bool:
 
 def _rows_under_names(holder: Record, path: str) -> Found | None:
     """A list of names beside a list of rows, as pandas writes with orient="split"."""
+    rows = _only_matrix(holder)
+    if rows is None:
+        return None
+    others = [value for value in holder.values() if isinstance(value, list) and value is not rows]
+    names = _names_among(others, width=len(rows[0]))
+    if names is None:
+        return None
+    index = next((each for each in others if each is not names and len(each) == len(rows)), None)
+    if index is None and len(rows) == len(names):
+        return None  # It is a confusion matrix, or the like.
+    return Found(path or ".", "list", len(rows), lambda: _named_rows(rows, names, index), holder)
+
+
+def _only_matrix(holder: Record) -> list[list[Any]] | None:
+    """The object's one list of lists, if it has just one and those lists are equally long."""
     tables = [value for value in holder.values() if is_list_of(value, list)]
     if len(tables) != 1 or len(set(map(len, tables[0]))) != 1:
         return None
-    rows = tables[0]
-    others = [value for value in holder.values() if isinstance(value, list) and value is not rows]
-    names = next((each for each in others if _could_name(each, len(rows[0]))), None)
-    if names is None or any(is_list_of(each, dict) for each in others):
+    return tables[0]
+
+
+def _names_among(lists: Sequence[list[Any]], width: int) -> list[Any] | None:
+    """The first list that could name the columns. None if any holds records, which are the likelier table."""
+    if any(is_list_of(each, dict) for each in lists):
         return None
-    index = next((each for each in others if each is not names and len(each) == len(rows)), None)
+    return next((each for each in lists if _could_name(each, width)), None)
 
-    if index is None and len(rows) == len(names):
-        return None  # It is a confusion matrix, or the like.
 
-    def records() -> Iterator[Record]:
-        for position, row in enumerate(rows):
-            record = dict(zip(map(str, names), row, strict=True))
-            yield record if index is None else {"(index)": str(index[position]), **record}
-
-    return Found(path or ".", "list", len(rows), records, holder)
+def _named_rows(rows: list[list[Any]], names: list[Any], index: list[Any] | None) -> Iterator[Record]:
+    for position, row in enumerate(rows):
+        record = dict(zip(map(str, names), row, strict=True))
+        yield record if index is None else {"(index)": str(index[position]), **record}
 
 
 def _could_name(names: list[Any], width: int) -> bool:
@@ -179,7 +192,9 @@ def _keyed(holder: Record, path: str) -> Iterator[Found]:
 def _kind(value: Any) -> str:
     if isinstance(value, str):
         return "value" if is_value(value[:30]) else "text"
-    return "flag" if isinstance(value, bool) else "value" if isinstance(value, int) else type(value).__name__
+    if isinstance(value, bool):
+        return "flag"
+    return "value" if isinstance(value, int) else type(value).__name__
 
 
 def _are_rows(keys: Sequence[str], width: int, records: Iterator[Record]) -> bool:
@@ -246,10 +261,15 @@ def records_at(name: str, values: Sequence[Any], path: str) -> Found:
 
 def _listed_at(holder: Any, path: str) -> Found | None:
     """A list of records that the search reaches only together with others."""
-    for key, value in holder.items() if isinstance(holder, dict) else ():
+    if not isinstance(holder, dict):
+        return None
+    for key, value in holder.items():
         if key == path.removeprefix(".") and is_list_of(value, dict):
             return Found(path, "list", len(value), value.__iter__, holder)
-        if path.startswith(f"{key}.") and (found := _listed_at(value, path.removeprefix(f"{key}."))):
+        if not path.startswith(f"{key}."):
+            continue
+        found = _listed_at(value, path.removeprefix(f"{key}."))
+        if found:
             found.path = path
             return found
     return None
@@ -272,24 +292,39 @@ def find_records(name: str, values: Sequence[Any], holds_means: bool) -> Found |
 
 def _possible(everything: Sequence[Found]) -> list[Found]:
     """Those that could be the examples."""
-    lists = [each for each in everything if each.kind == "list" or (each.kind == "stacked" and each.sure)]
+    lists = list(filter(_counts_as_list, everything))
     with_results = [each for each in lists if each.may_hold_results()]
     longest = max((each.size for each in with_results), default=0)
+    possible = [each for each in everything if _could_be_examples(each, with_results, longest)]
+    return possible or _best_without_results(lists)
 
-    def is_possible(each: Found) -> bool:
-        if each.kind in ("keyed", "columns"):
-            at_top = each.path in (".", "*") and not with_results
-            return at_top or (each.may_hold_results() and each.size >= max(longest, _MANY))
-        if each.kind == "stacked":
-            return each.may_hold_results() if each.sure else each.path.endswith("*")
-        # A list of the examples that failed may be short and have no results, but it shares keys with the others.
-        siblings = [other for other in with_results if other.beside is each.beside and other is not each]
-        return each.may_hold_results() or any(set(each.keys) & set(other.keys) for other in siblings)
 
-    possible = [each for each in everything if is_possible(each)]
-    # Predicted classes are text, so a list without a number will do if there is nothing better.
+def _counts_as_list(found: Found) -> bool:
+    return found.kind == "list" or (found.kind == "stacked" and found.sure)
+
+
+def _could_be_examples(found: Found, with_results: Sequence[Found], longest: int) -> bool:
+    """`with_results` are the document's lists that may hold results, and `longest` is the size of the longest."""
+    if found.kind == "list":
+        return found.may_hold_results() or _is_like_a_neighbour(found, with_results)
+    if found.kind == "stacked":
+        return found.may_hold_results() if found.sure else found.path.endswith("*")
+    # Keyed records and columns give way to any list of results, unless they are at least as long.
+    if found.path in (".", "*") and not with_results:
+        return True
+    return found.may_hold_results() and found.size >= max(longest, _MANY)
+
+
+def _is_like_a_neighbour(found: Found, with_results: Sequence[Found]) -> bool:
+    """A list of the examples that failed may be short and have no results, but it shares keys with the others."""
+    neighbours = [other for other in with_results if other.beside is found.beside and other is not found]
+    return any(set(found.keys) & set(other.keys) for other in neighbours)
+
+
+def _best_without_results(lists: Sequence[Found]) -> list[Found]:
+    """Predicted classes are text, so a list without a number will do if there is nothing better."""
     sure = [each for each in lists if each.sure]
-    return possible or [each for each in sure if each.size > 1] or sure
+    return [each for each in sure if each.size > 1] or sure
 
 
 def around(document: Record, path: str) -> Record:

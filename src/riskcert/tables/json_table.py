@@ -1,6 +1,7 @@
 """JSON Lines and JSON documents, as a table."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
@@ -29,39 +30,71 @@ def _holds_values(item: Any) -> bool:
     return is_value(item[:30]) and not item.isdigit() if isinstance(item, str) else item is not None
 
 
+@dataclass
+class _Keys:
+    """The keys that some records have. Those in nested objects are joined by dots.
+
+    Attributes
+    ----------
+    every : all of them, in the order in which they first appear.
+    filled : those that some record has a value for.
+    outer : those at the top of a record.
+    of_lists : those that hold a list of values.
+    """
+
+    every: dict[str, Any] = field(default_factory=dict)
+    filled: set[str] = field(default_factory=set)
+    outer: set[str] = field(default_factory=set)
+    of_lists: set[str] = field(default_factory=set)
+
+    def of_columns(self) -> list[str]:
+        """A null where other records have an object is no column of its own."""
+        parents = {key.rpartition(".")[0] for key in self.every}
+        return [key for key in self.every if key not in parents or key in self.filled]
+
+
+def _keys_of_lists(whole: dict[str, Any]) -> Iterator[str]:
+    return (key for key, value in leaves(whole) if isinstance(value, list) and _holds_values(value))
+
+
 class JsonTable(Table):
     row_word = "line"
 
     def __init__(self, source: Source, options: ReadOptions, all_keys: bool = False) -> None:
         """The columns are the keys of the first records; with `all_keys`, of all of them."""
-        self.name, self.text, self.options = source.name, Text(source, options.encoding), options
-        self.path, self.header_row = options.records, options.header_row
+        self.name = source.name
+        self.text = Text(source, options.encoding)
+        self.options = options
+        self.path = options.records
+        self.header_row = options.header_row
         self.passed_over: dict[int, dict[str, Any]] = {}
-        keys: dict[str, Any] = {}
-        size, filled = 0, set[str]()
-        outer, lists = set[str](), set[str]()
-        for count, (number, whole) in enumerate(self._objects()):
-            record = self._record(number, whole)
-            outer.update(whole)
-            if count < sheets.LOOK_AHEAD:
-                lists.update(key for key, value in leaves(whole) if isinstance(value, list) and _holds_values(value))
-            keys |= record
-            filled.update(key for key, value in record.items() if value is not None)
-            if (size := size + len(record) + 1) > HEAD_CELLS and not all_keys:
-                break
-        # A null where other records have an object is no column of its own.
-        parents = {key.rpartition(".")[0] for key in keys}
-        keys = {key: value for key, value in keys.items() if key not in parents or key in filled}
-        self.keys = list(keys)
-        super().__init__(source.name, [cell_text(key) or "" for key in keys], options.decimal and ".")
+        found = self._find_keys(all_keys)
+        self.keys = found.of_columns()
+        super().__init__(source.name, [cell_text(key) or "" for key in self.keys], options.decimal and ".")
         self.how = {"format": "json", "decimal": options.decimal, "records": self.path}
         if self.header_row is not None:
             self.how["header_row"] = self.header_row
-        self.nested = {name for name, key in zip(self.columns, keys, strict=True) if key not in outer}
-        self.lists = [name for name, key in zip(self.columns, keys, strict=True) if key in lists]
+        key_of = dict(zip(self.columns, self.keys, strict=True))
+        self.nested = {name for name, key in key_of.items() if key not in found.outer}
+        self.lists = [name for name, key in key_of.items() if key in found.of_lists]
         self.late: dict[str, None] = {}
         if self.path not in (ALL, ALIKE):
             self.note(f"{self.name}: read the records at {shown(self.path)}.")
+
+    def _find_keys(self, in_all_records: bool) -> _Keys:
+        keys = _Keys()
+        cells_read = 0
+        for count, (number, whole) in enumerate(self._objects()):
+            record = self._record(number, whole)
+            keys.every.update(record)
+            keys.filled.update(key for key, value in record.items() if value is not None)
+            keys.outer.update(whole)
+            if count < sheets.LOOK_AHEAD:
+                keys.of_lists.update(_keys_of_lists(whole))
+            cells_read += len(record) + 1
+            if cells_read > HEAD_CELLS and not in_all_records:
+                break
+        return keys
 
     def _top_values(self) -> Numbered:
         """The lines of JSON Lines, the items of an outer array, or the one object that is the whole file."""

@@ -58,42 +58,64 @@ def document(data: bytes, name: str) -> Any:
         raise InputError(f"{name} is not valid JSON ({error}).") from None
 
 
+def _is_cut_short(error: json.JSONDecodeError, text: str) -> bool:
+    """Whether more text could make the value whole."""
+    return error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated string")
+
+
+def _invalid(name: str, error: json.JSONDecodeError, text: str, start: int, line: int) -> InputError:
+    """About the value that begins at `start` in the text, which is on that line of the file."""
+    faulty_line = line + text.count("\n", start, min(error.pos, len(text.rstrip())))
+    excerpt = text[max(error.pos - 20, start) : error.pos + 20]
+    return InputError(
+        f"{name}, line {faulty_line} is not valid JSON ({error.msg}, at {shown(excerpt)}). Correct it; if the file is "
+        "cut short, write it again."
+    )
+
+
+def _unreadable(name: str, error: ValueError, line: int) -> InputError:
+    reason = error if isinstance(error, InputError) else f"cannot be read ({error})"
+    return InputError(f"{name}, line {line} {reason}. Correct it.")
+
+
 def values(text: Text, as_written: bool = False) -> Iterator[tuple[int, Any]]:
     """Each value with the line on which it starts: those of JSON Lines, or the items of one outer array."""
     decoder = _AS_WRITTEN if as_written else _AS_NUMBERS
-    rest, line, waiting = "", 1, 0
+    rest = ""
+    line = 1
+    length_to_wait_for = 0
+    # This is None until the first mark shows whether the file is one array.
     in_array: bool | None = None
     for block, last in text.blocks(limits.DOCUMENT_BYTES):
         rest += block.decode()
-        if len(rest) < waiting and not last:
+        if len(rest) < length_to_wait_for and not last:
             continue
-        position = counted = 0
-        while (position := _BETWEEN.match(rest, position).end()) < len(rest):  # type: ignore[union-attr]
+        position = 0
+        counted_to = 0
+        while True:
+            position = _BETWEEN.match(rest, position).end()  # type: ignore[union-attr]
+            if position == len(rest):
+                break
             mark = rest[position]
-            if (mark == "[" and in_array is None) or (mark == "]" and in_array) or (mark == "," and in_array):
-                in_array, position = mark != "]", position + 1
+            if (in_array is None and mark == "[") or (in_array and mark in ",]"):
+                in_array = mark != "]"
+                position += 1
                 continue
             in_array = bool(in_array)
-            line, counted = line + rest.count("\n", counted, position), position
+            line += rest.count("\n", counted_to, position)
+            counted_to = position
             try:
                 value, position = _decode(decoder, rest, position)
             except json.JSONDecodeError as error:
-                cut_short = error.pos >= len(rest.rstrip()) or error.msg.startswith("Unterminated string")
-                if cut_short and not last and len(rest) - position < limits.DOCUMENT_BYTES:
+                if _is_cut_short(error, rest) and not last and len(rest) - position < limits.DOCUMENT_BYTES:
                     break
-                at = line + rest.count("\n", counted, min(error.pos, len(rest.rstrip())))
-                raise InputError(
-                    f"{text.source.name}, line {at} is not valid JSON ({error.msg}, at "
-                    f"{shown(rest[max(error.pos - 20, position) : error.pos + 20])}). Correct it; if the file is cut "
-                    "short, write it again."
-                ) from None
+                raise _invalid(text.source.name, error, rest, position, line) from None
             except ValueError as error:
-                reason = error if isinstance(error, InputError) else f"cannot be read ({error})"
-                raise InputError(f"{text.source.name}, line {line} {reason}. Correct it.") from None
+                raise _unreadable(text.source.name, error, line) from None
             yield line, value
-        line += rest.count("\n", counted, position)
+        line += rest.count("\n", counted_to, position)
         rest = rest[position:]
         # A long document is tried again only when it has doubled, which keeps the cost linear.
-        waiting = 2 * len(rest)
+        length_to_wait_for = 2 * len(rest)
     if in_array:
         raise InputError(f"{text.source.name} ends before its array does. It is cut short: write it again.")

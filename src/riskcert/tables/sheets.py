@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 
 import numpy as np
 import polars as pl
@@ -39,24 +39,56 @@ def _names_result(name: str, below: str) -> bool:
     return _is_verdict(name) and cells.is_value(below) and not _is_verdict(below)
 
 
+def _usual_extent(lines: Sequence[Line]) -> int:
+    """The commonest extent, and the widest of equals. Lines of one cell count only if there are no others."""
+    extents = Counter(_extent(row) for _, row in lines)
+    wide = [extent for extent in extents if extent > 1]
+    if not wide:
+        return max(extents)
+    return max(wide, key=lambda extent: (extents[extent], extent))
+
+
+def _margin(row: Sequence[str]) -> int:
+    return next(position for position, cell in enumerate(row) if cell)
+
+
+def _count_filled(row: Sequence[str]) -> int:
+    return sum(map(bool, row))
+
+
 def _header_position(lines: Sequence[Line]) -> int:
     """The first line that fills the table's width. Only lines much emptier than the table are passed over."""
-    extents = Counter(_extent(row) for _, row in lines)
-    extent = max(extents, key=lambda e: (extents[e] * (e > 1), e))
-    margin = min(0 if row[0] else next(j for j, cell in enumerate(row) if cell) for _, row in lines)
-    for i, (number, row) in enumerate(lines[:-1]):
-        filled, (next_number, below) = sum(map(bool, row)), lines[i + 1]
-        values_below = any(cells.is_value(cell) and not _is_verdict(cell) for cell in below)
-        names_below = not values_below and _names_ids(below) and not _names_ids(row)
-        if _extent(row) < extent and filled <= (extent - margin) * 2 / 3 and not _names_ids(row):
-            continue
-        if names_below and (next_number > number + 1 or filled < sum(map(bool, below))):
-            continue
-        if row[0].startswith(("#", "//")) and len(row) != len(below):
-            continue
-        if not (row[0].endswith(":") and filled == 2):
-            return i
+    extent = _usual_extent(lines)
+    margin = min(_margin(row) for _, row in lines)
+    for position, (line, next_line) in enumerate(pairwise(lines)):
+        _, row = line
+        _, below = next_line
+        if not (_is_title(row, extent, margin) or _is_above_header(line, next_line) or _is_remark(row, below)):
+            return position
     return len(lines) - 1
+
+
+def _is_title(row: Sequence[str], extent: int, margin: int) -> bool:
+    """Whether the line is much emptier than a table whose columns run from `margin` to `extent`."""
+    is_sparse = _extent(row) < extent and _count_filled(row) <= (extent - margin) * 2 / 3
+    return is_sparse and not _names_ids(row)
+
+
+def _is_above_header(line: Line, next_line: Line) -> bool:
+    """Whether only the next line names the ids, and it is fuller than this one or set apart from it."""
+    number, row = line
+    next_number, below = next_line
+    has_values_below = any(cells.is_value(cell) and not _is_verdict(cell) for cell in below)
+    if has_values_below or not _names_ids(below) or _names_ids(row):
+        return False
+    return next_number > number + 1 or _count_filled(row) < _count_filled(below)
+
+
+def _is_remark(row: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether the line is a comment, or a caption with its value, such as "Date:" and a day."""
+    is_comment = row[0].startswith(("#", "//")) and len(row) != len(below)
+    is_caption = row[0].endswith(":") and _count_filled(row) == 2
+    return is_comment or is_caption
 
 
 def _looks_like_data(header: Sequence[str], below: Sequence[str]) -> bool:
@@ -214,24 +246,39 @@ def _less_last_rows(frames: Iterable[pl.DataFrame], count: int) -> Iterator[pl.D
 def _count_totals(table: Table, frame: pl.DataFrame) -> int:
     """The closing rows that a name such as "Total" gives away, or that hold the means and have no id at all."""
     count = 0
-    for row in range(frame.height - 1, max(frame.height - 1 - _NAMED_ROWS, -1), -1):
-        texts = [(j, cells.tidy(str(cell))) for j, cell in enumerate(frame.row(row)) if cell is not None]
-        found = ((j, text) for j, text in texts if not cells.is_value(text) and not cells.is_gap(text))
-        words = list(islice(found, 1))
-        if not words or not all(sounds_like_summary(text) for _, text in chain(words, found)):
+    for depth in range(1, min(_NAMED_ROWS, frame.height) + 1):
+        row = frame.height - depth
+        texts = {j: cells.tidy(str(cell)) for j, cell in enumerate(frame.row(row)) if cell is not None}
+        column = _column_of_summary_name(frame, texts)
+        if column is None or _is_ensemble(frame, row, column, table.decimal):
             break
-        j, label = words[0]
-        # A class called "average" comes up again and again, or stands after other cells; a summary does neither.
-        leads = j == next(k for k, text in texts if text) or _names_ids([frame.columns[j]])
-        if not leads or (cells.labels_of(frame.to_series(j)) == label).sum() > 1:
-            break
-        if _is_ensemble(frame, row, j, table.decimal):
-            break
-        only_ends = all(text in ("0", "1", "0.0", "1.0") for _, text in texts if cells.is_value(text))
         # An example may be called "max", so such a row must show more than its name.
-        if re.match(TOTALS, label) or not only_ends:
-            count = frame.height - row
+        if re.match(TOTALS, texts[column]) or not _has_only_zeros_and_ones(texts.values()):
+            count = depth
     return count or int(_ends_in_means(frame, table.decimal))
+
+
+def _column_of_summary_name(frame: pl.DataFrame, texts: dict[int, str]) -> int | None:
+    """Where a row is called "Total" or the like, if all its words are such. `texts` has its cells by their column."""
+    worded = []
+    for column, text in texts.items():
+        if cells.is_value(text) or cells.is_gap(text):
+            continue
+        if not sounds_like_summary(text):
+            return None
+        worded.append(column)
+    if not worded:
+        return None
+    first = worded[0]
+    # A class called "average" comes up again and again, or stands after other cells; a summary does neither.
+    leads = first == next(column for column, text in texts.items() if text) or _names_ids([frame.columns[first]])
+    if not leads or (cells.labels_of(frame.to_series(first)) == texts[first]).sum() > 1:
+        return None
+    return first
+
+
+def _has_only_zeros_and_ones(texts: Iterable[str]) -> bool:
+    return all(text in ("0", "1", "0.0", "1.0") for text in texts if cells.is_value(text))
 
 
 def with_points(frame: pl.DataFrame, stated: str | None) -> pl.DataFrame:
