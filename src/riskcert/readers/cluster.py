@@ -65,5 +65,6 @@ def on_dask(work: Callable[[Any], Iterable[Any]], parts: Sequence[Any], at_once:
     from dask.base import compute
     from dask.delayed import delayed
 
-    for start in range(0, len(parts), step := at_once or len(parts)):
+    step = at_once or len(parts)
+    for start in range(0, len(parts), step):
         yield from _in_order(compute(*(delayed(_all_of)(work, part) for part in parts[start : start + step])))

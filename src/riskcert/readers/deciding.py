@@ -49,7 +49,8 @@ def results_by_roles(
         raise Question(str(error), _other_ids(tables, found, options)) from None
     if not results.has_blocks:
         return results
-    if absent := set(map(tidy, options.candidates)) - set(map(str, results.names)):
+    absent = set(map(tidy, options.candidates)) - set(map(str, results.names))
+    if absent:
         raise InputError(f"--candidates names {listed(sorted(absent))}, but there are only {listed(results.names)}.")
     if not options.candidates:
         ask_about_failures(tables[0], found[0], results.means, results.names)

@@ -4,6 +4,7 @@ Structure and names may both raise a question here. Neither drops a column.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -153,23 +154,40 @@ def _ask_about_long_table(survey: Survey, roles: Roles, values: Sequence[Column]
 
 def _ask_about_metrics(survey: Survey, roles: Roles, values: Sequence[Column], are_candidates: bool) -> None:
     seen = f"{survey.table.name} has the columns {listed(roles.values)}"
-    kinds = [kind for column in values if (kind := names.measured_in(column.word))]
-    distinct = list(dict.fromkeys(kinds))
-    if len(distinct) > 1 and min(map(kinds.count, distinct)) > 1 and 2 * len(kinds) > len(values):
-        answers = [Answer(f"For each candidate's {shown(kind)}", {"metric": kind}) for kind in distinct[:MOST_OFFERED]]
+    shared = _metrics_of_each_candidate(values)
+    if shared:
+        answers = [Answer(f"For each candidate's {shown(kind)}", {"metric": kind}) for kind in shared[:MOST_OFFERED]]
         raise Question(f"{seen}, which look like several metrics for each candidate.", [*answers, _all_candidates()])
     if are_candidates and not name_several_metrics(roles.values):
         return
-    if reason := _unlike_kinds(survey, roles, values) or (None if roles.label else _named_as_metrics(survey, values)):
-        rivals = [column.name for column in values if not names.names_no_result(column.leaf)]
-        others = [column.name for column in values if column.name not in rivals]
-        only_rivals = Answer(f"If only {listed(rivals, 3)} are candidates", {"ignore": others})
-        answers = [only_rivals] if others and len(rivals) > 1 else []
-        raise Question(f"{seen}, and {reason}.", [*answers, *_one_of_each(values), _all_candidates()])
+    reason = _unlike_kinds(survey, roles, values)
+    if not reason and not roles.label:
+        reason = _named_as_metrics(survey, values)
+    if reason:
+        raise Question(f"{seen}, and {reason}.", [*_only_rivals(values), *_one_of_each(values), _all_candidates()])
+
+
+def _metrics_of_each_candidate(values: Sequence[Column]) -> list[str]:
+    """The metrics in names such as a_acc, a_f1, b_acc and b_f1, if most names are so and each metric recurs."""
+    kinds = [names.measured_in(column.word) for column in values]
+    times = Counter(kind for kind in kinds if kind)
+    if len(times) > 1 and min(times.values()) > 1 and 2 * times.total() > len(values):
+        return list(times)
+    return []
+
+
+def _only_rivals(values: Sequence[Column]) -> list[Answer]:
+    """The answer that leaves out the columns whose names are no result's, if that leaves several candidates."""
+    rivals = [column.name for column in values if not names.names_no_result(column.leaf)]
+    others = [column.name for column in values if column.name not in rivals]
+    if not others or len(rivals) < 2:
+        return []
+    return [Answer(f"If only {listed(rivals, 3)} are candidates", {"ignore": others})]
 
 
 def name_several_metrics(columns: Sequence[str]) -> bool:
-    metrics = [metric for name in columns if (metric := names.metric_named(names.plain(name)))]
+    named = [names.metric_named(names.plain(name)) for name in columns]
+    metrics = [metric for metric in named if metric]
     return len(set(metrics)) > 1 and 2 * len(metrics) >= len(columns)
 
 

@@ -79,7 +79,8 @@ class Kept:
         found = np.zeros((len(positions), 1 if name == "slices" else len(self.heights)), order="F")
         for tile in self.tiles[name]:
             here = slice(*positions.searchsorted([tile.rows.start, tile.rows.stop]))
-            if not len(wanted := positions[here]):
+            wanted = positions[here]
+            if not len(wanted):
                 continue
             if tile.sampled is not None and not np.isin(wanted, tile.sampled).all():
                 return None

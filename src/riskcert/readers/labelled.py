@@ -74,7 +74,8 @@ def _guessed_roles(frame: ColumnarTable, options: ReadOptions, scoring: Metric) 
             f"The frame names candidates in {listed(roles.candidates)}, but select takes a column for each. Read it "
             "first: select(riskcert.read(frame, higher_is_better=...))."
         )
-    if len(signs := summary_signs(survey, roles)) > 1:
+    signs = summary_signs(survey, roles)
+    if len(signs) > 1:
         raise Question(f"The frame looks like a summary of means, by its columns {listed(signs)}. Give n_examples.")
     doubts.ask_about_orientation(survey, roles)
     doubts.ask_about_results(survey, roles, are_candidates=True)

@@ -107,7 +107,8 @@ def _renumbered(found: Iterable[Entries], numbers: dict[str, int], unwanted: Seq
         if len(numbers) > limits.CANDIDATES:
             raise InputError(f"There are over {limits.CANDIDATES:,} candidates, the limit. Check their column.")
         examples, cells = ([c for c in frame if c.name not in unwanted] for frame in (piece.examples, piece.cells))
-        examples.append(pl.Series("row", np.arange(top, top := top + piece.examples.height)))
+        examples.append(pl.Series("row", np.arange(top, top + piece.examples.height)))
+        top += piece.examples.height
         cells[1] = pl.Series("candidate", own[cells[1].to_numpy()])
         yield pl.DataFrame(examples), pl.DataFrame(cells)
 
@@ -122,7 +123,8 @@ def _refuse_two_spellings(kind: str, names: Any, unheeded: str, counts: Any) -> 
     keys = pl.Series(names).gather(incomplete).str.normalize("NFKC").str.to_lowercase().str.replace_all(unheeded, "")
     first: dict[str, int] = {}
     for key, j in zip(keys.filter(keys.is_duplicated()), incomplete[keys.is_duplicated()].tolist(), strict=True):
-        if (i := first.setdefault(key, j)) != j and not counts[[i, j]].all() and (counts[i] + counts[j]).max() <= most:
+        i = first.setdefault(key, j)
+        if i != j and not counts[[i, j]].all() and (counts[i] + counts[j]).max() <= most:
             raise InputError(
                 f"{shown_id(names[i])} and {shown_id(names[j])} look like two spellings of one {kind}: each has "
                 "results that the other lacks. Spell them alike; or, if they are two, make their names differ more."
@@ -205,7 +207,10 @@ class _Coverage:
 def _distinct_examples(examples: pl.DataFrame, roles: Roles) -> tuple[Indices, pl.DataFrame]:
     """As `number_keys`, but an example must also have one true label."""
     codes, keys = number_keys(examples, "id")
-    if "truth" in keys.columns and (strays := disagree(keys["truth"].gather(codes), examples["truth"])).any():
+    if "truth" not in keys.columns:
+        return codes, keys
+    strays = disagree(keys["truth"].gather(codes), examples["truth"])
+    if strays.any():
         name = examples["id"].filter(strays)[0]
         if roles.by_order and not roles.ids:
             raise InputError(
@@ -266,7 +271,8 @@ def _pivoted(
         totals.gaps += int(np.count_nonzero(cells["gap"].to_numpy()))
     for top in range(0, keys.height, height):
         part = keys.slice(top, height)
-        if (losses := _placed(cells, codes - top, part.height, width)) is not None:
+        losses = _placed(cells, codes - top, part.height, width)
+        if losses is not None:
             coverage.add_complete(part.height)
             totals.repeats.add(1)
             totals.tally.add_singles(losses)
@@ -310,7 +316,8 @@ def long_totals(found: Callable[[], Iterable[Entries]], roles: Roles, scoring: M
             yield *_distinct_examples(examples, roles), cells
 
     schedule = None
-    if rule := PassRule.of(roles.repeats, scoring):
+    rule = PassRule.of(roles.repeats, scoring)
+    if rule:
         schedule = Schedule.of((_as_trials(cells, codes) for codes, _, cells in pieces(labelled=False)), rule)
 
     def examples(totals: Totals, labelled: bool) -> Iterator[pl.DataFrame]:

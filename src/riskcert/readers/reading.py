@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -52,7 +52,8 @@ def _check_units(tables: Sequence[Table], results: LossTable) -> LossTable:
     )
     if high < 10 or largest > 1 + 1e-9:
         return results
-    if styled := [table.name for table in tables if table.shows_percentages]:
+    styled = [table.name for table in tables if table.shows_percentages]
+    if styled:
         raise InputError(
             f"{styled[0]} shows percentages, but a workbook stores 85% as 0.85, and the range given ends at {high:g}. "
             "Leave out --value-range."
@@ -66,7 +67,8 @@ def _spread_for(tables: Sequence[Table], scheduler: str | None) -> Spread:
         return in_turn
     from riskcert.readers.cluster import on_cluster
 
-    if others := [table.name for table in tables if table.how["format"] != "parquet"]:
+    others = [table.name for table in tables if table.how["format"] != "parquet"]
+    if others:
         raise InputError(f"--scheduler reads Parquet files, and {others[0]} is not one. Leave the option out.")
     return on_cluster(scheduler)
 
@@ -80,35 +82,52 @@ def _refuse_empty(tables: Sequence[Table], found: Sequence[Roles]) -> None:
             raise table.empty()
 
 
+def _opened(sources: Sequence[Source], options: ReadOptions, recorded: Files | None) -> list[Table]:
+    if recorded:
+        return [open_as_recorded(source, options, file) for source, file in zip(sources, recorded, strict=True)]
+    return [open_table(source, options) for source in sources]
+
+
+def _refuse_summaries_on_top(tables: Sequence[Table], found: Sequence[Roles]) -> None:
+    if found[0].layout not in ("wide", "long"):
+        return
+    # Files that are joined have the same ids, so the first shows what all hold.
+    checked = tables if len(found) == 1 else tables[:1]
+    for table in checked:
+        refuse_leading_summaries(table)
+
+
+def _while_hashing(
+    read: Callable[[], LossTable], sources: Sequence[Source], spread: Spread
+) -> tuple[LossTable, list[str]]:
+    """The results and the files' hashes. A second thread takes those meanwhile, or a cluster does afterwards."""
+    if spread is not in_turn:
+        results = read()
+        return results, list(spread(_digest, sources))
+    # The thread is a daemon, so that a refusal need not wait for it.
+    hashing = threading.Thread(target=_hash_ahead, args=[sources], daemon=True)
+    hashing.start()
+    results = read()
+    hashing.join()
+    return results, [source.sha256() for source in sources]
+
+
 def _from_tables(
     sources: Sequence[Source], options: ReadOptions, scoring: Metric, recorded: Files | None
 ) -> tuple[LossTable, list[Any], list[str]]:
     """The results, and each file's record and hash. `recorded` is a certificate's, which is followed."""
-    if recorded:
-        tables = [open_as_recorded(source, options, file) for source, file in zip(sources, recorded, strict=True)]
-    else:
-        tables = [open_table(source, options) for source in sources]
+    tables = _opened(sources, options, recorded)
     filled = [table for table in tables if _has_rows(table)] or tables[:1]
     spread = _spread_for(tables, options.scheduler)
     records = [file["columns"] for file in recorded or () if "columns" in file]
     found = decided_roles(filled, options, scoring, records, spread)
     if not recorded:
         _refuse_empty(tables, found)
-    if found[0].layout in ("wide", "long"):
-        # Files that are joined have the same ids, so the first shows what all hold.
-        for table in filled if len(found) == 1 else filled[:1]:
-            refuse_leading_summaries(table)
+    _refuse_summaries_on_top(filled, found)
     for table, roles in zip(filled, found, strict=False):
         table.how["columns"] = roles.record(table)
-    if spread is in_turn:
-        hashing = threading.Thread(target=_hash_ahead, args=[sources], daemon=True)  # a refusal need not wait for it
-        hashing.start()
-        results = results_by_roles(filled, found, options, scoring)
-        hashing.join()
-        digests = [source.sha256() for source in sources]
-    else:
-        results = results_by_roles(filled, found, options, scoring, spread)
-        digests = list(spread(_digest, sources))
+    read = partial(results_by_roles, filled, found, options, scoring, spread)
+    results, digests = _while_hashing(read, sources, spread)
     notes = [note for table in tables for note in table.notes]
     results = _check_units(tables, replace(results, notes=(*results.notes, *dict.fromkeys(notes))))
     return results, [table.how for table in tables], digests
@@ -155,7 +174,8 @@ def _read(
     _check_unchanged(used)
     files = [{"name": s.recorded, "sha256": d, **how} for s, d, how in zip(used, digests, hows, strict=True)]
     results = replace(results, evidence={**results.evidence, "files": files, "reading": options.to_dict()})
-    if (units := results.units) is None:
+    units = results.units
+    if units is None:
         return results
 
     def read_again(labelled: bool) -> Iterator[Block]:

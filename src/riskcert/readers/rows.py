@@ -77,7 +77,8 @@ def part_of_id(ids: pl.Series, pattern: str, option: str) -> pl.Series:
         raise InputError(
             f"{option} {shown(pattern)} is neither a column nor a regular expression (without look-around)."
         ) from None
-    if (unmatched := parts.fill_null("") == "").any():
+    unmatched = parts.fill_null("") == ""
+    if unmatched.any():
         raise InputError(
             f"{option} {shown(pattern)} finds nothing in the id {shown_id(ids.filter(unmatched)[0])}. Every example "
             "needs a match: correct the pattern."
@@ -159,11 +160,23 @@ def _classes(column: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Seri
     return cells.as_text(numbers).fill_null(text).set(numbers.is_nan().fill_null(False), None), numbers
 
 
+def _refuse_fractions(rows: Rows, column: int, numbers: pl.Series, unknown: pl.Series) -> None:
+    """A predicted fraction that is none of the true classes is more likely a probability or an amount."""
+    fractional = unknown & (numbers != numbers.round()).fill_null(False)
+    if fractional.any():
+        row = fractional.arg_true()[0]
+        raise InputError(
+            f"{rows.locate(row, column)} is {numbers[row]}, which is not a class. --label-column compares predicted "
+            "classes with true ones. For probabilities or amounts, give --scoring roc_auc or an error such as "
+            "neg_mean_absolute_error (in Python, also numeric_predictions=True); or turn them into losses first."
+        )
+
+
 def _scored(
     rows: Rows, chunk: Chunk, label: str, scoring: Metric, numeric: bool, matcher: ClassMatcher
 ) -> tuple[NDArray[Any], list[pl.Series]]:
     """Predictions as the best value where they equal the label, and the worst where they do not; and the classes."""
-    table, columns, at = rows.table, rows.columns, rows.locate
+    table, columns = rows.table, rows.columns
     truth, true_numbers = _classes(required(table, chunk, label), table.decimal)
     if truth.has_nulls():
         raise InputError(f"{table.place(chunk.rows[truth.is_null().arg_true()[0]])} has no true label. Fill it in.")
@@ -183,14 +196,10 @@ def _scored(
         may_be_respelled = in_words and (has_twins or unknown.any())
         if may_be_respelled:
             unknown = ~folded(predicted).is_in(keys.implode()).fill_null(True)
-        if not numeric and (fractional := unknown & (numbers != numbers.round()).fill_null(False)).any():
-            row = fractional.arg_true()[0]
-            raise InputError(
-                f"{at(row, j)} is {numbers[row]}, which is not a class. --label-column compares predicted classes "
-                "with true ones. For probabilities or amounts, give --scoring roc_auc or an error such as "
-                "neg_mean_absolute_error (in Python, also numeric_predictions=True); or turn them into losses first."
-            )
-        if gaps := [text for text in predicted.filter(unknown).unique() if cells.is_gap(text)]:
+        if not numeric:
+            _refuse_fractions(rows, j, numbers, unknown)
+        gaps = [text for text in predicted.filter(unknown).unique() if cells.is_gap(text)]
+        if gaps:
             predicted = predicted.set(predicted.is_in(gaps).fill_null(False), None)
         right = (
             (matcher.agree(predicted, truth) if may_be_respelled else predicted == truth).cast(pl.Float64).to_numpy()
@@ -219,7 +228,10 @@ def _refuse_totals(
 
 
 def _refuse_blanks(table: Table, chunk: Chunk, values: NDArray[Any]) -> None:
-    if np.isnan(values[:, 0]).any() and (blank := np.isnan(values).all(axis=1)).any():
+    if not np.isnan(values[:, 0]).any():
+        return
+    blank = np.isnan(values).all(axis=1)
+    if blank.any():
         raise InputError(
             f"{table.place(chunk.rows[np.argmax(blank)])} has no value. Without ids, an empty row may be an example "
             "that failed: count it as the worst value with --missing worst, or delete it if it is only a spacer."

@@ -77,5 +77,6 @@ class ClassMatcher:
         """If the true labels hold two spellings, case may mark a class, and a prediction in another be an error."""
         if self._spellings or not self.twins:
             return
-        if twins := self._truths.twins():
+        twins = self._truths.twins()
+        if twins:
             raise two_true_spellings(*twins)

@@ -67,7 +67,8 @@ def _sums(table: Table, roles: Roles, scoring: Metric, kept: Kept | None) -> Ite
             yield rows.keys["id"].hash()
         if rows.twins:
             yield rows.twins
-    if parts := list(stripes.values()):
+    parts = list(stripes.values())
+    if parts:
         sums, squares = np.hstack([np.array([part.sums, part.squares]) for part in parts])
         yield Sums(parts[0].n, sums, all(part.binary for part in parts), sum(part.gaps for part in parts), squares)
 

@@ -31,7 +31,8 @@ class Archive:
             raise InputError(f"{self.source.name} is a damaged archive ({error}). Save or copy it again.") from None
 
     def check_size(self, names: Iterable[str]) -> None:
-        if (size := sum(self.members[name].file_size for name in names)) > limits.DOCUMENT_BYTES:
+        size = sum(self.members[name].file_size for name in names)
+        if size > limits.DOCUMENT_BYTES:
             raise InputError(
                 f"{self.source.name} unpacks to {size:,} bytes; the limit is {limits.DOCUMENT_BYTES:,}. Export its "
                 "results as CSV or Parquet, which are streamed."

@@ -102,24 +102,15 @@ def percent_unit(scoring: Metric) -> int | None:
 def value_of(text: str, scoring: Metric, decimal: str | None) -> float:
     """A cell's value, or NaN for a gap. The error's message completes "This cell is ..., "."""
     word = _folded(text)
-    if (number := exact_number(text, decimal)) is not None:
-        if word.endswith("%") and scoring.threshold_written == "plain":
-            raise UnitsInDoubt("a percentage, and the limit is not written as one.")
-        unit = percent_unit(scoring) if word.endswith("%") else 1
-        if unit is None:
-            raise InputError("a percentage, which needs a range that ends at 1 or at 100. Correct --value-range.")
+    number = exact_number(text, decimal)
+    if number is not None:
+        unit = _unit_of_percentages(scoring) if word.endswith("%") else 1
         return float(number / unit)
     if word in TRUTHS or word in VERDICTS:
-        if scoring.value_range != (0, 1):
-            raise InputError("which stands for 0 or 1, but the range is not 0 to 1. Leave out --value-range.")
-        if word in VERDICTS and not scoring.higher_is_better:
-            raise InputError("a verdict, and a pass is a score of 1, not a loss. Use --scores.")
-        return (TRUTHS | VERDICTS)[word]
+        return _value_of_word(word, scoring)
     if is_gap(text) or is_failure(text):
-        if text == UNCALCULATED and not scoring.missing:
-            raise GapError("a formula that was never calculated: open the workbook in a spreadsheet program, and save.")
-        if word and not scoring.missing:
-            raise GapError("so it has no value.", is_failure(text) or _FAILED_RUN.fullmatch(word) is not None)
+        if not scoring.missing:
+            _refuse_written_gap(text, word)
         return math.nan
     if decimal is None and is_value(text):
         raise InputError("where the comma may mark decimals or thousands. Say which with --decimal , or --decimal .")
@@ -127,6 +118,32 @@ def value_of(text: str, scoring: Metric, decimal: str | None) -> float:
         "which is not a number, true/false, pass/fail or yes/no. Correct it, or empty it to make it a gap. If the "
         "column is not a candidate, leave it out with --ignore COLUMN."
     )
+
+
+def _unit_of_percentages(scoring: Metric) -> int:
+    """As `percent_unit`, but a percentage is refused where its unit is in doubt."""
+    if scoring.threshold_written == "plain":
+        raise UnitsInDoubt("a percentage, and the limit is not written as one.")
+    unit = percent_unit(scoring)
+    if unit is None:
+        raise InputError("a percentage, which needs a range that ends at 1 or at 100. Correct --value-range.")
+    return unit
+
+
+def _value_of_word(word: str, scoring: Metric) -> float:
+    if scoring.value_range != (0, 1):
+        raise InputError("which stands for 0 or 1, but the range is not 0 to 1. Leave out --value-range.")
+    if word in VERDICTS and not scoring.higher_is_better:
+        raise InputError("a verdict, and a pass is a score of 1, not a loss. Use --scores.")
+    return VERDICTS[word] if word in VERDICTS else TRUTHS[word]
+
+
+def _refuse_written_gap(text: str, word: str) -> None:
+    """A gap that is spelled out is refused here, where its text is known. An empty cell passes."""
+    if text == UNCALCULATED:
+        raise GapError("a formula that was never calculated: open the workbook in a spreadsheet program, and save.")
+    if word:
+        raise GapError("so it has no value.", is_failure(text) or _FAILED_RUN.fullmatch(word) is not None)
 
 
 def plain_numbers(texts: pl.Series, decimal: str | None) -> pl.Series:

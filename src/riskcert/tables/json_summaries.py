@@ -40,7 +40,8 @@ def _number(value: Any) -> float | None:
 
 def _numbers_by_object(summary: Record) -> Iterator[dict[str, float]]:
     """Figures belong together only within one object. Among all of a file's settings, some would match by chance."""
-    numbers = [(key, number) for key, value in summary.items() if (number := _number(value)) is not None]
+    parsed = {key: _number(value) for key, value in summary.items()}
+    numbers = [(key, number) for key, number in parsed.items() if number is not None]
     yield dict(numbers[:_MOST_NUMBERS])
     for value in summary.values():
         if isinstance(value, dict):

@@ -65,7 +65,8 @@ class ReadOptions:
             ("header_row", 0, 10**15),
             ("summary_rows", 0, limits.CLOSING_ROWS),
         ):
-            if (value := getattr(self, name)) is not None:
+            value = getattr(self, name)
+            if value is not None:
                 object.__setattr__(self, name, checks.whole(name, value, least, most))
         is_rule = isinstance(self.repeats, str) and re.fullmatch(r"mean|pass[@^][1-9][0-9]{0,5}", self.repeats)
         require("repeats", self.repeats is None or bool(is_rule), "'mean', or 'pass@K' or 'pass^K' as in 'pass@3'")

@@ -152,7 +152,8 @@ def _ends_in_means(frame: pl.DataFrame, decimal: str | None) -> bool:
     column = numbers([graded]).clip(-1e100, 1e100)
     if not np.isclose(column[-1], column[:-1].mean(), rtol=1e-6, atol=0.0051):
         return False
-    values = numbers(names := list(filter(is_figure, closing)))
+    names = list(filter(is_figure, closing))
+    values = numbers(names)
     if not (np.abs(values) < 1e100).all():
         return False
     body, last = np.split(values.reshape(len(names), -1), [-1], axis=1)

@@ -61,7 +61,8 @@ class Source:
                         f"{self.name} unpacks to more than {limits.EXPANSION} times its size, which is the limit. If "
                         "it is sound, unpack it first."
                     )
-                if advance := on_progress.get():
+                advance = on_progress.get()
+                if advance:
                     advance(packed.tell() - done)
                     done = packed.tell()
                 yield block
@@ -77,7 +78,8 @@ class Source:
         """Taken once: `check_unchanged` tells whether it still holds."""
         if not self._sha256:
             with self._explained(), open(self.path, "rb", buffering=0) as file:
-                # Large blocks, since a thread must win the interpreter's lock back after each.
+                # A thread must win the interpreter's lock back after each block, so these are larger than those of
+                # `hashlib.file_digest`, which takes no size.
                 digest, block = hashlib.sha256(), memoryview(bytearray(min(self.size + 1, 2**23)))
                 while size := file.readinto(block):
                     digest.update(block[:size])

@@ -148,7 +148,8 @@ class ColumnarTable(Table):
     def rectangle(self, columns: Sequence[str], start: int, stop: int) -> pl.DataFrame:
         frame = self.fetch([self.positions[column] for column in columns], start, stop)
         frame.columns = list(columns)
-        if advance := on_progress.get():
+        advance = on_progress.get()
+        if advance:
             advance(self.size * len(columns) * (stop - start) / (len(self.columns) * self.height))
         return frame
 

@@ -40,7 +40,8 @@ def _checked_bytes(archive: Archive) -> tuple[bytes, bool]:
     archive.check_size(archive.members)
     settings = dict(archive.read(["xl/workbook.xml"]))["xl/workbook.xml"]
     had_placeholders = False
-    with zipfile.ZipFile(copy := io.BytesIO(), "w") as book:
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as book:
         for name, content in archive.read(archive.members):
             height = width = filled = 0
             for filled, cell in enumerate(_ADDRESS.finditer(content), 1):  # noqa: B007
@@ -221,7 +222,8 @@ class _StackedSheets(Table):
                 )
         super().__init__(book.name, [SHEET_COLUMN, *first.columns], first.decimal)
         self.notes += [note for sheet in self.sheets.values() for note in sheet.notes]
-        if unread := [name for name in book.sheet_names if name not in self.sheets]:
+        unread = [name for name in book.sheet_names if name not in self.sheets]
+        if unread:
             self.note(f"{book.name}: sheets not read: {listed(unread)}.")
         dialects = [{key: sheet.how[key] for key in ("sheet", *_OWN_DIALECT)} for sheet in self.sheets.values()]
         self.how = {"format": "xlsx", "sheets": dialects, "decimal": options.decimal}

@@ -23,7 +23,8 @@ def cuts_of(whole: WholeTable) -> list[Cut]:
 def ask_about_agreement(whole: WholeTable, cuts: Sequence[Cut]) -> None:
     suspects = [cut for cut in cuts if cut.could_be_clusters and cut.results.size]
     level = FALSE_ALARMS / min(max(len(suspects), 1), 10)
-    if agreeing := [cut for cut in suspects if cut.agrees_beyond_chance(level)]:
+    agreeing = [cut for cut in suspects if cut.agrees_beyond_chance(level)]
+    if agreeing:
         raise _about_sets(whole, agreeing, "within which the results agree more than chance explains")
 
 
@@ -45,7 +46,8 @@ def ask_about_copies(whole: WholeTable, cuts: Sequence[Cut]) -> None:
         return
     varying = [cut for cut in cuts if _varies_by_example(whole, cut.column)]
     for cut in varying:
-        if reason := _why_copies(whole, cut):
+        reason = _why_copies(whole, cut)
+        if reason:
             raise _about_sets(whole, [cut], reason)
     for cut in varying:
         is_few = cut.is_a_mix or cut.count <= 0.6 * len(cut.sets)

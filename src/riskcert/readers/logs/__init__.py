@@ -11,6 +11,7 @@ _PROMPTFOO_CSV = re.compile(rb"\[(?:PASS|FAIL|ERROR)\]|Named Scores|named scores
 
 def may_be_log(source: Source, options: ReadOptions) -> bool:
     """A quick look, so that plain tables do not wait for the tools' readers to load."""
-    if (form := format_of(source, options)) == "csv":
+    form = format_of(source, options)
+    if form == "csv":
         return _PROMPTFOO_CSV.search(source.start(2**18).replace(b"\0", b"")) is not None  # UTF-16 has zeros
     return form in ("json", "zip")

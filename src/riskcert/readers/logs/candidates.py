@@ -159,21 +159,24 @@ def name_candidates(runs: list[Run], by_task: bool, findings: Findings) -> None:
             )
         for run in own:
             run.candidate = f"{name} ({label(run)})" if label and label(run) else name
-        if len(names := dict.fromkeys(run.candidate for run in own)) > 1:
+        names = dict.fromkeys(run.candidate for run in own)
+        if len(names) > 1:
             findings.notes.append(f"The runs of {shown(name)} are {len(names):,} candidates, named by what differs.")
 
 
 def chosen_candidates(runs: list[Run], wanted: Sequence[str], findings: Findings) -> list[Run]:
     """The runs of the candidates that --candidates names, or all."""
     names = list(dict.fromkeys(run.candidate for run in runs))
-    if unknown := [name for name in wanted if name not in names]:
+    unknown = [name for name in wanted if name not in names]
+    if unknown:
         findings.add_problem(
             f"--candidates names {shown(unknown[0])}, but the logs have {listed(names, 30)}.",
             [Answer("To use them all", {"candidates": None})],
         )
     if unknown or not wanted:
         return runs
-    if others := [name for name in names if name not in wanted]:
+    others = [name for name in names if name not in wanted]
+    if others:
         findings.notes.append(
             f"Not used, since --candidates leaves them out: {listed(others)}. If they were compared too, count them "
             "in --candidates-tried."

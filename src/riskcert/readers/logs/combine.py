@@ -64,7 +64,8 @@ def _refuse_tables(files: Files, options: ReadOptions) -> None:
     spare = [s for s in files.others if not (s.in_folder and (s.suffix == ".json" or s in files.inputs))]
     if spare:
         raise InputError(f"{spare[0].name} is not an evaluation log, but other files are. Give either logs or tables.")
-    if for_tables := _options_for_tables(options):
+    for_tables = _options_for_tables(options)
+    if for_tables:
         flags = ", ".join(map(flag_of, for_tables))
         only = " In logs, --candidate-column can only be task." if "candidate_column" in for_tables else ""
         raise InputError(f"These are logs, and {flags} is for tables. Leave it out.{only}")
@@ -112,7 +113,8 @@ def read_logs(
 
     table = results.table
     used = {source.path.resolve(): (source, run.tool) for run in results.chosen for source in run.sources}
-    if others := [source.name for source in files.others if source.path.resolve() not in used]:
+    others = [source.name for source in files.others if source.path.resolve() not in used]
+    if others:
         table = replace(table, notes=(*table.notes, f"Files not used, since they are no logs: {listed(others)}."))
     records = [_record(source, tool, results, options) for source, tool in used.values()]
     return table, [source for source, _ in used.values()], records

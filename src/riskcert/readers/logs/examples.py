@@ -62,7 +62,8 @@ def _questions(run: Run) -> dict[str, Hashable]:
 
 def _ask_if_in_doubt(run: Run, questions: dict[str, Hashable], findings: Findings) -> None:
     """A few samples that differ only in their context are taken for repeats, which is safe. Many may not be."""
-    if (distinct := len(set(questions.values()))) == len(questions):
+    distinct = len(set(questions.values()))
+    if distinct == len(questions):
         return
     contexts = {sample.id: sample.context for sample in run.samples}
     apart = len({(question, contexts[id]) for id, question in questions.items()})
@@ -88,7 +89,8 @@ def _stated_questions(runs: Sequence[Run], columns: Sequence[str], findings: Fin
     for run in runs:
         for sample in run.samples:
             fields = {"id": sample.id} | sample.fields | {run.id_name: sample.id}
-            if lacking := [name for name in columns if name not in fields]:
+            lacking = [name for name in columns if name not in fields]
+            if lacking:
                 findings.add_problem(
                     f"--id-column names {shown(lacking[0])}, but a sample of {run.file} has only {listed(fields, 20)}."
                 )
@@ -293,7 +295,8 @@ def find_examples(runs: Sequence[Run], options: ReadOptions, by_task: bool, find
     absent = ((run, id, None) for run in runs for id in run.absent)
     for run, id, sample in chain(held, absent):
         key = same.get(keys[run][id], keys[run][id]) if same else keys[run][id]
-        if (example := examples.get(key)) is None:
+        example = examples.get(key)
+        if example is None:
             example = examples[key] = Example(run.task, id)
         found[run][id] = example
         example.seen.append((run, id, sample))

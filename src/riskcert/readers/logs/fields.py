@@ -38,7 +38,8 @@ def _is_wording(name: str, samples: Sequence[Sample]) -> bool:
 def _unused(runs: Sequence[Run], options: ReadOptions) -> list[str]:
     """The fields about which neither the options nor the log's own roles say anything."""
     names = field_names(runs)
-    if unknown := [name for name in options.ignore if name not in names]:
+    unknown = [name for name in options.ignore if name not in names]
+    if unknown:
         raise InputError(
             f"--ignore names {shown(unknown[0])}, but the samples have {listed(names, 20) or 'no fields'}."
         )

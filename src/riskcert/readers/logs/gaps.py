@@ -80,7 +80,8 @@ def _between_candidates(examples: Examples) -> list[Gaps]:
     every = set[Example]().union(*held.values())
     found = []
     for candidate, own_examples in held.items():
-        if lacking := sorted(every - own_examples, key=lambda example: (example.task, example.id)):
+        lacking = sorted(every - own_examples, key=lambda example: (example.task, example.id))
+        if lacking:
             where = f" of {shown(lacking[0].task)}" if lacking[0].task else ""
             more = f", nor for {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
             example = f"the example {shown(lacking[0].id)}{where}"

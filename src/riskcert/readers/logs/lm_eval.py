@@ -90,7 +90,10 @@ def _summary_beside(source: Source) -> tuple[str, list[Source], dict[str, Any]]:
             continue
         beside = _beside(source, path.name)
         summary: Any = next(json_text.values(Text(beside, None)), (0, {}))[1]
-        if is_summary(summary) and (task := named[1] if named else _unstamped_names(summary).get(source.stem)):
+        if not is_summary(summary):
+            continue
+        task = named[1] if named else _unstamped_names(summary).get(source.stem)
+        if task:
             return task, [source, beside], summary
     return named[1] if named else "(unnamed)", [source], {}
 
@@ -243,13 +246,15 @@ def _describe_metrics(run: Run, summary: dict[str, Any], suffix: str) -> None:
     }
     for metric in run.metrics:
         bare = metric.partition(",")[0]
-        if is_figure(mean := results.get(run.task, {}).get(metric + suffix)):
+        mean = results.get(run.task, {}).get(metric + suffix)
+        if is_figure(mean):
             run.reported[metric] = [Figure(mean)]
         for group in run.task_groups:
             figures = summary.get("groups", {}).get(group, {}) | results.get(group, {})
             if is_figure(figures.get(metric + suffix)):
                 run.group_figures[group, metric] = figures[metric + suffix]
-        if isinstance(higher := summary.get("higher_is_better", {}).get(run.task, {}).get(bare), bool):
+        higher = summary.get("higher_is_better", {}).get(run.task, {}).get(bare)
+        if isinstance(higher, bool):
             run.higher_is_better[metric] = higher
         if listed.get(bare, {}).get("aggregation") not in (None, "mean", "nanmean"):
             run.refused[metric] = "the harness does not aggregate it as a mean"
@@ -273,7 +278,8 @@ def read(source: Source, records: Iterable[tuple[int, Any]]) -> Run:
     run = Run(TOOL, sources, model_name(summary, source), task, _merged(filters), id_name="doc_id", plans_repeats=True)
     ids = run.ids
     check_due(source.name, len(ids), due)
-    if named := _NAME.fullmatch(source.stem):
+    named = _NAME.fullmatch(source.stem)
+    if named:
         run.key, run.batch = (run.model, task, named[2]), named[2]
     run.settings = _settings(summary, task)
     run.absent = [str(i) for i in range(due) if str(i) not in ids][: max(due - len(ids), 0)]

@@ -6,7 +6,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, pairwise
 from typing import Any
 
 from riskcert.errors import InputError
@@ -311,6 +312,22 @@ def read_lines(source: Source, records: Iterable[tuple[int, Any]]) -> list[Run]:
     return _runs(source, [prompts[key] for key in columns], found, results)
 
 
+@dataclass(frozen=True)
+class _Header:
+    """The header of a CSV export.
+
+    Attributes
+    ----------
+    position : its place, from 0, among the rows that are not blank.
+    outputs : the column of each prompt's output.
+    """
+
+    names: list[str]
+    position: int
+    delimiter: str
+    outputs: list[int]
+
+
 def _rows(content: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     reader = csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True)
@@ -331,13 +348,14 @@ def _output_columns(header: list[str], row: list[str]) -> list[int]:
 
 def _exported(header: list[str], row: list[str], column: int, place: str) -> dict[str, Any] | None:
     """A prompt's cells in one row, as the JSON formats would have them; None if it was not run."""
+    older = _CELL.match(row[column])
     if [name.lower() for name in header[column + 1 : column + 4]] == _STATUS_COLUMNS:
         status, score, named = row[column + 1].upper(), row[column + 2], json.loads(row[column + 3] or "{}")
         after = zip(header[column:], row[column:], strict=True)
         reason = next((cell for name, cell in after if name.lower() == "grader reason"), "")
-    elif cell := _CELL.match(row[column]):
-        status, score, named = cell[1], cell[2], dict(re.findall(r", (.*?): (-?\d+\.\d\d)", cell[3] or ""))
-        reason = row[column].partition("Fail Reason: ")[2] or row[column][cell.end() :].strip()
+    elif older:
+        status, score, named = older[1], older[2], dict(re.findall(r", (.*?): (-?\d+\.\d\d)", older[3] or ""))
+        reason = row[column].partition("Fail Reason: ")[2] or row[column][older.end() :].strip()
     else:
         status, score, named, reason = row[column], None, {}, ""
     if status not in ("PASS", "FAIL", "ERROR", ""):
@@ -350,35 +368,51 @@ def _exported(header: list[str], row: list[str], column: int, place: str) -> dic
     return result | ({"score": score} if score else {}) if status else None
 
 
-def read_csv(source: Source, content: Text, delimiter: str | None) -> list[Run] | None:
-    """None if the file is no export of promptfoo."""
-    start = next(content.blocks())[0].decode()
-    # The header may follow a title. It is the row, and the delimiter, that show the most prompts.
-    tops = {mark: [row for _, row in islice(_rows(start, mark), 20)] for mark in delimiter or ",;\t|"}
-    readings = [
-        (columns, place, mark)
-        for mark, top in tops.items()
-        for place in range(len(top) - 1)
-        if len(top[place]) == len(top[place + 1]) and (columns := _output_columns(top[place], top[place + 1]))
-    ]
-    if not readings:
-        return None
-    columns, place, mark = min(readings, key=lambda reading: (-len(reading[0]), reading[1]))
-    header, found = tops[mark][place], []
-    rows = _rows("".join(block.decode() for block, _ in content.blocks()), mark)
-    for position, (line, row) in enumerate(islice(rows, place + 1, None)):
-        if len(row) != len(header):
+def _find_header(start: str, delimiter: str | None) -> _Header | None:
+    """The header may follow a title. It is the first row, under any delimiter, that shows the most prompts."""
+    possible = []
+    for mark in delimiter or ",;\t|":
+        top = [row for _, row in islice(_rows(start, mark), 20)]
+        for position, (row, below) in enumerate(pairwise(top)):
+            outputs = _output_columns(row, below) if len(row) == len(below) else []
+            if outputs:
+                possible.append(_Header(row, position, mark, outputs))
+    return min(possible, key=lambda header: (-len(header.outputs), header.position), default=None)
+
+
+def _exported_samples(name: str, content: str, header: _Header) -> Iterator[tuple[int, Sample]]:
+    """Each sample of an export, with the position of its prompt."""
+    body = islice(_rows(content, header.delimiter), header.position + 1, None)
+    for position, (line, row) in enumerate(body):
+        place = f"{name}, line {line}"
+        if len(row) != len(header.names):
             raise InputError(
-                f"{source.name}, line {line} has {len(row):,} fields where the header has {len(header):,}. Give the "
-                f"file as {TOOL} wrote it."
+                f"{place} has {len(row):,} fields where the header has {len(header.names):,}. Give the file as {TOOL} "
+                "wrote it."
             )
-        variables = dict(zip(header[: columns[0]], row, strict=False))
+        variables = dict(zip(header.names[: header.outputs[0]], row, strict=False))
         description = variables.pop("Description", None)
         test = {"vars": variables, "description": description, "metadata": {"description": description}}
-        results = enumerate(_exported(header, row, column, f"{source.name}, line {line}") for column in columns)
-        found += [(j, _sample(result, test, position)) for j, result in results if result]
-    headings = [(_HEADING.match(header[column]), header[column]) for column in columns]
-    runs = _runs(source, [{"provider": m[1], "label": m[2]} if m else {"label": h} for m, h in headings], found, [])
+        for prompt, column in enumerate(header.outputs):
+            result = _exported(header.names, row, column, place)
+            if result:
+                yield prompt, _sample(result, test, position)
+
+
+def _exported_prompt(heading: str) -> dict[str, Any]:
+    parts = _HEADING.match(heading)
+    return {"provider": parts[1], "label": parts[2]} if parts else {"label": heading}
+
+
+def read_csv(source: Source, content: Text, delimiter: str | None) -> list[Run] | None:
+    """None if the file is no export of promptfoo."""
+    first_block, _ = next(content.blocks())
+    header = _find_header(first_block.decode(), delimiter)
+    if header is None:
+        return None
+    whole = "".join(block.decode() for block, _ in content.blocks())
+    prompts = [_exported_prompt(header.names[column]) for column in header.outputs]
+    runs = _runs(source, prompts, _exported_samples(source.name, whole, header), [])
     runs[0].notes.append(
         "A CSV export rounds scores to two decimals, and does not say how they were graded. If a model graded them, "
         "the guarantee is about that judge's score."

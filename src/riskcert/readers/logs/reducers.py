@@ -62,7 +62,8 @@ _PASS_RULE = re.compile(r"pass(@|\^|_at_|_k_)([1-9]\d{0,5})")  # as --repeats or
 
 def function_of(reducer: str) -> Reduce | None:
     """None if the reducer is the task's own."""
-    if numbered := _NUMBERED.fullmatch(reducer):
+    numbered = _NUMBERED.fullmatch(reducer)
+    if numbered:
         return partial(_WITH_K[numbered[1]], int(numbered[2]))
     return _PLAIN.get(reducer)
 
@@ -108,7 +109,8 @@ def _rule_of(run: Run, reducer: str, metric: str) -> Rule:
     may_be_mean = run.epochs == 1 or reducer in ("pass_at_1", "pass_k_1")
     if reducer == "mean" or (may_be_mean and gives_the_mean(run, reducer, metric)):
         return MEAN
-    if passing := _PASS_RULE.fullmatch(reducer):
+    passing = _PASS_RULE.fullmatch(reducer)
+    if passing:
         return Rule(f"pass{'@' if passing[1] == '_at_' else '^'}{passing[2]}", reducer)
     return Rule(f"{reducer} of {run.epochs} epochs", reducer)
 
@@ -146,10 +148,13 @@ def declared_rule(runs: Sequence[Run], metric: str, chosen: str | None, findings
 
 def keep_first_epochs(run: Run, rule: Rule, repeats: str | None, findings: Findings) -> None:
     """For a run that stopped early. Later epochs were run or not according to results, so they would bias the mean."""
-    if passing := _PASS_RULE.fullmatch(repeats or rule.reducer):
+    passing = _PASS_RULE.fullmatch(repeats or rule.reducer)
+    if passing:
         needed = min(int(passing[2]), run.epochs)
+    elif rule == MEAN:
+        needed = 1
     else:
-        needed = 1 if rule == MEAN else run.epochs
+        needed = run.epochs
     ids = list(dict.fromkeys([*(sample.id for sample in run.samples), *run.absent]))
     run.samples = [sample for sample in run.samples if sample.trial <= needed]
     held = Counter(sample.id for sample in run.samples)
@@ -183,6 +188,7 @@ def reduce_epochs(run: Run, metric: str, rule: Rule) -> None:
 
 def can_give_fractions(rule: Rule, runs: Sequence[Run]) -> bool:
     """Whether epochs that are each 0 or 1 can be reduced to a value in between."""
-    if passing := _PASS_RULE.fullmatch(rule.reducer):
+    passing = _PASS_RULE.fullmatch(rule.reducer)
+    if passing:
         return any(run.epochs > int(passing[2]) for run in runs)
     return rule.reducer == "median" and any(run.epochs % 2 == 0 for run in runs)
