@@ -4,6 +4,7 @@ Structure and names may both raise a question here. Neither drops a column.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -153,60 +154,107 @@ def _ask_about_long_table(survey: Survey, roles: Roles, values: Sequence[Column]
 
 def _ask_about_metrics(survey: Survey, roles: Roles, values: Sequence[Column], are_candidates: bool) -> None:
     seen = f"{survey.table.name} has the columns {listed(roles.values)}"
-    kinds = [kind for column in values if (kind := names.measured_in(column.word))]
-    distinct = list(dict.fromkeys(kinds))
-    if len(distinct) > 1 and min(map(kinds.count, distinct)) > 1 and 2 * len(kinds) > len(values):
-        answers = [Answer(f"For each candidate's {shown(kind)}", {"metric": kind}) for kind in distinct[:MOST_OFFERED]]
+    shared = _metrics_of_each_candidate(values)
+    if shared:
+        answers = [Answer(f"For each candidate's {shown(kind)}", {"metric": kind}) for kind in shared[:MOST_OFFERED]]
         raise Question(f"{seen}, which look like several metrics for each candidate.", [*answers, _all_candidates()])
     if are_candidates and not name_several_metrics(roles.values):
         return
-    if reason := _unlike_kinds(survey, roles, values) or (None if roles.label else _named_as_metrics(survey, values)):
-        rivals = [column.name for column in values if not names.names_no_result(column.leaf)]
-        others = [column.name for column in values if column.name not in rivals]
-        only_rivals = Answer(f"If only {listed(rivals, 3)} are candidates", {"ignore": others})
-        answers = [only_rivals] if others and len(rivals) > 1 else []
-        raise Question(f"{seen}, and {reason}.", [*answers, *_one_of_each(values), _all_candidates()])
+    reason = _unlike_kinds(survey, roles, values)
+    if not reason and not roles.label:
+        reason = _named_as_metrics(survey, values)
+    if reason:
+        raise Question(f"{seen}, and {reason}.", [*_only_rivals(values), *_one_of_each(values), _all_candidates()])
+
+
+def _metrics_of_each_candidate(values: Sequence[Column]) -> list[str]:
+    """The metrics in names such as a_acc, a_f1, b_acc and b_f1, if most names are so and each metric recurs."""
+    kinds = [names.measured_in(column.word) for column in values]
+    times = Counter(kind for kind in kinds if kind)
+    if len(times) > 1 and min(times.values()) > 1 and 2 * times.total() > len(values):
+        return list(times)
+    return []
+
+
+def _only_rivals(values: Sequence[Column]) -> list[Answer]:
+    """The answer that leaves out the columns whose names are no result's, if that leaves several candidates."""
+    rivals = [column.name for column in values if not names.names_no_result(column.leaf)]
+    others = [column.name for column in values if column.name not in rivals]
+    if not others or len(rivals) < 2:
+        return []
+    return [Answer(f"If only {listed(rivals, 3)} are candidates", {"ignore": others})]
 
 
 def name_several_metrics(columns: Sequence[str]) -> bool:
-    metrics = [metric for name in columns if (metric := names.metric_named(names.plain(name)))]
+    named = [names.metric_named(names.plain(name)) for name in columns]
+    metrics = [metric for metric in named if metric]
     return len(set(metrics)) > 1 and 2 * len(metrics) >= len(columns)
 
 
 def _unlike_kinds(survey: Survey, roles: Roles, values: Sequence[Column]) -> str | None:
     """Rivals are kept and scored alike. Verdicts beside probabilities are more likely two things about one system."""
-    parents = {c.name.rpartition(".")[0] if c.name in survey.table.nested else "" for c in values}
-    if len(parents) > 1 and len({column.leaf for column in values}) > 1:
+    if _lie_apart(survey.table, values):
         return "they do not lie side by side in the records"
     if survey.height < FEW_ROWS or len(values) > FEW_ROWS:
         return None
     graded = [column for column in values if column.has_fractions and column.distinct > 10]
-    verdicts = [column for column in values if column.is_whole and column.distinct == 2]
-    if roles.label and not survey.columns[roles.label].has_fractions:
-        verdicts = [column for column in values if column.is_text or (column.is_whole and column.distinct <= 10)]
-    if graded and verdicts:
-        return f"{shown(verdicts[0].name)} has few values where {shown(graded[0].name)} is finely graded"
+    coarse = _with_few_values(survey, roles, values)
+    if graded and coarse:
+        return f"{shown(coarse[0].name)} has few values where {shown(graded[0].name)} is finely graded"
     return None
+
+
+def _lie_apart(table: Table, values: Sequence[Column]) -> bool:
+    """Whether the columns come from different objects of the records, and from keys of different names."""
+    parents = {column.name.rpartition(".")[0] if column.name in table.nested else "" for column in values}
+    keys = {column.leaf for column in values}
+    return len(parents) > 1 and len(keys) > 1
+
+
+def _with_few_values(survey: Survey, roles: Roles, values: Sequence[Column]) -> list[Column]:
+    """The columns of predicted classes, if the table has true classes; otherwise those of verdicts."""
+    if roles.label and not survey.columns[roles.label].has_fractions:
+        return [column for column in values if column.is_text or (column.is_whole and column.distinct <= 10)]
+    return [column for column in values if column.is_whole and column.distinct == 2]
 
 
 def _named_as_metrics(survey: Survey, values: Sequence[Column]) -> str | None:
+    """Why the columns' names suggest metrics of one system; None if they do not."""
+    metrics = _sounding_like_metrics(values)
+    if metrics:
+        return f"{shown(metrics[0].name)} sounds like a metric, not a candidate"
     words = [column.word for column in values]
-    # Among candidates called f1, f2 and f3, the first is no F-score.
-    metrics = [c for c in values if names.metric_named(c.word) and (c.word != "f1" or "f2" not in words)]
-    results = [column for column in values if names.RESULT.fullmatch(column.word)] or metrics
-    if results:
-        return f"{shown(results[0].name)} sounds like a metric, not a candidate"
     if any(map(names.MODEL.search, words)):
         return None
-    # A name's last word says what it is: "topic_adherence" is a metric, and "bleu_tuned" a model.
-    endings = [word.rpartition("_")[2] for word in words]
-    likely = [end for word, end in zip(words, endings, strict=True) if _could_name_metric(word, end)]
-    are_likely = len(set(likely)) > 1 and 2 * len(likely) >= len(words)
     are_grouped = all(re.match(r"(?i)(feedback|metrics?|evaluators?)[./:]", column.name) for column in values)
-    responses = [c for c in survey.columns.values() if c.is_text and names.RESPONSE.fullmatch(c.leaf)]
-    if are_likely or are_grouped or len(responses) == 1:
+    if _half_could_name_metrics(words) or are_grouped or _has_one_response(survey):
         return "they may be metrics of one system, not candidates"
     return None
+
+
+def _sounding_like_metrics(values: Sequence[Column]) -> list[Column]:
+    results = [column for column in values if names.RESULT.fullmatch(column.word)]
+    if results:
+        return results
+    metrics = [column for column in values if names.metric_named(column.word)]
+    if any(column.word == "f2" for column in values):
+        # Among candidates called f1, f2 and f3, the first is no F-score.
+        return [column for column in metrics if column.word != "f1"]
+    return metrics
+
+
+def _half_could_name_metrics(words: Sequence[str]) -> bool:
+    """A name's last word says what it is: "topic_adherence" is a metric, and "bleu_tuned" a model."""
+    endings = [word.rpartition("_")[2] for word in words]
+    likely = [ending for word, ending in zip(words, endings, strict=True) if _could_name_metric(word, ending)]
+    return len(set(likely)) > 1 and 2 * len(likely) >= len(words)
+
+
+def _has_one_response(survey: Survey) -> bool:
+    """Whether one column holds a system's answers. Several candidates would each have their own."""
+    texts = [column for column in survey.columns.values() if column.is_text]
+    responses = [column for column in texts if names.RESPONSE.fullmatch(column.leaf)]
+    return len(responses) == 1
 
 
 def _could_name_metric(word: str, ending: str) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -10,18 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from riskcert.certificate import Certificate
-from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import Block, LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError, OtherFilesError
 from riskcert.progress import Progress
-from riskcert.questions import Question
-from riskcert.readers.answering import read_or_ask
+from riskcert.readers.answering import read_or_ask, without_answers
 from riskcert.readers.columns import Roles
 from riskcert.readers.deciding import decided_roles, results_by_roles
 from riskcert.readers.layouts import is_named_as_part
 from riskcert.readers.logs import may_be_log
-from riskcert.readers.upgrade import first_roles, upgraded_evidence
+from riskcert.readers.upgrade import Files, read_certified_tables
 from riskcert.readers.wide import Spread, in_turn
 from riskcert.tables.formats import open_table
 from riskcert.tables.options import ReadOptions
@@ -31,7 +29,7 @@ from riskcert.tables.summary_rows import refuse_leading_summaries
 from riskcert.tables.table import ColumnarTable, Table, on_progress
 
 PathLike = str | os.PathLike[str]
-Files = Sequence[Mapping[str, Any]]  # what a certificate records of each
+_TABLE_FORMATS = ("csv", "json", "xlsx", "parquet", "npy")
 WORTH_A_BAR = 2**26  # bytes
 
 
@@ -54,7 +52,8 @@ def _check_units(tables: Sequence[Table], results: LossTable) -> LossTable:
     )
     if high < 10 or largest > 1 + 1e-9:
         return results
-    if styled := [table.name for table in tables if table.shows_percentages]:
+    styled = [table.name for table in tables if table.shows_percentages]
+    if styled:
         raise InputError(
             f"{styled[0]} shows percentages, but a workbook stores 85% as 0.85, and the range given ends at {high:g}. "
             "Leave out --value-range."
@@ -68,7 +67,8 @@ def _spread_for(tables: Sequence[Table], scheduler: str | None) -> Spread:
         return in_turn
     from riskcert.readers.cluster import on_cluster
 
-    if others := [table.name for table in tables if table.how["format"] != "parquet"]:
+    others = [table.name for table in tables if table.how["format"] != "parquet"]
+    if others:
         raise InputError(f"--scheduler reads Parquet files, and {others[0]} is not one. Leave the option out.")
     return on_cluster(scheduler)
 
@@ -82,35 +82,52 @@ def _refuse_empty(tables: Sequence[Table], found: Sequence[Roles]) -> None:
             raise table.empty()
 
 
+def _opened(sources: Sequence[Source], options: ReadOptions, recorded: Files | None) -> list[Table]:
+    if recorded:
+        return [open_as_recorded(source, options, file) for source, file in zip(sources, recorded, strict=True)]
+    return [open_table(source, options) for source in sources]
+
+
+def _refuse_summaries_on_top(tables: Sequence[Table], found: Sequence[Roles]) -> None:
+    if found[0].layout not in ("wide", "long"):
+        return
+    # Files that are joined have the same ids, so the first shows what all hold.
+    checked = tables if len(found) == 1 else tables[:1]
+    for table in checked:
+        refuse_leading_summaries(table)
+
+
+def _while_hashing(
+    read: Callable[[], LossTable], sources: Sequence[Source], spread: Spread
+) -> tuple[LossTable, list[str]]:
+    """The results and the files' hashes. A second thread takes those meanwhile, or a cluster does afterwards."""
+    if spread is not in_turn:
+        results = read()
+        return results, list(spread(_digest, sources))
+    # The thread is a daemon, so that a refusal need not wait for it.
+    hashing = threading.Thread(target=_hash_ahead, args=[sources], daemon=True)
+    hashing.start()
+    results = read()
+    hashing.join()
+    return results, [source.sha256() for source in sources]
+
+
 def _from_tables(
     sources: Sequence[Source], options: ReadOptions, scoring: Metric, recorded: Files | None
 ) -> tuple[LossTable, list[Any], list[str]]:
     """The results, and each file's record and hash. `recorded` is a certificate's, which is followed."""
-    if recorded:
-        tables = [open_as_recorded(source, options, file) for source, file in zip(sources, recorded, strict=True)]
-    else:
-        tables = [open_table(source, options) for source in sources]
+    tables = _opened(sources, options, recorded)
     filled = [table for table in tables if _has_rows(table)] or tables[:1]
     spread = _spread_for(tables, options.scheduler)
     records = [file["columns"] for file in recorded or () if "columns" in file]
     found = decided_roles(filled, options, scoring, records, spread)
     if not recorded:
         _refuse_empty(tables, found)
-    if found[0].layout in ("wide", "long"):
-        # Files that are joined have the same ids, so the first shows what all hold.
-        for table in filled if len(found) == 1 else filled[:1]:
-            refuse_leading_summaries(table)
+    _refuse_summaries_on_top(filled, found)
     for table, roles in zip(filled, found, strict=False):
         table.how["columns"] = roles.record(table)
-    if spread is in_turn:
-        hashing = threading.Thread(target=_hash_ahead, args=[sources], daemon=True)  # a refusal need not wait for it
-        hashing.start()
-        results = results_by_roles(filled, found, options, scoring)
-        hashing.join()
-        digests = [source.sha256() for source in sources]
-    else:
-        results = results_by_roles(filled, found, options, scoring, spread)
-        digests = list(spread(_digest, sources))
+    read = partial(results_by_roles, filled, found, options, scoring, spread)
+    results, digests = _while_hashing(read, sources, spread)
     notes = [note for table in tables for note in table.notes]
     results = _check_units(tables, replace(results, notes=(*results.notes, *dict.fromkeys(notes))))
     return results, [table.how for table in tables], digests
@@ -157,7 +174,8 @@ def _read(
     _check_unchanged(used)
     files = [{"name": s.recorded, "sha256": d, **how} for s, d, how in zip(used, digests, hows, strict=True)]
     results = replace(results, evidence={**results.evidence, "files": files, "reading": options.to_dict()})
-    if (units := results.units) is None:
+    units = results.units
+    if units is None:
         return results
 
     def read_again(labelled: bool) -> Iterator[Block]:
@@ -230,48 +248,41 @@ def read_as_recorded(paths: Iterable[PathLike], certificates: Sequence[Certifica
     options = ReadOptions.from_dict(evidence.get("reading", {}))
     if not all(isinstance(file, Mapping) and isinstance(file.get("sha256"), str) for file in files):
         raise InputError("The certificate's record of its files is damaged.")
+    if not all(file.get("format") in _TABLE_FORMATS for file in files):
+        return _read_recorded_logs(sources, options, scoring, files)
+    certified = _in_recorded_order(sources, files)
+    if certified is None:
+        with _as_other_files(files):
+            return _read(sources, options, scoring, progress=True)
+    try:
+        return read_certified_tables(partial(_read, certified, progress=True), options, scoring, files, certificates)
+    except InputError as error:
+        raise MisreadError(without_answers(error)) from None
+
+
+def _read_recorded_logs(sources: Sequence[Source], options: ReadOptions, scoring: Metric, files: Files) -> LossTable:
+    given = {source.sha256() for source in sources}
+    if any(file["sha256"] in given for file in files):
+        return _read(sources, options, scoring, progress=True, recorded=files)
+    with _as_other_files(files):
+        return _read(sources, options, scoring, progress=True, recorded=files)
+
+
+def _in_recorded_order(sources: Sequence[Source], files: Files) -> list[Source] | None:
+    """The source of each recorded file, known by its hash. None unless the sources are exactly those files."""
     by_hash: dict[str, list[Source]] = {}
     for source in sources:
         by_hash.setdefault(source.sha256(), []).append(source)
-    are_tables = all(file.get("format") in ("csv", "json", "xlsx", "parquet", "npy") for file in files)
-    are_others = {file["sha256"] for file in files}.isdisjoint(by_hash)
-    if are_tables:
-        matched = [by_hash[file["sha256"]].pop(0) for file in files if by_hash.get(file["sha256"])]
-        are_others = not len(matched) == len(files) == len(sources)
-        sources = sources if are_others else matched
-    if are_others:
-        try:
-            return _read(sources, options, scoring, True, () if are_tables else files)  # Its hashes tell the caller.
-        except InputError as error:
-            raise (OtherFilesError(str(error)) if files else error) from None
-    if not are_tables:
-        return _read(sources, options, scoring, True, files)
+    matched = [by_hash[file["sha256"]].pop(0) for file in files if by_hash.get(file["sha256"])]
+    return matched if len(matched) == len(files) == len(sources) else None
+
+
+@contextmanager
+def _as_other_files(files: Files) -> Iterator[None]:
+    """Mark a refusal as one of other files than those recorded. If they can be read, their hashes tell the caller."""
     try:
-        return _read_certified(sources, options, scoring, files, certificates)
+        yield
     except InputError as error:
-        raise MisreadError(error.seen if isinstance(error, Question) else str(error)) from None
-
-
-def _read_certified(
-    sources: Sequence[Source], options: ReadOptions, scoring: Metric, files: Files, certificates: Sequence[Certificate]
-) -> LossTable:
-    try:
-        if any("columns" in file for file in files):
-            return _read(sources, options, scoring, True, files)
-        return _read_first_release(sources, options, scoring, files, certificates)
-    except ClassesInDoubt:
-        # Earlier releases asked nothing, and their claims are about the classes as they are spelled.
-        return _read_certified(sources, replace(options, spellings="apart"), scoring, files, certificates)
-
-
-def _read_first_release(
-    sources: Sequence[Source], options: ReadOptions, scoring: Metric, files: Files, certificates: Sequence[Certificate]
-) -> LossTable:
-    read = partial(_read, sources, progress=True, recorded=files)
-    upgraded = [dict(file) for file in upgraded_evidence(read, options, scoring, certificates)["files"]]
-    for file in upgraded:
-        if "columns" in file:
-            file["columns"] = first_roles(file["columns"], options)
-    table = _read(sources, options, scoring, True, upgraded)
-    reasons = ["Unless it was altered, the first release read the table wrongly."]
-    return replace(table, evidence={**table.evidence, "misread": reasons})
+        if not files:
+            raise
+        raise OtherFilesError(str(error)) from None
