@@ -32,7 +32,9 @@ def issued(*limits, covers="single model", call=None):
     events = dict.fromkeys(limit.event for limit in limits if limit.event and limit.event not in call.shares)
     for event in events:
         call.share(event, 1 / len(events))
-    return call.issue(Finding(covers, "m", ACCURACY, limits, evidence={"seeds": [1]}))
+    return call.issue(
+        Finding(covers, "m", ACCURACY, limits, kind="estimator", payment="learnt prior", evidence={"seeds": [1]})
+    )
 
 
 def holdout(call=None, event="the test", n=100):

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import riskcert as rc
 from harness import assert_covers, assert_covers_exactly, check_contract
 from riskcert.data.split import Split
-from riskcert.scores.thresholds import for_precision
+from riskcert.scores.thresholds import Region, for_precision
 
 X, y = make_classification(1200, 5, flip_y=0.05, weights=[0.75], random_state=1)
 SCORES = ["precision", "recall", "f1", "balanced_accuracy", "roc_auc"]

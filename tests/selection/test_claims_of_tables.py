@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import riskcert as rc
+from riskcert.certificate import with_evidence
 from riskcert.cli import main
 from riskcert.verification.selections import replay
 
@@ -62,7 +63,7 @@ def test_an_earlier_comparison_with_gaps_still_verifies():
     current = rc.compare(scores=scores, baseline="old", missing="worst")
     options = json.loads(current.to_json())["certificates"][0]["evidence"]
     table = rc.read(scores, higher_is_better=True, missing="worst")
-    earlier = replay({**options, "recipe": {**options["recipe"], "wording": 2, "call": None}}, table)
+    earlier = replay(with_evidence(current.certificate, {"recipe": {**options["recipe"], "wording": 2}}), table)
     assert earlier[0].evidence["counted"]["losses"] == 1
     assert rc.verify(earlier, data=scores)
 

@@ -82,21 +82,10 @@ def test_a_gap_counts_as_the_wrong_answer(scoring):
 
 
 @pytest.mark.parametrize(
-    ("option", "value", "confidence"),
-    [("min_precision", 0.6, 1 - 0.05 * 10 / 9), ("max_miss_rate", 0.3, 0.925), ("max_false_positive_rate", 0.1, 0.925)],
+    ("option", "value"), [("min_precision", 0.6), ("max_miss_rate", 0.3), ("max_false_positive_rate", 0.1)]
 )
-def test_a_threshold_agrees_with_certify_and_verifies(option, value, confidence, tmp_path, capsys):
-    """`certify` has one more share of the failure probability, for the rates that are not limited."""
-    models = {
-        name: SimpleNamespace(decision_function=lambda X, j=j: X[:, j], classes_=[0, 1]) for j, name in enumerate(NAMES)
-    }
-    expected = rc.certify(models, SCORES, y, scoring="f1", confidence_level=confidence, **{option: value})
-    frame("roc_auc").write_csv(table := tmp_path / "scores.csv")
-    choice = rc.select(read(table, numeric_predictions=True), scoring="f1", **{option: value})
-    assert (choice.best, choice.threshold) == (expected.best, expected.threshold)
-    assert [c.bound for c in choice.certificates] == pytest.approx([c.bound for c in expected.certificates[:2]])
-    check_contract(*choice.certificates)
-
+def test_a_threshold_is_set_by_the_command_and_verifies(option, value, tmp_path, capsys):
+    table = tmp_path / "scores.csv"
     frame("roc_auc").with_columns(topic=TOPICS).write_csv(table)
     words = f"--label-column label --by topic --{option.replace('_', '-')} {value}".split()
     out, report = tmp_path / "out.json", tmp_path / "report.html"
@@ -127,11 +116,13 @@ def test_the_positive_class_is_named_as_the_user_has_it():
     [
         ({"scoring": "f1", "baseline": "a"}, "cannot go with baseline"),
         ({"scoring": "f1", "method": "gibbs"}, "method gibbs"),
-        ({"scoring": "roc_auc", "min_precision": 0.8}, "With min_precision, scoring"),
-        ({"scoring": "recall", "max_miss_rate": 0.1}, "With max_miss_rate, scoring"),
+        ({"scoring": "roc_auc", "min_precision": 0.8}, "A threshold does not change"),
+        ({"scoring": ["f1", "roc_auc"]}, "Make two calls"),
+        ({"max_miss_rate": 0.3, "limit_each_slice": True}, "needs by"),
         ({"max_miss_rate": 0.1, "min_precision": 0.8}, "each set the threshold"),
-        ({"scoring": "r2"}, "scoring must be one of"),
-        ({"positive_class": 1}, "goes with a scoring"),
+        ({"scoring": "r2"}, "cannot be certified"),
+        ({"scoring": "luck"}, "scoring must be one of"),
+        ({"scoring": "f1", "error_scale": 1}, "is for classifiers"),
         ({"scoring": "neg_mean_absolute_error"}, "Give error_scale"),
     ],
 )
@@ -140,14 +131,19 @@ def test_options_that_do_not_suit_are_refused(options, message):
         rc.select(read(frame("f1")), **options)
 
 
+def test_a_brier_score_needs_probabilities():
+    with pytest.raises(rc.InputError, match="column of a holds .* which is no probability"):
+        rc.select(read(frame("roc_auc"), numeric_predictions=True), scoring="neg_brier_score")
+
+
 def test_results_that_are_no_predictions_are_refused():
     with pytest.raises(rc.InputError, match="--label-column"):
         rc.select(scores=outputs("f1"), scoring="f1")
-    with pytest.raises(rc.InputError, match="without groups"):
+    with pytest.raises(rc.InputError, match="cannot be certified with groups"):
         rc.select(read(frame("f1").with_columns(team=np.arange(600) // 3), groups="team"), scoring="f1")
 
 
 def test_a_score_that_counts_fewer_rows_than_the_table_says_so():
     frame = pl.DataFrame({"label": [1] * 50 + [0] * 150, "a": [1] * 40 + [0] * 160})
     choice = rc.select(rc.read(frame, higher_is_better=True, label_column="label"), scoring="recall")
-    assert "no mean over all 200 rows: its margin rests on 50." in choice.summary()
+    assert "no mean over all 200 certifying rows: its margin rests on 50." in choice.summary()

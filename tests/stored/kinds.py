@@ -39,6 +39,11 @@ SELECTIONS = {
 }
 # And for a table of predictions.
 BY_SCORE = {"auc": "--scoring roc_auc", "precision": "--min-precision 0.7", "misses": "--max-miss-rate 0.3"}
+BY_SCORE |= {
+    "root-baseline": "--scoring neg_root_mean_squared_error --error-scale 3 --baseline x2 --could-be-best",
+    "threshold-baseline": "--max-false-positive-rate 0.3 --scoring balanced_accuracy --scoring roc_auc --baseline x2",
+    "threshold-random-pick": "--max-miss-rate 0.3",
+}
 # Commands that end in a verdict, with the table that each reads.
 DECISIONS = {
     "slices": ("compare --baseline a --by topic --tolerance 0.01", RESULTS),
@@ -127,6 +132,7 @@ def later_estimators():
 
 # The options of `certify`.
 FITTED_MODELS = {
+    "recall-baseline": {"scoring": "recall", "baseline": "bayes", "per_class": True},
     "baseline": {"baseline": "bayes"},
     "threshold": {"scoring": ["f1", "roc_auc"], "min_precision": 0.7, "prior": [0.3, 0.7], "by": np.arange(240) % 2},
 }

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from riskcert.certificate import recipe as recipes
-from riskcert.certificate import upgrade, wording
+from riskcert.certificate import wording
 from riskcert.certificate.evaluator import evaluate, ledger, overspends, problems, total_delta
 from riskcert.certificate.facts import Facts
-from riskcert.certificate.measurement import Finding, Measurement
+from riskcert.certificate.measurement import Finding, Limit, Measurement
 from riskcert.certificate.record import Certificate, Claim, Covers, Step, checksum, freeze
 from riskcert.certificate.scale import Scale
 from riskcert.errors import InputError
@@ -53,20 +53,25 @@ class Call:
         """The certificate of a finding. It has passed every check that `riskcert.verify` makes without the data."""
         steps: list[Step] = []
         for limit in finding.limits:
-            binary = isinstance(limit.of, Measurement) and limit.of.binary
-            rule = limit.rule or self.default_rule(finding.covers, binary=binary)
-            inputs, delta = _storable(limit.inputs(rule)), 0.0 if limit.event is None else self.shares[limit.event]
-            steps.append(Step(limit.name, rule, inputs, limit.event, delta, evaluate(rule, inputs, delta, steps)))
+            steps.append(self._step(limit, finding.covers, steps))
         claim, bound = self._claim(finding), steps[-1].output
         draft = Certificate(claim, self.confidence_level, bound, claim.scale.value(bound), tuple(steps), {}, "")
         if self.recipe.call is None:
             # Taken from the content, so that the same input gives the same certificate.
             self.recipe = replace(self.recipe, call=with_evidence(draft, finding.evidence).checksum[:16])
-        facts = _facts(finding, draft)
+        facts = Facts(finding.kind, finding.role, finding.unit, finding.payment, finding.topic, finding.slice)
         certificate = with_evidence(draft, {**finding.evidence, "facts": facts, "recipe": self.recipe})
-        if found := problems([certificate]):
+        found = problems([certificate])
+        if found:
             raise RuntimeError(f"riskcert built a certificate that does not verify; please report this. {found}")
         return certificate
+
+    def _step(self, limit: Limit, covers: Covers, earlier: Sequence[Step]) -> Step:
+        binary = isinstance(limit.of, Measurement) and limit.of.binary
+        rule = limit.rule or self.default_rule(covers, binary=binary)
+        inputs = _storable(limit.inputs(rule))
+        delta = 0.0 if limit.event is None else self.shares[limit.event]
+        return Step(limit.name, rule, inputs, limit.event, delta, evaluate(rule, inputs, delta, earlier))
 
     def _claim(self, finding: Finding) -> Claim:
         said = (*wording.sample_assumptions(grouped=finding.grouped), *finding.assumptions)
@@ -82,13 +87,6 @@ class Call:
             population=finding.population or wording.new_units(grouped=finding.grouped),
             loss_range=freeze(finding.loss_range),
         )
-
-
-def _facts(finding: Finding, draft: Certificate) -> Facts:
-    if finding.kind is not None and finding.payment is not None:
-        return Facts(finding.kind, finding.role, finding.unit, finding.payment, finding.topic, finding.slice)
-    inferred = upgrade.inferred_facts(replace(draft, evidence=finding.evidence))
-    return replace(inferred, unit=finding.unit)
 
 
 def with_evidence(certificate: Certificate, evidence: Mapping[str, Any]) -> Certificate:

@@ -94,8 +94,8 @@ class Finding:
     scale: Scale
     limits: Sequence[Limit]
     _: KW_ONLY
-    kind: Kind | None = None
-    payment: Payment | None = None
+    kind: Kind
+    payment: Payment
     role: Role = "pick"
     topic: str | None = None
     slice: str | None = None

@@ -95,6 +95,7 @@ class LossTable(Sums):
     scoring : the direction and range of the values.
     metric : what the values measure, if the source says so.
     slices : n, sums and means for each value of the `by` column. No unit is in two slices.
+    sliced_by : the option `by`, if the table was read with it.
     grouped : whether the unit is a group of rows. Its mean is a graded loss.
     notes : what the user should know about the reading, such as which columns were left out.
     assumptions : what the reading adds to a certificate's assumptions.
@@ -109,6 +110,7 @@ class LossTable(Sums):
     scoring: Metric = LOSSES
     counts: Indices | None = None
     slice_codes: Mapping[Any, int] = field(default_factory=dict)
+    sliced_by: str | None = None
     grouped: bool = False
     notes: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()

@@ -303,7 +303,7 @@ def _entrants(
     masses: ListedPrior,
     rival: int | None,
 ) -> tuple[list[Entrant | None], list[str]]:
-    """An entrant for each model, or None if it failed or has no prior mass; and a sentence on each failure."""
+    """An entrant for each model, or None if it failed; and a sentence on each failure."""
     scorer, subjects, rows = Scorer(data, request.criteria), _subjects(names, request), np.arange(len(data))
     rule = scorer.rule
     predicts_labels = rule.classes is not None and rule.needs == "predictions" and request.settings.loss is None
@@ -312,8 +312,6 @@ def _entrants(
     for place, (model, log_prior) in enumerate(zip(models, masses.log_mass().tolist(), strict=True)):
         name = _subject(names[place], len(names))
         rule.require_methods(model, name)
-        if log_prior == -np.inf and place != rival:
-            continue
         try:
             output = rowwise_output(rule.output, model, data.X)
         except Exception as error:  # It keeps its prior mass, and cannot be picked.

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import polars as pl
@@ -144,7 +145,7 @@ def _from_frame(frame: Any, options: ReadOptions, scoring: Metric) -> LossTable:
         found = decided_roles([table], options, scoring)
         if found[0].layout in ("wide", "long"):
             refuse_summaries_in_frame(frame)
-        return results_by_roles([table], found, options, scoring)
+        return replace(results_by_roles([table], found, options, scoring), sliced_by=options.by)
 
     frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
     whole = table_of_frame(frame)

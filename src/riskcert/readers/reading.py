@@ -173,7 +173,8 @@ def _read(
             digests = [source.sha256() for source in used]
     _check_unchanged(used)
     files = [{"name": s.recorded, "sha256": d, **how} for s, d, how in zip(used, digests, hows, strict=True)]
-    results = replace(results, evidence={**results.evidence, "files": files, "reading": options.to_dict()})
+    evidence = {**results.evidence, "files": files, "reading": options.to_dict()}
+    results = replace(results, sliced_by=options.by, evidence=evidence)
     units = results.units
     if units is None:
         return results

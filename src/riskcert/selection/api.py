@@ -183,10 +183,8 @@ def strata_of(results: LossTable | None, by: Any, macro: Any) -> tuple[Any, dict
         return by, {}
     if by is not None and by is not macro and not (isinstance(by, str) and isinstance(macro, str) and by == macro):
         raise InputError("macro and by can go together only if they name the same column. Make two calls.")
-    if isinstance(results, LossTable):
-        read_by = results.evidence.get("reading", {}).get("by")
-        if not isinstance(macro, str) or macro != read_by:
-            raise InputError("With results from rc.read, name the same column as by= there and as macro= here.")
+    if isinstance(results, LossTable) and not (isinstance(macro, str) and macro == results.sliced_by):
+        raise InputError("With results from rc.read, name the same column as by= there and as macro= here.")
     name = macro if isinstance(macro, str) else "the stratum"
     return macro if results is None else None, {"macro": name, "by_stratum": by is not None}
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from riskcert.selection.settings import Settings
 
 _BY_CHANCE = ("draw", "gibbs", "slab")
-_ONE_CANDIDATE = "the first concerns one candidate that is picked on its merits"
+_ONE_CANDIDATE = "the first concerns one candidate, which only method auto or occam picks on its merits"
 _OWN_BOUND = "a macro average has a bound of its own"
 _ONE_LOOK = "the second holds only for one look"
 # Options by the names that `_given` has for them, and why they cannot go together.
