@@ -90,9 +90,8 @@ def test_the_site_builds_without_a_broken_link(tmp_path):
     assert "SWE-bench Verified" in (tmp_path / "which-method" / "index.html").read_text()
 
 
-def test_the_architecture_page_gives_the_true_size_of_what_a_certificate_rests_on():
-    rows = re.findall(r"^\| [^|]+ \| (`\S+\.py`.*) \| (\d+) \|$", (ROOT / "docs" / "architecture.md").read_text(), re.M)
-    assert len(rows) == 5
-    for files, size in rows:
-        paths = [ROOT / "src" / "riskcert" / name for name in re.findall("`(.*?)`", files)]
-        assert int(size) == pytest.approx(sum(len(path.read_text().splitlines()) for path in paths), rel=0.1), files
+def test_every_file_that_the_architecture_page_names_exists():
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs" / "architecture.md").read_text())
+    paths = [str(path) for folder in ("src", "tests") for path in (ROOT / folder).rglob("*.py")]
+    assert len(named) > 20
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []

@@ -188,7 +188,7 @@ def test_bad_input_is_refused_by_place_and_remedy(run, table, change, options, m
         ("--limit-each-slice", "--limit-each-slice needs --by, and one of --max-miss-rate"),
         ("--positive-class bad --min-precision 80", "--min-precision must be"),
         ("--positive-class bad --min-precision 0.999", "reach --min-precision 0.999"),
-        ("--positive-class bad --max-miss-rate 0.001", "--max-miss-rate 0.001 needs at least"),
+        ("--positive-class bad --max-miss-rate 0.001", "reach --max-miss-rate 0.001 on"),
         ("--positive-class bad --max-miss-rate 0.2 --min-precision 0.5", "--max-miss-rate and --min-precision each"),
         ("--positive-class bad --max-miss-rate 0.2 --scoring roc_auc", "Leave out --scoring or --max-miss-rate"),
         ("--positive-class bad --scoring f1 --groups region", "(--per-class)"),

@@ -80,3 +80,46 @@ def test_the_difference_of_roots_is_at_its_worst_within_the_limits():
         assert rule(**limits) == pytest.approx(exact, abs=1e-6)
         loose = {name: min(value + more / 5, 1) for (name, value), more in zip(limits.items(), slack, strict=True)}
         assert rule(**loose) >= exact
+
+
+def read(columns, **options):
+    return rc.read(columns, higher_is_better=True, label_column="y", numeric_predictions=True, **options)
+
+
+def test_under_a_limit_no_model_beats_a_copy_of_itself():
+    rng = np.random.default_rng(0)
+    X, y = sample("accuracy", rng, 3000, [1.0])
+    columns = {"y": y, "old": X[:, 0], "new": X[:, 0] + rng.normal(0, 1e-6, 3000)}
+    options = {"max_miss_rate": 0.05, "baseline": "old", "pick": "new"}
+    choice = rc.select(read(columns), prior={"old": 0.001, "new": 0.999}, **options)
+    assert choice.improvement.claim.observed == 0
+    assert "The baseline's threshold is" in " ".join(choice.summary().split())
+    columns["old"] = np.where(rng.random(3000) < 0.02, np.nan, X[:, 0])
+    with pytest.raises(rc.InputError, match="baseline, old, has gaps"):
+        rc.select(read(columns, missing="worst"), **options)
+
+
+def test_a_baseline_without_prior_mass_gets_a_threshold_and_verifies():
+    X, y = sample("accuracy", np.random.default_rng(0), 400, [0.5, 1.5])
+    result = rc.certify([model(0), model(1)], X, y, max_miss_rate=0.2, baseline=0, prior=[0, 1])
+    assert result.improvement.guarantee > 0
+    assert rc.verify(result, data=(X, y)).recomputed
+
+
+def test_a_baseline_that_alone_reaches_the_limit_has_no_challenger():
+    X, y = sample("accuracy", np.random.default_rng(0), 1000, [1.5, 0])
+    choice = rc.select(read({"y": y, "old": X[:, 0], "new": X[:, 1]}), min_precision=0.8, baseline="old", tolerance=0)
+    assert choice.best == "old"
+    assert "It has no challenger" in " ".join(choice.summary().split())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_flawless_challenger_has_a_gain_in_the_root_of_its_error(seed):
+    errors = np.random.default_rng(seed).uniform(-1, 1, (300, 1)) * [1, 0]
+    assert improvement("neg_root_mean_squared_error", errors, np.zeros(300), [0, 1]).guarantee > 0.3
+
+
+def test_a_macro_average_of_recalls_leaves_out_no_task():
+    columns = {"y": [1, 0] * 50 + [0] * 50, "task": ["a"] * 100 + ["rare"] * 50, "model": [1, 0] * 75}
+    with pytest.raises(rc.InputError, match="undefined where task is 'rare'"):
+        rc.select(read(columns, by="task"), scoring="recall", macro="task")

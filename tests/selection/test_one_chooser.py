@@ -140,6 +140,11 @@ def test_they_agree_on_one_of_several_that_were_tried(scoring):
     assert_the_same(selected(scoring, options, ["b"])[0], certified(scoring, options, ["b"]))
 
 
+def test_a_threshold_goes_with_an_inequality_that_takes_a_kl():
+    choice, _ = selected("accuracy", {"max_miss_rate": 0.3, "inequality": "split-kl"})
+    assert "having set the threshold" in " ".join(choice.summary().split())
+
+
 def test_they_agree_on_further_scores():
     options = {"scoring": ["f1", "roc_auc", "neg_brier_score"], "max_miss_rate": 0.2}
     assert_the_same(selected("f1", options)[0], certified("f1", options))
@@ -185,7 +190,9 @@ def test_the_manual_says_which_pairs_are_refused(scoring):
     for answer, column in zip(manual()[scoring], COLUMNS, strict=True):
         for options in column:
             if answer == "no":
-                with pytest.raises(rc.InputError, match="cannot (go|be certified) with|does not change"):
+                with pytest.raises(
+                    rc.InputError, match="cannot (go|be certified) with|does not change|are for classifiers"
+                ):
                     selected(scoring, options)
                 continue
             choice, table = selected(scoring, options)

@@ -47,7 +47,7 @@ def pairs_limit(inequality, ballots, prior, weights):
     bound = VoteBound(share_out(call, inequality, common_rows=False), ballots, prior)
     return next(
         step.output
-        for step in call.issue(bound.findings(weights, "it", "stated prior", ())[0]).steps
+        for step in call.issue(bound.findings(weights, "it", "stated prior", (), prior=prior)[0]).steps
         if step.event == PAIRS
     )
 

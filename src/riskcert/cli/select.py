@@ -1,7 +1,9 @@
 """`riskcert select`."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,6 +23,7 @@ from riskcert.cli.results import (
     check_outputs,
     read_options,
 )
+from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
 from riskcert.readers.reading import read_results
@@ -180,18 +183,35 @@ def select(
         scores = True  # Each score knows its own direction.
     check_inputs("select", files, scores=scores, losses=losses)
     check_outputs([out, report, export], [*files, prior, candidate_costs, *(pilot or ())])
+    if gate:
+        _check_gate(settings, candidate_costs)
+    options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(settings))
+    read = partial(read_results, options=options, scoring=Metric(scores, value_range, missing))
+    stated = _stated_prior(prior, pilot, read)
+    prices = None if candidate_costs is None else read_costs(candidate_costs)
+    # Under --macro, --by asks for claims on the strata too.
+    by = reading.by if reading and macro else None
+    choice = selection.select(
+        read(files), prior=stated, candidate_costs=prices, by=by, random_state=random_state, **shared
+    )
+    _write(choice, out=out, report=report, export=export, json=json)
+    return NOT_SHOWN_TO_PASS if gate and choice.unmet else 0
+
+
+def _check_gate(settings: Settings, candidate_costs: Path | None) -> None:
+    if not settings.has_limits and settings.target_guarantee is None and candidate_costs is None:
+        raise InputError("--gate needs a mark to pass: --target-guarantee, --require, or --baseline with --tolerance.")
+
+
+def _stated_prior(prior: Path | None, pilot: list[Path] | None, read: Callable[[list[Path]], LossTable]) -> Any:
     if prior is not None and pilot:
         raise InputError("Give --prior or --pilot, not both.")
-    if gate and not (require or target_guarantee is not None or tolerance is not None or candidate_costs):
-        raise InputError("--gate needs a mark to pass: --target-guarantee, --require, or --baseline with --tolerance.")
-    stated = None if prior is None else read_prior(prior)
-    prices = None if candidate_costs is None else read_costs(candidate_costs)
-    options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(settings))
-    results = read_results(files, options, Metric(scores, value_range, missing))
     if pilot:
-        stated = priors.from_pilot(read_results(pilot, options, Metric(scores, value_range, missing)))
-    by = reading.by if reading and macro else None
-    choice = selection.select(results, prior=stated, candidate_costs=prices, by=by, random_state=random_state, **shared)
+        return priors.from_pilot(read(pilot))
+    return None if prior is None else read_prior(prior)
+
+
+def _write(choice: selection.Choice, *, out: Path | None, report: Path | None, export: Path | None, json: bool) -> None:
     document = to_json(choice.certificates, _summary(choice)) if json or out is not None else ""
     if out is not None:
         write_text(out, document)
@@ -200,7 +220,6 @@ def select(
     if export is not None:
         choice.to_csv(export)
     sys.stdout.write(document if json else f"{choice}\n")
-    return NOT_SHOWN_TO_PASS if gate and choice.unmet else 0
 
 
 def _summary(choice: selection.Choice) -> dict[str, Any]:

@@ -120,6 +120,10 @@ class CertifiedModels(Result):
         for place in np.flatnonzero(~np.isnan(self._candidates.observed)).tolist():
             model, log_prior = self.best_estimator if place == pick else self._models[place], masses.log_mass(place)
             entrants[place] = scorer.deployed_entrant(model, np.arange(len(data)), float(log_prior), subjects[place])
+        rival = record["baseline"]
+        if rival is not None and entrants[rival] is None:  # It is compared even if it has no threshold as a candidate.
+            fields = {"subject": subjects[rival], "log_prior": float(masses.log_mass(rival))}
+            entrants[rival] = scorer.entrant(self._models[rival], np.arange(len(data)), **fields)
         answers = choose(best_contest(OutputContest(request, places, entrants), masses))
         if not np.allclose(self.posterior, answers.picks[-1].weights, atol=1e-6):
             raise InputError("These rows give the random pick other weights than the model's.")
@@ -222,12 +226,12 @@ def certify(
     _refuse_reused_pilot(entrants, request, masses)
     outputs = OutputContest(request, names, entrants)
     contest = best_contest(outputs, masses)
-    answers = choose(contest, costs=scorer and _ranks(scorer, listed, entrants, data))
+    answers = choose(contest, preference=None if scorer is None else _ranks(scorer, listed, entrants, data))
     certificates = tuple(call.issue(copies.stated(finding)) for finding in _findings(answers))
 
     pick, localised = answers.picks[0].position or 0, answers.picks[0].localised
     deployed = with_thresholds(outputs, listed)
-    improvement = None if rival is None else certificates[-1]
+    improvement = next((each for each in certificates if each.facts.role == "improvement"), None)
     notes = [] if improvement is None else [improvement_note(improvement)]
     if localised and len(names) > 1 and not certificates[0].vacuous:
         notes.append(paid_note(localised.paid_for, len(names)))
@@ -345,7 +349,7 @@ def _refuse_reused_pilot(entrants: Sequence[Entrant | None], request: Request, m
 
 
 def _ranks(scorer: Any, models: list[Any], entrants: Sequence[Entrant | None], data: LabelledRows) -> Floats:
-    """Minus each model's score by `rank_by`, which serves the chooser as a cost."""
+    """Minus each model's score by `rank_by`, so that the least is preferred."""
     scores = np.full(len(models), -np.inf)
     for place, entrant in enumerate(entrants):
         if entrant is not None and entrant.log_prior > -np.inf:

@@ -217,6 +217,8 @@ def _bound_without_choice(certificate: Certificate) -> float:
 
 def _bound_with_refund(certificate: Certificate, nats: float) -> float:
     inputs: Mapping[str, Any] = certificate.steps[0].inputs
+    if "kl" in inputs:
+        return _bound_at_whole_delta(certificate, kl=max(inputs["kl"] - nats, 0))
     return _bound_at_whole_delta(certificate, log_prior=min(inputs["log_prior"] + nats, 0))
 
 

@@ -116,21 +116,24 @@ def _positive_class(options: ScoreOptions, classes: list[Any]) -> Any:
     """None if nothing needs one."""
     stated, threshold = options.positive_class, options.threshold_option
     scores = [kind for kind in options.named_scores if kind.of_positive]
-    if stated is None and threshold is None and not scores:
+    if threshold is not None:
+        needed_by = spelled(threshold)
+    elif scores:
+        needed_by = spelled("scoring", scores[0].name)
+    elif stated is not None:
+        needed_by = spelled("positive_class")
+    else:
         return None
-    needed_by = (
-        spelled("scoring", scores[0].name) if scores and not threshold else spelled(threshold or "positive_class")
-    )
-    names_both_rates = threshold is not None or options.per_class
-    orders_rows = [kind.needs == "scores" for kind in scores]
-    against_several = stated is not None and scores and not any(orders_rows) and not names_both_rates
-    if len(classes) != 2 and not against_several:
+    # Without a threshold or the classes' rates, only the scores refer to it.
+    outputs = set() if threshold or options.per_class else {kind.needs for kind in scores}
+    is_against_several = stated is not None and outputs == {"predictions"}
+    if len(classes) != 2 and not is_against_several:
         raise InputError(
             f"{needed_by} is for two classes, but the target has {len(classes)}. Use "
             f"{spelled('scoring', 'balanced_accuracy')}, {spelled('per_class', True)} or {spelled('costs')}; or name "
             f"the {spelled('positive_class')} of a precision, a recall or an F1."
         )
-    if stated is None and all(orders_rows) and not names_both_rates:
+    if stated is None and outputs == {"scores"}:
         return classes[1]  # A model's AUC is the same for either class.
     return checked_positive(stated, classes, needed_by)
 

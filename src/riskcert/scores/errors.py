@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate import Limit, Scale
-from riskcert.certificate.rules.scores import root, root_difference
+from riskcert.certificate import Scale
+from riskcert.certificate.rules.scores import root
 from riskcert.checks import Floats
 from riskcert.errors import InputError, spelled
-from riskcert.scores.mean import Mean, limit_on_mean, then
+from riskcert.scores.mean import Mean, limit_on_mean
 from riskcert.scores.score import IMPROVEMENT, Ability, Target
 from riskcert.scores.terms import Derivation, Terms
-from riskcert.scores.units import Labels, Rows, mean_loss
+from riskcert.scores.units import Labels, Rows
 
 _FROM_ABOVE = "the baseline's squared error, from above"
 _FROM_BELOW = "the baseline's squared error, from below"
@@ -79,7 +79,7 @@ class RootSquaredError(SquaredError):
 
     def limit(self, rows: Rows, terms: Terms) -> Derivation | None:
         squares = super().limit(rows, terms)
-        return squares and then(squares, "square_root", self.observed(rows))
+        return squares and Derivation.combined("square_root", loss=squares)
 
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
         """What a gap between two squared errors is worth in their roots depends on how large they are."""
@@ -91,15 +91,12 @@ class RootSquaredError(SquaredError):
             output = np.where(baseline.missing, baseline.truth, baseline.output)
             baseline = replace(baseline, output=output, missing=None)
         squares = self.unit_losses(baseline)
-        steps = {
-            "excess": excess,
-            "baseline": limit_on_mean(squares, replace(terms, event=_FROM_ABOVE), binary=False),
-            "complement": limit_on_mean(1 - squares, replace(terms, event=_FROM_BELOW), binary=False),
-        }
-        limits = [replace(step.limits[0], name=name) for name, step in steps.items()]
-        last = Limit({name: name for name in steps}, None, "root_excess")
-        observed = root_difference(excess.shown.loss, mean_loss(squares))
-        return Derivation([*limits, last], replace(excess.shown, loss=observed))
+        return Derivation.combined(
+            "root_excess",
+            excess=excess,
+            baseline=limit_on_mean(squares, replace(terms, event=_FROM_ABOVE), binary=False),
+            complement=limit_on_mean(1 - squares, replace(terms, event=_FROM_BELOW), binary=False),
+        )
 
     def unclipped(self, errors: Floats) -> float:
         return super().unclipped(errors) ** 0.5

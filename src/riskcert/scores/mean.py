@@ -112,10 +112,3 @@ def limit_on_mean(losses: Floats, terms: Terms, *, binary: bool) -> Derivation:
     further = {} if terms.rule is None else moments.of_losses(losses)
     measured = Measurement(len(losses), observed, terms.price, binary=binary, further=further)
     return Derivation.of(Limit(measured, terms.event, terms.rule or terms.call.default_rule(binary=True)))
-
-
-def then(derivation: Derivation, rule: str, observed: float) -> Derivation:
-    """The limit on a score that `rule` makes from a mean, and that rises with it."""
-    (mean,) = derivation.limits
-    steps = [replace(mean, name="mean"), Limit({"loss": "mean"}, None, rule)]
-    return Derivation(steps, replace(derivation.shown, loss=observed))

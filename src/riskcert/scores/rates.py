@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from riskcert.certificate import Scale, wording
 from riskcert.certificate.rules.scores import f1_loss
-from riskcert.scores.mean import Mean, then
+from riskcert.scores.mean import Mean
 from riskcert.scores.score import Ability, Target, rate_scale
 from riskcert.scores.terms import Derivation, Terms
 from riskcert.scores.units import Labels, Mask, Rows
@@ -99,4 +99,4 @@ class F1(_Ratio):
 
     def limit(self, rows: Rows, terms: Terms) -> Derivation | None:
         mistakes = super().limit(rows, terms)
-        return mistakes and then(mistakes, "f1_loss", self.observed(rows))
+        return mistakes and Derivation.combined("f1_loss", loss=mistakes)

@@ -1,8 +1,9 @@
 """What a score is asked for, and what it answers: the terms of a limit, and its derivation."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from riskcert.bounds import localised
 from riskcert.certificate import Call, Limit, Measurement
@@ -51,12 +52,22 @@ class Derivation:
 
     limits: Sequence[Limit]
     shown: Measurement
+    evidence: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, limit: Limit) -> "Derivation":
         """One that takes a single step."""
         assert isinstance(limit.of, Measurement)
         return cls([limit], limit.of)
+
+    @classmethod
+    def combined(cls, rule: str, **steps: "Derivation") -> "Derivation":
+        """Arithmetic on limits of a single step each, which are named as the rule's inputs. The first gives the n."""
+        limits = [replace(step.limits[0], name="mean" if name == "loss" else name) for name, step in steps.items()]
+        last = Limit({name: limit.name for name, limit in zip(steps, limits, strict=True)}, None, rule)
+        # The observed loss is worked out as `verify` does it, since a root near 0 would magnify any other rounding.
+        observed = all_rules()[rule].observed({name: _observed(step.limits[0]) for name, step in steps.items()})
+        return cls([*limits, last], replace(next(iter(steps.values())).shown, loss=observed))
 
     def bound(self, call: Call) -> float:
         """What the certificate would say, as a loss. It serves to choose, and is no certificate."""
@@ -69,6 +80,11 @@ class Derivation:
                 inputs = {name: outputs[step] for name, step in limit.of.items()}
                 outputs[limit.name] = all_rules()[limit.rule].function(**inputs)
         return float(outputs[self.limits[-1].name])
+
+
+def _observed(limit: Limit) -> float | None:
+    assert limit.rule is not None
+    return all_rules()[limit.rule].observed(limit.inputs(limit.rule))
 
 
 def own_bets(samples: Sequence[Floats], delta: float, log_mass: float, seed: Seed) -> dict[str, float]:

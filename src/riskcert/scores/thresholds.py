@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,6 +105,10 @@ class RateLimit:
         assert classes is not None
         place = classes.tolist().index(self.positive)
         return classes[np.where(flagged, place, 1 - place)]
+
+    def applied(self, threshold: Threshold, scored: Rows) -> Rows:
+        """The rows with predictions in place of their scores."""
+        return replace(scored, output=self.predictions(scored.output >= threshold.value))
 
     def price(self, threshold: Threshold, score: Score, scored: Rows) -> tuple[Mask, float]:
         """For another claim about the model with this threshold: the rows to set aside, and the price to add."""

@@ -37,16 +37,17 @@ class Answers:
     further: Mapping[Part, Finding] = field(default_factory=dict)
 
 
-def choose(contest: Contest, screens: Sequence[Screen] = (), costs: Floats | None = None) -> Answers:
+def choose(contest: Contest, screens: Sequence[Screen] = (), preference: Floats | None = None) -> Answers:
     """Pick, and answer every question about the pick.
 
     Parameters
     ----------
     screens : one for each of the settings' `require`.
-    costs : for each candidate. The cheapest that meets every condition is then picked, and not the best.
+    preference : a number for each candidate, such as its price. Of those that meet every condition, the one with the
+        least is then picked, and not the best.
     """
     set_shares_aside(contest)
-    picks = contest.picks(_wanted(contest, screens, costs))
+    picks = contest.picks(_wanted(contest, screens, preference))
     pick = picks[0]
     improvement = None if contest.baseline is None else questions.improvement(contest, pick)
     return Answers(
@@ -73,7 +74,7 @@ def meeting_target(contest: Contest) -> Mask:
     return np.asarray(settings.meets_target(bounds, contest.request.criteria.score.scale))
 
 
-def _wanted(contest: Contest, screens: Sequence[Screen], costs: Floats | None) -> int | None:
+def _wanted(contest: Contest, screens: Sequence[Screen], preference: Floats | None) -> int | None:
     """The candidate that the user's name or conditions lead to; None if the best is wanted.
 
     Every limit that is tested here holds for all candidates at once, so the pick may depend on them.
@@ -81,11 +82,11 @@ def _wanted(contest: Contest, screens: Sequence[Screen], costs: Floats | None) -
     settings = contest.settings
     if settings.pick is not None:
         return position_of(settings.pick, contest.names, "pick")
-    if not settings.has_limits and costs is None:
+    if not settings.has_limits and preference is None:
         return None
     # np.lexsort sorts by its last key first.
     by_merit = (contest.observed, contest.merits())
-    in_order = np.lexsort(by_merit if costs is None else (*by_merit, costs))
+    in_order = np.lexsort(by_merit if preference is None else (*by_merit, preference))
     is_eligible = np.all([meeting_target(contest), *(screen.met for screen in screens)], axis=0)
     eligible = in_order[is_eligible[in_order]].tolist()
     if settings.tolerance is not None:

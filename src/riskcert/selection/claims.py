@@ -18,6 +18,7 @@ ONLY_TWO_VALUES = "Results not yet seen are, like these, all-or-nothing."
 RANDOM_PICK = "a candidate drawn afresh for each example"
 ONE_SEED = "The seed was chosen before the results were seen."
 NAMED_BASELINE = "The baseline was named before the results were seen."
+EQUAL_WEIGHT = "The mean gives equal weight to"
 _ANYTIME = "Each look only adds new {}: the candidates, the prior and the options stay the same."
 GAPS_AGAINST = "In a comparison, a missing result counts against the limit: as the worst value, or as the best."
 _ONE_DRAW = "The pick was drawn once; drawing again until it pleases voids the guarantee."
@@ -36,8 +37,6 @@ def request_on(
     if table.metric is None:
         scale = replace(scale, name=wording.as_of(call.recipe.wording, scale.name))
     pattern = replace(pattern_of(table, prior, settings, kind, _range_assumptions(table)), scale=scale)
-    if settings.macro is not None:
-        pattern = over_strata(pattern, settings.macro, len(table.slice_codes))
     units = wording.new_units(grouped=table.grouped, like=table.like)
     cut = [Slice.of_results(label, units) for label in settings.slices_of(table)]
     return Request(settings, call, Criteria(GivenLosses(scale)), pattern, [cut] if cut else [], table.like, table.gaps)
@@ -54,6 +53,11 @@ def pattern_of(
         assumptions.append(_ONE_DRAW)
     if table.gaps:
         assumptions.append(gaps_assumption(table.gaps))
+    population = wording.new_units(grouped=table.grouped, like=table.like)
+    if settings.macro is not None:
+        strata = f"the {len(table.slice_codes):,} values of {settings.macro}"
+        assumptions.append(f"{EQUAL_WEIGHT} {strata} that were seen, and says nothing about others.")
+        population += f", averaged equally over {strata}"
     return Finding(
         "single model",
         "",
@@ -64,23 +68,12 @@ def pattern_of(
         assumptions=(*assumptions, *reading_assumptions(table, settings)),
         grouped=table.grouped,
         n_candidates=prior.size,
-        population=wording.new_units(grouped=table.grouped, like=table.like),
+        population=population,
     )
 
 
 def payment_of(prior: ListedPrior) -> Payment:
     return "equal prior" if prior.stated is None else "stated prior"
-
-
-def over_strata(pattern: Finding, name: str, size: int) -> Finding:
-    """The pattern for a macro average."""
-    strata = f"the {size:,} values of {name}"
-    assumption = f"The mean gives equal weight to {strata} that were seen, and says nothing about others."
-    return replace(
-        pattern,
-        population=f"{pattern.population}, averaged equally over {strata}",
-        assumptions=(*pattern.assumptions, assumption),
-    )
 
 
 def _range_assumptions(table: LossTable) -> list[str]:

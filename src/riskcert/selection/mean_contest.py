@@ -7,10 +7,10 @@ import numpy as np
 from riskcert.certificate import Limit
 from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
+from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
 from riskcert.scores import Derivation, moments
 from riskcert.scores.units import Labels
-from riskcert.selection import claims
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.contest import Contest
 from riskcert.selection.output_contest import OutputContest
@@ -26,19 +26,28 @@ def best_contest(
     settings, criteria = outputs.settings, outputs.criteria
     needs_table = settings.method not in ("auto", "occam") or settings.macro is not None
     if criteria.limit is None and (criteria.score.is_plain_mean or needs_table):
-        return MeanContest(outputs, outputs.loss_table(strata), prior, beta)
+        table = outputs.loss_table(strata)
+        if strata is not None:
+            _refuse_empty_strata(outputs, strata, table)
+        return MeanContest(outputs, table, prior, beta)
     return outputs
+
+
+def _refuse_empty_strata(outputs: OutputContest, strata: Labels, table: LossTable) -> None:
+    """To leave out a task in which no row counts would let the rows decide what the average is over."""
+    for label in dict.fromkeys(strata.tolist()):
+        if label not in table.slice_codes:
+            raise InputError(
+                f"The {outputs.criteria.score.scale.name} is undefined where {outputs.settings.macro} is {label!r}: no "
+                f"row there is of that class. Give some, or leave out {spelled('macro')}."
+            )
 
 
 class MeanContest(TableContest):
     """The table gives the picks and the gap. The outputs give the further claims, whose slices may overlap."""
 
     def __init__(self, outputs: OutputContest, table: LossTable, prior: ListedPrior, beta: float | None) -> None:
-        request = outputs.request
-        if request.settings.macro is not None:
-            pattern = claims.over_strata(request.pattern, request.settings.macro, len(table.slice_codes))
-            request = replace(request, pattern=pattern)
-        super().__init__(request, table, prior, beta)
+        super().__init__(outputs.request, table, prior, beta)
         self._outputs = outputs
         self._is_absent = np.array([entrant is None for entrant in outputs.entrants])
 

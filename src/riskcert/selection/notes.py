@@ -80,6 +80,12 @@ def paid_note(paid_for: float, size: int) -> str:
 
 def improvement_note(certificate: Certificate, tolerance: float | None = None, *, beaten: bool = False) -> str:
     """`beaten` says that another claim of the call has ruled the baseline out as the best."""
+    note = _improvement_note(certificate, tolerance, beaten)
+    threshold = certificate.evidence.get("baseline_threshold")
+    return note if threshold is None else f"{note} The baseline's threshold is {threshold:.6g}."
+
+
+def _improvement_note(certificate: Certificate, tolerance: float | None, beaten: bool) -> str:
     baseline, subject = certificate.evidence["baseline"], certificate.claim.subject
     is_picked = certificate.evidence.get("baseline_picked")
     opening = f"The pick is the baseline itself, {baseline}. " if is_picked else ""

@@ -104,8 +104,7 @@ class OutputContest(Contest):
         entrant, limit = self.entrant(position), self.criteria.limit
         if limit is None or score.needs != "predictions":
             return entrant.rows(score.needs)
-        scored = entrant.rows("scores")
-        return replace(scored, output=limit.predictions(scored.output >= self.thresholds[position].value))
+        return limit.applied(self.thresholds[position], entrant.rows("scores"))
 
     @cached_property
     def deployable(self) -> list[int]:
@@ -283,20 +282,42 @@ class OutputContest(Contest):
         return [(part, self._limited(pick.position, number, part.score)) for number, part in parts]
 
     def gap(self, challenger: int | Floats, price: float) -> Derivation | None:
-        """Under a limit, each side has its own threshold. The claim pays for both, and sets the rows of both aside."""
         assert self.baseline is not None
-        if self.baseline not in self.deployable:
-            raise self._no_threshold(self.baseline, f" for the baseline, {self.names[self.baseline]},")
-        score, sides = self.criteria.score, (int(challenger), self.baseline)
-        if sides[0] not in self.deployable:
-            return None
-        kept = np.ones(len(self.entrant(self.baseline).places), bool)
-        for side in sides:
-            left_out, for_threshold = self._threshold_price(side, score)
+        if self.criteria.limit is not None:
+            return self._gap_at_thresholds(int(challenger), self.baseline, price)
+        score = self.criteria.score
+        own, theirs = (self.rows(side, score) for side in (int(challenger), self.baseline))
+        return score.gap(own, theirs, self.request.terms(IMPROVEMENT, price))
+
+    def _gap_at_thresholds(self, challenger: int, baseline: int, price: float) -> Derivation | None:
+        """The claim depends on two thresholds. So it pays for both, and sets the rows of both aside."""
+        limit, score = self.criteria.limit, self.criteria.score
+        assert limit is not None
+        thresholds = self.thresholds[challenger], self._baseline_threshold(baseline, challenger)
+        kept, sides = np.ones(len(self.entrant(baseline).places), bool), []
+        for position, threshold in zip((challenger, baseline), thresholds, strict=True):
+            scored = self.entrant(position).rows("scores")
+            left_out, for_threshold = limit.price(threshold, score, scored)
             kept &= ~left_out
             price += for_threshold
-        own, theirs = (self.rows(side, score).only(kept) for side in sides)
-        return score.gap(own, theirs, self.request.terms(IMPROVEMENT, price))
+            sides.append(limit.applied(threshold, scored))
+        derivation = score.gap(sides[0].only(kept), sides[1].only(kept), self.request.terms(IMPROVEMENT, price))
+        return derivation and replace(derivation, evidence={"baseline_threshold": thresholds[1].value})
+
+    def _baseline_threshold(self, baseline: int, challenger: int) -> Threshold:
+        """It is set on the challenger's terms. A smaller prior mass, or gaps, would handicap it."""
+        entrant, limit = self.entrant(baseline), self.criteria.limit
+        assert limit is not None
+        if entrant.missing is not None:
+            raise InputError(
+                f"The baseline, {self.names[baseline]}, has gaps. They would spoil its threshold, and so flatter its "
+                f"challengers. Fill them in, or leave out {spelled('baseline')}."
+            )
+        arguments = entrant.rows("scores"), self._regions(entrant), 0.0 - self.entrant(challenger).log_prior
+        found = limit.threshold(*arguments)
+        if found is None or not found.is_finite:
+            raise limit.unreachable(*arguments, f" for the baseline, {self.names[baseline]},")
+        return found
 
     def rows_of_all(self, part: Part) -> list[Rows | None]:
         """Each candidate's rows in a part, without any threshold; None for one that failed."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.certificate import Call
+from riskcert.certificate import Call, wording
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import Twins, folded, label_codes, merged_codes, two_true_spellings
 from riskcert.data.loss_table import LossTable
@@ -72,6 +72,11 @@ class Predictions:
         groups = label_codes(joined("groups"), len(truth))[0] if table.grouped else None
         return cls(table, truth, joined("predicted"), slices, groups)
 
+    @property
+    def slice_labels(self) -> Labels:
+        by_code = sorted(self.table.slice_codes, key=self.table.slice_codes.__getitem__)
+        return np.fromiter(by_code, object)[self.slices]
+
     def entered(self, prior: ListedPrior, settings: Settings, call: Call) -> tuple[Request, list[Entrant], LossTable]:
         """The request, an entrant for each column, and the table with a note on any labels that were read as one."""
         prior.refuse_reused_pilot(self.table.n, self.table.sums)
@@ -81,7 +86,9 @@ class Predictions:
         criteria = _criteria(settings, classes, grouped=table.grouped)
         pattern = replace(claims.pattern_of(table, prior, settings, "selection"), scale=criteria.score.scale)
         cut = [
-            Slice.of_results(label, pattern.population or "", np.asarray(self.slices == code))
+            Slice.of_results(
+                label, wording.new_units(grouped=table.grouped, like=table.like), np.asarray(self.slices == code)
+            )
             for label, code in settings.slices_of(table).items()
         ]
         request = Request(settings, call, criteria, pattern, [cut] if cut else [], table.like, table.gaps)
@@ -117,7 +124,8 @@ class Predictions:
 def not_predictions(options: ScoreOptions) -> InputError:
     return InputError(
         f"{_asking(options)} needs a table of predictions with one row for each example. Name the column of true "
-        "values with --label-column (label_column= in riskcert.read)."
+        "values with --label-column (label_column= in riskcert.read). If examples are repeated, keep one try of each "
+        "with --where; or give every row an id of its own, and name the examples as --groups."
     )
 
 
@@ -151,7 +159,7 @@ def _refuse_mixed_columns(options: ScoreOptions) -> None:
     if options.threshold_option is None and (of_classes or options.per_class):
         first = spelled("scoring", of_classes[0]) if of_classes else spelled("per_class")
         raise InputError(
-            f"{first} needs predicted classes, but another score needs the columns to hold numbers. Make two calls, "
+            f"{first} needs predicted classes, but {_asking(options)} needs numbers. Make two calls, "
             f"or turn the numbers into classes with a limit such as {spelled('max_miss_rate')}."
         )
 

@@ -88,7 +88,10 @@ def further(contest: Contest, pick: Pick) -> dict[Part, Finding]:
 
 def _of_part(contest: Contest, pick: Pick, part: Part, derivation: Derivation) -> Finding:
     request, score = contest.request, part.score
-    finding = replace(about(contest, pick.position), role="further", population=request.new_units)
+    finding = about(contest, pick.position)
+    # A part pools its rows, even where the headline is a macro average.
+    pooled = [text for text in finding.assumptions if not text.startswith(claims.EQUAL_WEIGHT)]
+    finding = replace(finding, role="further", population=request.new_units, assumptions=pooled)
     if part.slice is not None:
         finding = in_slice(finding, part.slice)
     if part.is_class_rate:
@@ -135,18 +138,17 @@ def gain(contest: Contest, finding: Finding, derivation: Derivation | None, *, u
     if derivation is None:
         raise InputError(
             f"The {score.scale.name} of {finding.subject} cannot be compared with that of {baseline}: the rows lack a "
-            "class that it needs, or one of them has no threshold. Give more such rows, or leave out the baseline."
+            "class that it needs. Give more such rows, or leave out the baseline."
         )
     finding = derived(contest, finding, score, derivation)
     width = abs(score.scale.at_one - score.scale.at_zero)
-    of_baseline = {f"baseline_{key}": value for key, value in contest.evidence(contest.baseline).items()}
     return replace(
         finding,
         role="upper limit" if upper else "improvement",
         scale=Scale(f"the improvement over {baseline}", 0.0, width if upper else -width, score.scale.percent),
         assumptions=(*claims.paired_assumptions(finding, contest.request.gaps), claims.NAMED_BASELINE),
         loss_range=(-1.0, 1.0),
-        evidence={**finding.evidence, **of_baseline, "baseline": baseline},
+        evidence={**finding.evidence, **derivation.evidence, "baseline": baseline},
     )
 
 
@@ -158,9 +160,10 @@ def challenger_prices(log_prior: Floats, baseline: int) -> Floats:
 
 
 def best_challenger(losses: Floats, prices: Floats, baseline: int) -> int:
-    """The best observed among those with some prior mass; the baseline itself if it stands alone."""
+    """The best observed among those with a score and some prior mass; the baseline itself if it stands alone."""
     is_baseline = np.arange(len(losses)) == baseline
-    return int(np.lexsort((prices, losses, is_baseline, np.isinf(prices) & ~is_baseline))[0])
+    is_out = (np.isinf(prices) | np.isnan(losses)) & ~is_baseline
+    return int(np.lexsort((prices, losses, is_baseline, is_out))[0])
 
 
 def no_worse_test(contest: Contest) -> Callable[[int], bool]:

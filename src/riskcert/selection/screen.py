@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riskcert.certificate import Call, Finding, Limit, wording
+from riskcert.certificate import Call, Finding, Limit
 from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import OutOfRangeError, UnitsInDoubt
@@ -53,18 +53,15 @@ class Screen:
         """Is the pick within the limit?"""
         like = questions.about(contest, pick.position)
         inherited = [text for text in like.assumptions if text != claims.gaps_assumption(contest.request.gaps)]
-        finding = replace(
+        return replace(
             like,
             role="requirement",
             topic=self.text,
             scale=self._scale,
             limits=[Limit(self._candidates.measure(pick.position), self._event, self._rule)],
             assumptions=(*inherited, *self._assumptions()),
-            population=wording.new_units(grouped=like.grouped, like=self._table.like),
             evidence={**like.evidence, "limit": self.text},
         )
-        macro = self._settings.macro
-        return finding if macro is None else claims.over_strata(finding, macro, len(self._table.slice_codes))
 
     def _assumptions(self) -> list[str]:
         column, scoring, said = self._wanted.column, self._wanted.scoring, []

@@ -47,7 +47,7 @@ class Selection:
             return cls(table, prior, TableContest(claims.request_on(table, prior, settings, call), table, prior, beta))
         request, entrants, table = rows.entered(prior, settings, call)
         outputs = OutputContest(request, table.names, entrants, beta)
-        strata = None if settings.macro is None else rows.slices
+        strata = None if settings.macro is None else rows.slice_labels
         return cls(table, prior, best_contest(outputs, prior, strata, beta), outputs)
 
     def screens(self, requirements: Sequence[Requirement] | None = None) -> list[Screen]:

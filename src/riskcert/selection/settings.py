@@ -67,6 +67,7 @@ class Settings(ScoreOptions):
         self._check_conditions()
         if self.macro is not None or self.has_limits:
             one_of("With require or tolerance, inequality", self.inequality, (None, *_SINGLE_RULES))
+            # These are about one candidate under the plain prior, so no share goes to a random pick.
             self._store("method", "occam")
 
     def _check_each(self) -> None:

@@ -19,7 +19,7 @@ from riskcert.selection.contest import Contest, Request
 from riskcert.selection.parts import Part
 from riskcert.selection.picks import Pick, candidate_bounds, random_pick, single_pick
 
-_FOR_TWO_VALUES = ("binomial", "localised_draw", "exact_excess")
+_FOR_TWO_VALUES = ("occam_binomial", "drawn_occam_binomial", "localised_binomial", "localised_draw", "exact_excess")
 
 
 class TableContest(Contest):
@@ -73,9 +73,9 @@ class TableContest(Contest):
         assert part.slice is not None
         sums = self.table.slices[part.slice.label]
         measured = pick.on(sums.n, sums.sums, binary=sums.binary, moments=self._slice_moments.get(part.slice.label))
-        # A drawn pick gets no bonus here, and one stratum of a macro average is a plain mean.
-        rule = self.call.default_rule() if self.is_macro else pick.rule.removeprefix("drawn_")
-        return Derivation.of(Limit(measured, part.event, rule))
+        # One stratum of a macro average is a plain mean.
+        single_rule = self.settings.named_rule or self.call.default_rule(binary=sums.binary and not self.is_macro)
+        return Derivation.of(Limit(measured, part.event, pick.rule if pick.position is None else single_rule))
 
     @cached_property
     def _slice_moments(self) -> Mapping[Any, moments.Moments]:
@@ -103,4 +103,4 @@ class TableContest(Contest):
 
     def assumptions(self, rule: str) -> tuple[str, ...]:
         """That the results are 0 or 1 was seen in the table, and nothing else vouches for it."""
-        return (claims.ONLY_TWO_VALUES,) if rule.endswith(_FOR_TWO_VALUES) else ()
+        return (claims.ONLY_TWO_VALUES,) if rule in _FOR_TWO_VALUES else ()

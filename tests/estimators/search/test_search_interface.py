@@ -199,7 +199,7 @@ def test_failures_are_explained_or_raised_and_leave_no_old_certificate():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"scoring": "f1_macro"}, "rank_by='f1_macro' with scoring='balanced_accuracy'"),
+        ({"scoring": "f1_macro"}, "Use scoring='balanced_accuracy'.* rank_by='f1_macro'"),
         ({"scoring": "average_precision"}, "all thresholds"),
         ({"scoring": "neg_log_loss"}, "unbounded"),
         ({"scoring": lambda model, X, y: 1}, "loss=function"),
@@ -210,7 +210,7 @@ def test_failures_are_explained_or_raised_and_leave_no_old_certificate():
         ({"min_precision": 0.8, "max_miss_rate": 0.2}, "each set the threshold"),
         ({"min_precision": 0.999}, "No threshold is shown"),
         ({"max_false_positive_rate": 0.001}, "certifying rows of class 0"),
-        ({"max_miss_rate": 0.2, "scoring": "roc_auc"}, "does not change the AUC"),
+        ({"max_miss_rate": 0.2, "scoring": "roc_auc"}, "does not change scoring='roc_auc'"),
         ({"max_miss_rate": 0.2, "limit_each_slice": True}, "needs by"),
         ({"estimator": DummyClassifier(), "grid": {}, "scoring": "precision"}, "undefined"),
         ({"scoring": "accuracy", "costs": [[0, 1], [1, 0]]}, "Give one of them"),
