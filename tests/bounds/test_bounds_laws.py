@@ -24,8 +24,8 @@ TYPICAL = {
 OUT_OF_RANGE = {"kl": -1, "log_prior": 1, "epsilon": -1, "c": 0, "lam": 2, "delta": 0, "centre": 1}
 OUT_OF_RANGE |= {"log_density_ratio": -math.inf, "errors": 1001, "gain": 1001, "harm": 1001}
 LEADS = [comparison.sign_test_lead, comparison.kl_lead, comparison.anytime_lead]
-OVER_STRATA = ("betting_lead", "stratified_mean")  # their arrays list strata, so they are not elementwise
-PUBLIC = [getattr(bounds, name) for name in bounds.__all__ if name not in OVER_STRATA] + LEADS
+OVER_LISTS = ("betting_lead", "dirichlet", "stratified_mean")  # They take lists of strata or losses as a whole.
+PUBLIC = [getattr(bounds, name) for name in bounds.__all__ if name not in OVER_LISTS] + LEADS
 VOTES = [function for function in PUBLIC if function.__name__.startswith("vote_")]
 
 

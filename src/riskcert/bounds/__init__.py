@@ -1,5 +1,6 @@
 """One pure function a theorem. All take scalars or arrays, round outwards and reject NaN."""
 
+from riskcert.bounds.dirichlet_limit import dirichlet, dirichlet_from_sum
 from riskcert.bounds.in_advance import barron_excess, oracle_excess
 from riskcert.bounds.kl import binary_kl, kl_inverse, kl_inverse_lower
 from riskcert.bounds.mixture import catoni_mixture
@@ -30,6 +31,8 @@ __all__ = [
     "binary_kl",
     "catoni",
     "catoni_mixture",
+    "dirichlet",
+    "dirichlet_from_sum",
     "empirical_bernstein",
     "exact_lead",
     "kl_inverse",
