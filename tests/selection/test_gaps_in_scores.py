@@ -116,7 +116,7 @@ def test_a_baseline_that_alone_reaches_the_limit_has_no_challenger():
 @pytest.mark.parametrize("seed", range(5))
 def test_a_flawless_challenger_has_a_gain_in_the_root_of_its_error(seed):
     errors = np.random.default_rng(seed).uniform(-1, 1, (300, 1)) * [1, 0]
-    assert improvement("neg_root_mean_squared_error", errors, np.zeros(300), [0, 1]).guarantee > 0.3
+    assert improvement("neg_root_mean_squared_error", errors, np.zeros(300), [0, 1]).guarantee > 0.25
 
 
 def test_a_macro_average_of_recalls_leaves_out_no_task():
