@@ -43,10 +43,12 @@ def date_columns(table: InputTable) -> list[str]:
 
 
 def date_warnings(table: InputTable, names: Sequence[str]) -> list[str]:
+    if not names:
+        return []
     return [
         f"{table.name} has dates ({listed(names)}), but its rows were split at random. If they change over time, later "
         "rows can fare far worse than certified. With --time COLUMN, the earlier rows train and the latest certify."
-    ] * bool(names)
+    ]
 
 
 def refuse_drift(table: InputTable, names: Sequence[str], rows: Indices, losses: Floats) -> None:
@@ -129,7 +131,8 @@ def _times(table: InputTable, name: str) -> Floats:
     ]
     readings.sort(key=lambda times: np.isnan(times).sum())
     remedy = "Write times as numbers, or with the year first, as in 2024-03-01 or 2024-03-01 14:30."
-    if (unread := np.isnan(readings[0])).any():
+    unread = np.isnan(readings[0])
+    if unread.any():
         row = int(unread.argmax())
         raise InputError(f"{table.place(name, row)} is {shown(texts[row])}, which is not a time. {remedy}")
     if not np.isnan(readings[1]).any():

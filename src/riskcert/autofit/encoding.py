@@ -30,9 +30,13 @@ class Feature:
     def codes(self, texts: Sequence[str]) -> Floats:
         known = self.categories or ()
         codes = {name: code for code, name in enumerate(known)}
-        if unknown := set(texts) - set(codes):
+        unknown = set(texts) - set(codes)
+        if unknown:
             alike = look_alikes(known)
-            codes |= {text: codes[same[0]] for text in unknown if len(same := alike.get(folded(text), [])) == 1}
+            for text in unknown:
+                matches = alike.get(folded(text), [])
+                if len(matches) == 1:
+                    codes[text] = codes[matches[0]]
         return np.array([codes.get(text, len(known)) for text in texts], dtype=np.float64)
 
 
@@ -59,7 +63,8 @@ class Encoding:
                 texts, codes = prior.categories(name)
                 categories = _categories(texts, codes, y)
                 warnings += _doubts(name, texts, codes, categories, name in categorical)
-                features += [Feature(name, categories)] * bool(categories)
+                if categories:
+                    features.append(Feature(name, categories))
             elif np.isnan(values).all():
                 empty.append(name)
             elif len(rows) >= 10 and np.ptp(values - rows) == 0:
@@ -105,7 +110,8 @@ class Encoding:
                 continue
             if "" in feature.categories:
                 gaps[:, j] = matrix[:, j] == feature.categories.index("")
-            if (rare := matrix[:, j] == len(feature.categories)).any():
+            rare = matrix[:, j] == len(feature.categories)
+            if rare.any():
                 texts, codes = table.categories(feature.name)
                 gaps[:, j] |= codes == (texts.index("") if "" in texts else -1)
                 names = listed((texts[code] for code in np.unique(codes[rare])), 3)
@@ -113,12 +119,14 @@ class Encoding:
                     f"In {rare.sum():,} of {len(rare):,} rows, the column {shown(feature.name)} has a category that "
                     f"was rare or absent in training ({names}). These count as one further category."
                 )
-        if empty := list(compress(self.names, map(np.all, gaps.T))):
+        empty = list(compress(self.names, map(np.all, gaps.T)))
+        if empty:
             remarks.append(
                 f"Empty in every row of {table.name}: {listed(empty)}. The model learned from values there, and its "
                 "guarantee is about rows like those."
             )
-        if len(blank := np.flatnonzero(gaps.all(axis=1))):
+        blank = np.flatnonzero(gaps.all(axis=1))
+        if len(blank):
             remarks.append(
                 f"Every feature is empty in {len(blank):,} of {len(gaps):,} rows, first in data row {blank[0] + 1:,}. "
                 "Such a row keeps its place, and counts as a row of gaps."
@@ -146,25 +154,46 @@ def _are_codes(numbers: Floats, n_padded: int) -> bool:
 
 
 def _doubts(name: str, texts: list[str], codes: Indices, kept: tuple[str, ...], stated: bool) -> Iterator[str]:
-    column, filled = f"The column {shown(name)}", [text for text in texts if text]
-    if not stated and len(filled) > _MANY_NUMBERS:
-        if len(amounts := list(filter(_AMOUNT.fullmatch, filled))) > len(filled) / 2:
-            yield f"{column} is text, such as {shown(amounts[0])}. If it holds amounts, remove the units."
-        elif len(words := [text for text in filled if exact_number(text, ".") is None]) < len(filled) / 2:
-            odd = next(iter(words), None) or next((text for text in filled if text.startswith("0")), filled[0])
-            yield (
-                f"{column} holds mostly numbers, but is read as categories for cells such as {shown(odd)}. If it holds "
-                "amounts, correct those; if not, name it in --categorical."
-            )
-    if twins := [alike for alike in look_alikes(filled).values() if len(alike) > 1]:
+    """Warnings about a column of categories, of which the model gets the `kept`. It is `stated` by --categorical."""
+    column = f"The column {shown(name)}"
+    filled = [text for text in texts if text]
+    has_many_texts = len(filled) > _MANY_NUMBERS
+    if has_many_texts and not stated:
+        yield from _doubts_about_amounts(column, filled)
+    twins = [alike for alike in look_alikes(filled).values() if len(alike) > 1]
+    if twins:
         yield f"{column} has both {listed(twins[0][:2])}. If they are one category, spell them alike."
-    has_text = np.array([bool(text) for text in texts])[codes]
-    rare = (np.bincount(codes)[codes] == 1)[has_text]
-    if len(filled) > _MANY_NUMBERS and rare.mean() > 0.5 and np.mean([len(text.split()) for text in filled]) >= 3:
+    if has_many_texts and _is_free_text(texts, codes):
         use = "only cells that repeat whole are used" if kept else "it is left out"
         yield f"{column} is free text, whose words fit cannot use: {use}. Turn it into features first."
     elif not kept:
         yield f"{column} is left out: it is text that hardly ever repeats."
+
+
+def _doubts_about_amounts(column: str, filled: list[str]) -> Iterator[str]:
+    """A warning if most of the different texts are numbers, with a unit or without."""
+    with_units = list(filter(_AMOUNT.fullmatch, filled))
+    if len(with_units) > len(filled) / 2:
+        yield f"{column} is text, such as {shown(with_units[0])}. If it holds amounts, remove the units."
+        return
+    words = [text for text in filled if exact_number(text, ".") is None]
+    if len(words) < len(filled) / 2:
+        zero_padded = [text for text in filled if text.startswith("0")]
+        odd = (words or zero_padded or filled)[0]
+        yield (
+            f"{column} holds mostly numbers, but is read as categories for cells such as {shown(odd)}. If it holds "
+            "amounts, correct those; if not, name it in --categorical."
+        )
+
+
+def _is_free_text(texts: list[str], codes: Indices) -> bool:
+    """Whether most of the filled cells occur only once, and the texts have three words or more on average."""
+    is_filled = np.array([bool(text) for text in texts])[codes]
+    occurs_once = np.bincount(codes)[codes] == 1
+    if occurs_once[is_filled].mean() <= 0.5:
+        return False
+    word_counts = [len(text.split()) for text in texts if text]
+    return bool(np.mean(word_counts) >= 3)
 
 
 def _categories(texts: list[str], codes: Indices, y: Floats | None) -> tuple[str, ...]:

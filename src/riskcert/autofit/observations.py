@@ -39,12 +39,14 @@ def observe(
         notes.append(
             f"Always answering the majority class, {shown(answer)}, gives {observed_figure(error, ERROR_RATE)}."
         )
-        notes[0] += " The guarantee is no better than that." * (estimator.certificate_.bound >= error)
+        if estimator.certificate_.bound >= error:
+            notes[0] += " The guarantee is no better than that."
     wrong = estimator.predict(tested.X[rows]) != y
     rates = {label: float(wrong[y == label].mean()) for label in np.unique(y).tolist()}
     if not options.given(["per_class", *LIMITS]):
         notes.append(_class_note(rates, y, target.named(options.positive_class) if options.positive_class else None))
-        notes[-1] += " --per-class certifies them." * (options.model == "search")
+        if options.model == "search":
+            notes[-1] += " --per-class certifies them."
     by_class = {str(label): rate for label, rate in rates.items()}
     return {
         "majority_class": answer,

@@ -50,8 +50,8 @@ class FitOptions:
             self._refuse(_SEARCH_ONLY, f"works only with --model search, not {self.model}")
         if self.error_scale is not None:
             self._refuse(_CLASSES_ONLY, "is for classes, but --error-scale asks for regression")
-        elif regression := [name for name in self.scoring if is_of_numbers(name)]:
-            raise InputError(f"--scoring {regression[0]} needs --error-scale: the error beyond which all count alike.")
+        else:
+            self._refuse_regression_scores()
         if self.holdout is not None:
             self._refuse(["prior_fraction", "time"], "has no use with --holdout, where every row of DATA trains")
         if self.prior_fraction is not None and not 0 < self.prior_fraction < 1:
@@ -66,6 +66,12 @@ class FitOptions:
         unset = {field.name for field in fields(self) if getattr(self, field.name) is field.default}
         return [flag_of(name) for name in names if name not in unset]
 
+    def _refuse_regression_scores(self) -> None:
+        regression = [name for name in self.scoring if is_of_numbers(name)]
+        if regression:
+            raise InputError(f"--scoring {regression[0]} needs --error-scale: the error beyond which all count alike.")
+
     def _refuse(self, names: Sequence[str], reason: str) -> None:
-        if flags := self.given(names):
+        flags = self.given(names)
+        if flags:
             raise InputError(f"{flags[0]} {reason}. Leave one of them out.")

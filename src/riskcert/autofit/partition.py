@@ -86,7 +86,10 @@ def recorded_rows(table: InputTable, rows: Indices, record: Mapping[str, Any] | 
 
 def _refuse_shared_groups(table: InputTable, held: InputTable, name: str | None) -> None:
     trained, tested = group_labels(table, name), group_labels(held, name)
-    if trained is not None and tested is not None and (shared := sorted(set(trained) & set(tested))):
+    if trained is None or tested is None:
+        return
+    shared = sorted(set(trained) & set(tested))
+    if shared:
         raise InputError(
             f"{len(shared):,} of the groups in {held.name}, such as {shown(shared[0])}, are also in {table.name}. A "
             "hold-out must be new to the model: keep each group in one of the files."

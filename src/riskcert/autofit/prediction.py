@@ -1,7 +1,7 @@
 """A table's rows as a saved model's inputs, and its predictions for them."""
 
 from ast import literal_eval
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
@@ -77,40 +77,89 @@ def labelled_rows(
 
     Unless `target` names its column, the table holds the features, then the target, then any groups.
     """
-    if by is not None and getattr(model, "_options", {}).get("by") is None:
+    if by is not None and _certified_slices(model) is None:
         raise InputError("The model was certified without slices. Leave out by.")
-    refuse_other_order(*(data if isinstance(data, tuple | list) else [data]), groups=groups, by=by)
-    if isinstance(data, tuple | list):
-        if len(data) != 2:
-            raise InputError("data must be one table or file, or the pair (X, y) that fit got. Groups go in groups.")
-        return data[0], data[1], groups, by
-    table = InputTable.read(data, reading, names=feature_names(model))
-    # The estimator was given no gaps among its labels, so NA is a class or a group like any other.
-    labels, features = replace(table, gaps=()), feature_names(model)
-    stored = getattr(model, "_options", {}).get("by")
-    stored = stored if isinstance(stored, Mapping) and by is None else {}
-    slices = {name: _slice_labels(table, name, known) for name, known in stored.items() if not callable(known)}
-    slices = {name: found for name, found in slices.items() if found}
+    if not isinstance(data, tuple | list):
+        refuse_other_order(data, groups=groups, by=by)
+        return _rows_of_table(model, data, reading, groups, by, target)
+    refuse_other_order(*data, groups=groups, by=by)
+    if len(data) != 2:
+        raise InputError("data must be one table or file, or the pair (X, y) that fit got. Groups go in groups.")
+    X, y = data
+    return X, y, groups, by
+
+
+def _certified_slices(model: Any) -> Any:
+    """What the model keeps of the `by` that its fit got, or None if it got none."""
+    return getattr(model, "_options", {}).get("by")
+
+
+def _rows_of_table(
+    model: Any, data: Any, reading: ReadOptions, groups: Any, by: Any, target: str | None
+) -> tuple[Any, Any, Any, Any]:
+    """Columns that no option names are told apart by position: the features, then the target, then the groups."""
+    features = feature_names(model)
+    table = InputTable.read(data, reading, names=features)
+    slices = _slices_in(table, model) if by is None else {}
     named = [name for name in (target, groups, *slices) if isinstance(name, str)]
     table.require(named, "an option names")
-    unnamed_groups = groups is None and model._certificates()[0].facts.grouped
-    rest, wanted = [name for name in table.frame.columns if name not in named], (target is None) + unnamed_groups
-    features = features or rest[: len(rest) - wanted]
-    X, others = _features(model, table, features, reading), [name for name in rest if name not in features]
-    if wanted and len(others) != wanted:
-        raise InputError(
-            f"Besides the model's features, {table.name} must hold the target{', then the groups,' * unnamed_groups} "
-            f"and nothing else. It has {listed(others) or 'no other column'}. Leave out the others; for check, "
-            f"{spelled('target')} and {spelled('groups')} can name the columns instead."
-        )
+
+    groups_come_last = groups is None and model._certificates()[0].facts.grouped
+    n_trailing = sum([target is None, groups_come_last])
+    unnamed = [name for name in table.frame.columns if name not in named]
+    if not features:
+        features = unnamed[: len(unnamed) - n_trailing]
+    X = _features(model, table, features, reading)
+    trailing = [name for name in unnamed if name not in features]
+    if n_trailing and len(trailing) != n_trailing:
+        raise _wrong_columns(table, trailing, groups_come_last)
+
+    target_column = _target_of(model, target or trailing[0])
+    # The estimator was given no gaps among its labels, so NA is a class or a group like any other.
+    labels = replace(table, gaps=())
+    if groups_come_last or isinstance(groups, str):
+        groups = group_labels(labels, groups or trailing[-1])
+    if slices:
+        by = _slice_rules(model) | slices
+    y = target_column.values(table if target_column.classes is None else labels)
+    return X, y, groups, by
+
+
+def _wrong_columns(table: InputTable, found: Sequence[str], groups_come_last: bool) -> InputError:
+    expected = "the target, then the groups," if groups_come_last else "the target"
+    return InputError(
+        f"Besides the model's features, {table.name} must hold {expected} and nothing else. "
+        f"It has {listed(found) or 'no other column'}. Leave out the others; for check, "
+        f"{spelled('target')} and {spelled('groups')} can name the columns instead."
+    )
+
+
+def _target_of(model: Any, name: str) -> Target:
     # A search knows the classes that only its certifying rows had, which its model does not.
     classes = getattr(model, "_labels", getattr(model, "classes_", None))
-    y = Target(target or others[0], None if classes is None else tuple(np.asarray(classes).tolist()))
-    if unnamed_groups or isinstance(groups, str):
-        groups = group_labels(labels, groups or others[-1])
-    if slices:
-        by = {name: rule for name, rule in stored.items() if callable(rule)} | slices
-    return X, y.values(labels if classes is not None else table), groups, by
+    if classes is None:
+        return Target(name, None)
+    return Target(name, tuple(np.asarray(classes).tolist()))
+
+
+def _slice_rules(model: Any) -> dict[str, Any]:
+    """The slices that are computed from the features, and so need no column."""
+    return {name: rule for name, rule in _certified_slices(model).items() if callable(rule)}
+
+
+def _slices_in(table: InputTable, model: Any) -> dict[str, list[Any]]:
+    """The labels of those of the model's slices that the table has a column for."""
+    certified = _certified_slices(model)
+    if not isinstance(certified, Mapping):
+        return {}
+    slices = {}
+    for name, known in certified.items():
+        if callable(known):
+            continue
+        labels = _slice_labels(table, name, known)
+        if labels:
+            slices[name] = labels
+    return slices
 
 
 def _slice_labels(table: InputTable, name: str, known: Any) -> list[Any]:
@@ -132,7 +181,8 @@ def _slice_labels(table: InputTable, name: str, known: Any) -> list[Any]:
 def _features(model: Any, table: InputTable, names: Sequence[str], reading: ReadOptions) -> Any:
     """X for an estimator that was fitted in Python. Typed columns pass as they are, and text as the model saw it."""
     table.require(names, "the model needs")
-    if len(names) != (needed := getattr(_predictor(model), "n_features_in_", len(names))):
+    needed = getattr(_predictor(model), "n_features_in_", len(names))
+    if len(names) != needed:
         raise InputError(
             f"The model was fitted on {needed:,} columns without names, but {table.name} has {len(names):,} for it. "
             "Give exactly those, in their order."
@@ -169,29 +219,57 @@ def _inferred_columns(model: Any, table: InputTable, names: Sequence[str]) -> di
 
 
 def _as_seen(table: InputTable, name: str, seen: Mapping[str, Any]) -> pl.Series:
-    column, kind = table.frame[name], seen["types"].get(name)
-    if column.dtype != pl.String or kind is None:
-        return as_text(column) if kind == "text" and column.dtype.is_integer() else column
-    known = seen["texts"].get(name, ())
-    if table.format not in ("parquet", "frame"):  # the others have no type for a gap, and may lose a cell's padding
-        exact = {text: text for text in known if isinstance(text, str)}
-        meanings = dict.fromkeys(("", *GAP_WORDS)) | {tidy(text): text for text in exact} | exact
-        cells = column.fill_null("")
-        texts = {cell: meanings.get(cell, meanings.get(tidy(cell), tidy(cell))) for cell in cells.unique()}
-        column = cells.replace_strict(texts, return_dtype=pl.String)
-    if kind == "time":
-        values = column.str.to_datetime(strict=False) if column.null_count() < len(column) else column.cast(pl.Datetime)
-    elif kind == "boolean":
-        truths = {text: (TRUTHS | {"0": 0, "1": 1}).get(key(text).lower()) for text in column.drop_nulls().unique()}
-        values = pl.Series(name, list(map(truths.get, column)), pl.Int8).cast(pl.Boolean)
-    elif kind == "category" and not all(isinstance(each, str) for each in known):
-        typed = {key(str(each)): each for each in known}
-        return pl.Series(name, [typed.get(key(text or "")) for text in column])
-    else:
+    """A column in the type and the spelling that it had when the model was fitted."""
+    column = table.frame[name]
+    kind = seen["types"].get(name)
+    if kind == "text" and column.dtype.is_integer():
+        return as_text(column)
+    if kind is None or column.dtype != pl.String:
         return column
-    if len(unread := (values.is_null() & column.is_not_null()).arg_true()):
+    known = seen["texts"].get(name, ())
+    # The other formats have no type for a gap, and may lose a cell's padding.
+    if table.format not in ("parquet", "frame"):
+        column = _respelled(column, known)
+    if kind == "category":
+        return _as_categories(column, known)
+    if kind not in ("time", "boolean"):
+        return column
+    values = _as_times(column) if kind == "time" else _as_booleans(column)
+    unread = (values.is_null() & column.is_not_null()).arg_true()
+    if len(unread):
         raise InputError(f"{table.place(name, unread[0])} is {shown(column[unread[0]])}, not a {kind}. Correct it.")
     return values
+
+
+def _respelled(column: pl.Series, known: Collection[Any]) -> pl.Series:
+    """Each cell as the `known` text that it stands for. Any other is tidied, or is a gap if it looks like one."""
+    exact = {text: text for text in known if isinstance(text, str)}
+    tidied = {tidy(text): text for text in exact}
+    gaps = dict.fromkeys(("", *GAP_WORDS))
+    meanings = gaps | tidied | exact
+    cells = column.fill_null("")
+    texts = {cell: meanings.get(cell, meanings.get(tidy(cell), tidy(cell))) for cell in cells.unique()}
+    return cells.replace_strict(texts, return_dtype=pl.String)
+
+
+def _as_categories(column: pl.Series, known: Collection[Any]) -> pl.Series:
+    """Categories that were not text, such as numbers, get their type back."""
+    if all(isinstance(category, str) for category in known):
+        return column
+    typed = {key(str(category)): category for category in known}
+    return pl.Series(column.name, [typed.get(key(text or "")) for text in column])
+
+
+def _as_times(column: pl.Series) -> pl.Series:
+    if column.null_count() == len(column):
+        return column.cast(pl.Datetime)
+    return column.str.to_datetime(strict=False)
+
+
+def _as_booleans(column: pl.Series) -> pl.Series:
+    spellings = TRUTHS | {"0": 0, "1": 1}
+    truths = {text: spellings.get(key(text).lower()) for text in column.drop_nulls().unique()}
+    return pl.Series(column.name, list(map(truths.get, column)), pl.Int8).cast(pl.Boolean)
 
 
 def _whole_if_possible(name: str, values: Any) -> pl.Series:

@@ -38,7 +38,8 @@ def key(text: str) -> str:
     text = tidy(text)
     if text.lower() in ("true", "false"):
         return text.lower()
-    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(text)) else text
+    whole = _WHOLE_FLOAT.fullmatch(text)
+    return whole[1] if whole else text
 
 
 def folded(text: object) -> str:
@@ -106,10 +107,11 @@ class InputTable:
         outcomes: list[InputTable | InputError] = []
         for attempt in dict.fromkeys(ReadOptions(**chosen) for chosen in attempts):
             try:
-                outcomes.append(table := cls._from_file(source, attempt, earlier, blank_rows)._renamed_to(names))
+                table = cls._from_file(source, attempt, earlier, blank_rows)._renamed_to(names)
             except InputError as error:
                 outcomes.append(error)
             else:
+                outcomes.append(table)
                 if set(names) <= set(table.frame.columns):
                     return table
         if isinstance(outcomes[0], Question):
@@ -154,7 +156,8 @@ class InputTable:
 
     def require(self, names: Iterable[str], wanted_by: str) -> None:
         names, present = list(names), set(self.frame.columns)
-        if missing := [name for name in names if name not in present]:
+        missing = [name for name in names if name not in present]
+        if missing:
             spare = {name.casefold(): name for name in present - set(names)}
             near = difflib.get_close_matches(missing[0].casefold(), spare, 1, cutoff=0.7)
             hint = f"Is it {shown(spare[near[0]])}?" if near else f"It has {listed(self.frame.columns, 12)}."
@@ -180,7 +183,8 @@ class InputTable:
             gaps = np.flatnonzero(codes == texts.index(""))
             count = f"{len(gaps):,} of {len(self):,} rows"
             remedy = "Fill them in, or remove those rows: the guarantee is then only about rows like the others."
-            if word := tidy(as_text(self.frame[name])[int(gaps[0])] or ""):
+            word = tidy(as_text(self.frame[name])[int(gaps[0])] or "")
+            if word:
                 raise InputError(
                     f"{self.place(name, gaps[0])} is {shown(word)}, which was read as a gap ({count} have one). If it "
                     f"is a real value, keep it with --gaps '', under which only blank cells are gaps. "
@@ -246,7 +250,8 @@ class InputTable:
             if texts.str.contains(mark, literal=True).any():
                 ambiguous = texts.str.contains(_AMBIGUOUS.replace("MARK", mark)).fill_null(False)
                 shows = texts.str.contains(_FRACTION.replace("MARK", mark).replace("OTHER", OTHER_MARK[mark]))
-                if (shows := shows.fill_null(False) & ~ambiguous).any():
+                shows = shows.fill_null(False) & ~ambiguous
+                if shows.any():
                     shares[mark] = float(shows.to_numpy().reshape(-1, len(self)).any(axis=0).mean())
                 if ambiguous.any():
                     examples[mark] = texts[ambiguous.arg_true()[0]]

@@ -82,17 +82,18 @@ class TableModel(Result):
         blank_rows: bool = False,
     ) -> InputTable:
         """Any table for this model, read as its own was."""
-        labels = [self.target.name, *filter(None, [self.groups]), *self.by] * labelled
+        labels = [self.target.name, *filter(None, [self.groups]), *self.by] if labelled else []
         names = [*self.encoding.names, *labels, *also]
         table = InputTable.read(data, options, names=names, earlier=self.reading, blank_rows=blank_rows)
         table = replace(table, gaps=self.gaps)
         if options and options.decimal:
             return table
-        amounts = [self.target.name] * (labelled and self.target.classes is None)
+        amounts = [self.target.name] if labelled and self.target.classes is None else []
         numeric = list({*self.encoding.numeric, *amounts} & {*table.frame.columns})
         if "decimal" in self.reading:
             return table.with_mark(numeric, self.reading["decimal"], thousands=self.thousands)
-        if table.decimal is None and (ambiguous := table.marks(numeric)[1].get(".")):
+        ambiguous = table.marks(numeric)[1].get(".") if table.decimal is None else None
+        if ambiguous:
             note = (
                 f"This model does not record its table's decimal mark, so the point in {shown(ambiguous)} was taken "
                 "for one. If it marks thousands, state --decimal , or fit the model again."
@@ -110,13 +111,15 @@ class TableModel(Result):
                 replace(c, claim=replace(c.claim, assumptions=(*c.claim.assumptions, LATEST_ROWS)))
                 for c in certificates
             ]
-        if copies := self.evidence.get("copies"):
+        copies = self.evidence.get("copies")
+        if copies:
             certificates = [certificate_per_distinct_row(certificate, copies) for certificate in certificates]
         return tuple(with_evidence(certificate, {"table": self.evidence}) for certificate in certificates)
 
     def _recount(self, *rows: Any) -> tuple[Any, ...]:
         findings = self._of_predict(self.estimator_._recount(*rows))
-        if copies := self.evidence.get("copies"):
+        copies = self.evidence.get("copies")
+        if copies:
             findings = [finding_per_distinct_row(finding, copies) for finding in findings]
         return tuple(findings)
 

@@ -60,7 +60,8 @@ class Target:
         texts, codes = table.labels(self.name, "target")
         if self.classes is None:
             numbers = table.numbers([self.name], "Correct it; or, to predict classes, leave out --error-scale.")[:, 0]
-            if (gaps := np.isnan(numbers)).any():
+            gaps = np.isnan(numbers)
+            if gaps.any():
                 raise InputError(f"{table.place(self.name, int(gaps.argmax()))} has no target. Fill it in.")
             return numbers
         known = self._places()

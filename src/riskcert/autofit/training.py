@@ -1,7 +1,7 @@
 """From a table to a certified model: split, encode on the prior rows, fit, and describe."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from riskcert.autofit.encoding import Encoding
 from riskcert.autofit.examples import Examples
 from riskcert.autofit.observations import observe, unit_losses
 from riskcert.autofit.options import FitOptions
-from riskcert.autofit.partition import partition, side_names
+from riskcert.autofit.partition import Partition, partition, side_names
 from riskcert.autofit.subjects import identifier_warnings, refuse_telling_identifiers, refuse_ungrouped_subjects
 from riskcert.autofit.table import OTHER_MARK, InputTable, key
 from riskcert.autofit.table_model import TableModel
@@ -34,90 +34,194 @@ _FEWEST_ROWS = 10
 _CELLS_WORTH_WORKERS = 30_000
 
 
+@dataclass(frozen=True)
+class _Schema:
+    """How a table becomes examples.
+
+    Attributes
+    ----------
+    numeric : the columns that hold numbers, among which is the target of a regression.
+    thousands : whether the model's own table has numbers such as 45.000 for 45000.
+    """
+
+    encoding: Encoding
+    target: Target
+    numeric: list[str]
+    thousands: bool
+
+
+@dataclass(frozen=True)
+class _Sides:
+    """The examples that train and those that certify.
+
+    Attributes
+    ----------
+    training : what the estimator gets to fit.
+    tested : the hold-out or the latest rows; otherwise `training` itself, which the estimator splits.
+    recorded : the rows that count as trained on. Beside a hold-out file, they include the copies that were left out.
+    """
+
+    training: Examples
+    tested: Examples
+    recorded: Examples
+
+
 def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None) -> TableModel:
     """Fit and certify a model of one column of `data`, a file's path or a frame."""
     reading = reading or ReadOptions()
-    table = InputTable.read(data, reading)
-    table = table if options.gaps is None else replace(table, gaps=tuple(filter(None, map(key, options.gaps))))
+    table = _read(data, options, reading)
     names = _feature_names(table, options)
     held = _holdout(table, names, options, reading)
 
-    fraction, seed = options.prior_fraction or _PRIOR_FRACTION[options.model], resolve_seed(options.random_state)
-    held_out = held is not None or options.time is not None
+    fraction = options.prior_fraction or _PRIOR_FRACTION[options.model]
+    seed = resolve_seed(options.random_state)
     parts = partition(table, held, names, options, fraction, seed)
-    split, prior_rows = parts.split, parts.prior_rows
+    prior_rows = parts.prior_rows
     decimal = reading.decimal or _decimal_mark(table.rows(prior_rows), options)
     table = replace(table, decimal=decimal)
-    target = Target.learn(table, options.target, prior_rows, regression=options.error_scale is not None)
-    amounts = [target.name] * (target.classes is None)
-    prior_y = target.values(table)[prior_rows]
-    order_by = _ordering(target, prior_y, table.name)
-    encoding = Encoding.learn(table.rows(prior_rows), names, prior_rows, options.categorical, order_by)
+    schema, prior_y = _learn_schema(table, names, prior_rows, options)
 
-    thousands = decimal is not None and OTHER_MARK[decimal] in table.marks(encoding.numeric + amounts)[1]
-
-    def examples(rows: InputTable) -> Examples:
-        if not reading.decimal:
-            rows.require([*encoding.names, target.name], "the model needs")
-            rows = rows.with_mark(encoding.numeric + amounts, decimal, thousands=rows is table or thousands)
-        doubts.extend(rows.notes)
-        return Examples.of(rows, encoding, target, options.groups, options.by, fitting=True)
-
-    dates = [] if held_out else [name for name in date_columns(table) if name not in options.independent]
-    doubts = [*encoding.warnings, *target.warnings, *identifier_warnings(table, options), *date_warnings(table, dates)]
+    held_out = held is not None or options.time is not None
+    dates = [] if held_out else _dates_that_may_drift(table, options)
+    doubts = [*schema.encoding.warnings, *schema.target.warnings]
+    doubts += identifier_warnings(table, options)
+    doubts += date_warnings(table, dates)
     doubts += parts.warnings
-    tables = [table] if held is None else [table, held]
-    known = [examples(each) for each in tables]
-    for each in tables:
-        refuse_ungrouped_subjects(each, encoding.names, options)
-    refuse_telling_identifiers(table.rows(parts.given), encoding.numeric, options)
-    training = tested = known[0].rows(parts.given)
-    if held_out:
-        tested = known[-1].rows(parts.tested)
-        # A hold-out that was trained on is a mistake to point out, but copies within one table are only left out.
-        compared = training if held is None else known[0]
-        refuse_overlap(compared.fingerprints, tested.fingerprints, *side_names(table, held))
+    known, reading_notes = _examples(table, held, schema, options, reading)
+    doubts += reading_notes
+    _refuse_identifiers(table, held, parts, schema.encoding, options)
+    sides = _sides(table, held, known, parts, held_out=held_out)
 
     # Parallel work is spread over candidates; threads within each would only compete with them.
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default", UserWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
-        if options.model == "search":
-            estimator, tried = _search(options, target, encoding, split, training, tested, prior_y)
-            description = tried[estimator.best_index_]
-        else:
-            estimator, tried = _tree_or_forest(options, split).fit(training.X, training.y, training.groups), []
-            description = "decision tree" if options.model == "tree" else "random forest"
-        certifying_rows = _certifying_rows(estimator, split, tested, held_out=held_out)
-        observations, notes = observe(estimator, target, options, prior_y, tested, certifying_rows)
+        estimator, description, tried = _fit(options, schema, parts.split, sides, prior_y)
+        certifying_rows = _certifying_rows(estimator, parts.split, sides.tested, held_out=held_out)
+        observations, notes = observe(estimator, schema.target, options, prior_y, sides.tested, certifying_rows)
     if dates:
-        rows, losses = unit_losses(estimator, options, tested, certifying_rows)
+        rows, losses = unit_losses(estimator, options, sides.tested, certifying_rows)
         refuse_drift(table, dates, parts.tested[rows], losses)
     doubts += [str(each.message) for each in caught if each.category is UserWarning]
 
-    evidence: dict[str, Any] = {"target": target.name}
-    evidence |= {"certifying_sha256": tested.sha256, "training_sha256": (training if held is None else known[0]).sha256}
-    if parts.copies:
-        evidence |= {"copies": parts.copies}
+    groups = known[0].groups
     return TableModel(
         estimator_=estimator,
         description=description,
-        encoding=encoding,
-        target=target,
+        encoding=schema.encoding,
+        target=schema.target,
         groups=options.groups,
         reading=reading.to_dict() | {"decimal": decimal},
-        evidence=evidence | {"model": description} | ({"candidates": tried} if tried else {}),
+        evidence=_evidence(schema.target, sides, parts, description, tried),
         observations=observations,
         notes=(*notes, f"It learned from {len(prior_rows):,} rows and was tested on {len(certifying_rows):,} others."),
         warnings=tuple(doubts),
-        thousands=thousands,
+        thousands=schema.thousands,
         gaps=table.gaps,
         by=tuple(options.by),
         time=None if options.time is None else (options.time, fraction),
         time_seed=seed,
         _known_rows=np.concatenate([each.row_hashes for each in known]),
-        _trained_groups=None if known[0].groups is None else np.unique(text_hashes(known[0].groups[prior_rows])),
+        _trained_groups=None if groups is None else np.unique(text_hashes(groups[prior_rows])),
     )
+
+
+def _read(data: Any, options: FitOptions, reading: ReadOptions) -> InputTable:
+    table = InputTable.read(data, reading)
+    if options.gaps is None:
+        return table
+    gap_words = filter(None, map(key, options.gaps))
+    return replace(table, gaps=tuple(gap_words))
+
+
+def _learn_schema(
+    table: InputTable, names: list[str], prior_rows: Indices, options: FitOptions
+) -> tuple[_Schema, np.ndarray]:
+    """The schema, and the targets of the prior rows."""
+    target = Target.learn(table, options.target, prior_rows, regression=options.error_scale is not None)
+    prior_y = target.values(table)[prior_rows]
+    order_by = _ordering(target, prior_y, table.name)
+    encoding = Encoding.learn(table.rows(prior_rows), names, prior_rows, options.categorical, order_by)
+    numeric = list(encoding.numeric)
+    if target.classes is None:
+        numeric.append(target.name)
+    thousands = False
+    if table.decimal is not None:
+        _, ambiguous = table.marks(numeric)
+        thousands = OTHER_MARK[table.decimal] in ambiguous
+    return _Schema(encoding, target, numeric, thousands), prior_y
+
+
+def _dates_that_may_drift(table: InputTable, options: FitOptions) -> list[str]:
+    return [name for name in date_columns(table) if name not in options.independent]
+
+
+def _examples(
+    table: InputTable, held: InputTable | None, schema: _Schema, options: FitOptions, reading: ReadOptions
+) -> tuple[list[Examples], list[str]]:
+    """All the examples of the table and then of any hold-out, and the notes on how they were read."""
+    examples = []
+    notes: list[str] = []
+    for source in (table, held):
+        if source is None:
+            continue
+        marked = source
+        if not reading.decimal:
+            source.require([*schema.encoding.names, schema.target.name], "the model needs")
+            marked = source.with_mark(schema.numeric, table.decimal, thousands=source is table or schema.thousands)
+        notes += marked.notes
+        examples.append(Examples.of(marked, schema.encoding, schema.target, options.groups, options.by, fitting=True))
+    return examples, notes
+
+
+def _refuse_identifiers(
+    table: InputTable, held: InputTable | None, parts: Partition, encoding: Encoding, options: FitOptions
+) -> None:
+    refuse_ungrouped_subjects(table, encoding.names, options)
+    if held is not None:
+        refuse_ungrouped_subjects(held, encoding.names, options)
+    refuse_telling_identifiers(table.rows(parts.given), encoding.numeric, options)
+
+
+def _sides(
+    table: InputTable, held: InputTable | None, known: list[Examples], parts: Partition, *, held_out: bool
+) -> _Sides:
+    """`known` holds the examples of the table and then of any hold-out."""
+    training = known[0].rows(parts.given)
+    if not held_out:
+        return _Sides(training, tested=training, recorded=training)
+    tested = known[-1].rows(parts.tested)
+    # A hold-out that was trained on is a mistake to point out, but copies within one table are only left out.
+    recorded = training if held is None else known[0]
+    refuse_overlap(recorded.fingerprints, tested.fingerprints, *side_names(table, held))
+    return _Sides(training, tested, recorded)
+
+
+def _fit(
+    options: FitOptions, schema: _Schema, split: Split, sides: _Sides, prior_y: np.ndarray
+) -> tuple[Any, str, list[str]]:
+    """The certified estimator, its description, and the candidates if it is a search."""
+    training = sides.training
+    if options.model == "search":
+        search, tried = _search(options, schema.target, schema.encoding, split, training, sides.tested, prior_y)
+        return search, tried[search.best_index_], tried
+    estimator = _tree_or_forest(options, split).fit(training.X, training.y, training.groups)
+    description = "decision tree" if options.model == "tree" else "random forest"
+    return estimator, description, []
+
+
+def _evidence(target: Target, sides: _Sides, parts: Partition, description: str, tried: list[str]) -> dict[str, Any]:
+    evidence: dict[str, Any] = {
+        "target": target.name,
+        "certifying_sha256": sides.tested.sha256,
+        "training_sha256": sides.recorded.sha256,
+    }
+    if parts.copies:
+        evidence["copies"] = parts.copies
+    evidence["model"] = description
+    if tried:
+        evidence["candidates"] = tried
+    return evidence
 
 
 def _feature_names(table: InputTable, options: FitOptions) -> list[str]:
@@ -140,7 +244,9 @@ def _holdout(table: InputTable, names: list[str], options: FitOptions, reading: 
 
 def _decimal_mark(prior: InputTable, options: FitOptions) -> str | None:
     """The mark that the prior rows show. One odd cell among the others must not change how these are read."""
-    labels = {options.groups, *options.categorical, *[options.target] * (options.error_scale is None)}
+    labels = {options.groups, *options.categorical}
+    if options.error_scale is None:
+        labels.add(options.target)
     shares, ambiguous = prior.marks([name for name in prior.frame.columns if name not in labels])
     if len(shares) > 1 and ambiguous:
         raise InputError(
@@ -154,7 +260,8 @@ def _ordering(target: Target, y: np.ndarray, source: str) -> Floats | None:
     """What to order categories by, so that one cut of a tree can part them well. `y` is that of the prior rows."""
     if target.classes is None:
         return y
-    if len(found := np.unique(y)) < 2:
+    found = np.unique(y)
+    if len(found) < 2:
         raise InputError(
             f"All the rows of {source} that were drawn for training have the class {shown(found[0])}. Give more rows "
             "of the other classes."
@@ -206,7 +313,8 @@ def _search(
 def _positive_class(options: FitOptions, target: Target) -> Any:
     if options.positive_class is None:
         return None
-    if (label := target.named(options.positive_class)) is None:
+    label = target.named(options.positive_class)
+    if label is None:
         raise InputError(
             f"--positive-class is {shown(options.positive_class)}, which the column {shown(target.name)} does not "
             f"hold. Use one of {listed(target.classes or ())}."

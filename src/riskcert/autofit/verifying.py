@@ -1,8 +1,8 @@
 """The model's side of `riskcert verify`: are these its certificates, and does it still score as they say?"""
 
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from riskcert.tables.options import ReadOptions
 from riskcert.tables.recorded import earlier_options
 from riskcert.tables.sources import find_sources
 
+_OTHER_DATA = "The data is not what certified the model."
+
 
 def model_problems(
     certificates: Sequence[Certificate], model: Any, data: Any, groups: Any, trusted: Iterable[str], by: Any = None
@@ -38,37 +40,66 @@ def model_problems(
     by : the labels of an estimator's slices. Without them, those that it holds are taken on trust.
     """
     model, sha256 = load_certified(model, trusted, verifying=data is not None)
-    own, found, places = model._certificates(), [], {}
+    own = model._certificates()
+    problems, places = _match(certificates, own, sha256)
+    if problems or data is None:
+        return problems
+    if isinstance(model, TableModel):
+        return _table_problems(model, data, own, places)
+    with _without_questions():
+        X, y, groups, _ = labelled_rows(model, data, ReadOptions(), groups, by)
+    return _recount_problems(model, (X, y, groups), by, own, places)
+
+
+def _match(
+    certificates: Sequence[Certificate], own: Sequence[Certificate], sha256: str | None
+) -> tuple[list[str], dict[int, int]]:
+    """Why any certificates are not among the model's `own`; and, by its number, the place there of each that is."""
+    problems = []
+    places = {}
     for number, certificate in enumerate(certificates, start=1):
-        named = certificate.evidence.get("model_sha256")
-        if certificate not in (issued := own if named is None else bound_to(own, named)):
-            found.append(f"Certificate {number} was not issued for this model.")
-        elif None not in (named, sha256) and named != sha256:
-            found.append(f"Certificate {number} names another model file: this one was changed, or saved again.")
+        named_sha256 = certificate.evidence.get("model_sha256")
+        issued = own if named_sha256 is None else bound_to(own, named_sha256)
+        if certificate not in issued:
+            problems.append(f"Certificate {number} was not issued for this model.")
+        elif None not in (named_sha256, sha256) and named_sha256 != sha256:
+            problems.append(f"Certificate {number} names another model file: this one was changed, or saved again.")
         else:
             places[number] = issued.index(certificate)
-    if found or data is None:
-        return found
+    return problems, places
 
+
+@contextmanager
+def _without_questions() -> Iterator[None]:
+    """`verify` has no reading options, so its user could not answer a question about how to read the file."""
     try:
-        if isinstance(model, TableModel):
-            table = _certifying_table(model, data)
-        else:
-            X, y, groups, _ = labelled_rows(model, data, ReadOptions(), groups, by)
-    except Question as error:  # verify has no reading options
+        yield
+    except Question as error:
         raise InputError(f"{error.seen} Give the file that certified the model, or save it as Parquet.") from None
-    if isinstance(model, TableModel):
-        try:
-            examples = _certifying_examples(model, table)
-        except InputError as error:
-            return [f"The data is not what certified the model. {error}"]
-        if fault := _table_fault(model, table, examples):
-            return [fault]
-        X, y, groups, by = examples.X, examples.y, examples.groups, examples.by
+
+
+def _table_problems(model: TableModel, data: Any, own: Sequence[Certificate], places: dict[int, int]) -> list[str]:
+    with _without_questions():
+        table = _certifying_table(model, data)
     try:
-        recounts = model._recount(X, y, groups) if by is None else model._recount(X, y, groups, by)
+        examples = _certifying_examples(model, table)
     except InputError as error:
-        return [f"The data is not what certified the model. {error}"]
+        return [f"{_OTHER_DATA} {error}"]
+    fault = _table_fault(model, table, examples)
+    if fault:
+        return [fault]
+    return _recount_problems(model, (examples.X, examples.y, examples.groups), examples.by, own, places)
+
+
+def _recount_problems(
+    model: Any, rows: tuple[Any, Any, Any], by: Any, own: Sequence[Certificate], places: dict[int, int]
+) -> list[str]:
+    """How the certificates at `places` differ from what the model scores on `rows`, which are X, y and the groups."""
+    try:
+        # Only the models that can have slices take `by`.
+        recounts = model._recount(*rows) if by is None else model._recount(*rows, by)
+    except InputError as error:
+        return [f"{_OTHER_DATA} {error}"]
     if len(recounts) != len(own):
         return [f"The data gives {len(recounts)} classes, slices and totals to certify, but the model has {len(own)}."]
     return [

@@ -23,41 +23,65 @@ COMMANDS = ("select", "compare", "verify", "plan", "fit", "predict", "check")
 
 def main(argv: Sequence[str] | None = None) -> int:
     tokens = list(sys.argv[1:] if argv is None else argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-        if isinstance(sys.stdout.buffer, io.RawIOBase):
-            # Unbuffered, as under PYTHONUNBUFFERED, Python ignores a write that stops short on a full disk.
-            sys.stdout = open(  # noqa: SIM115
-                sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
-            )
+    _prepare_stdout()
     try:
-        with warnings.catch_warnings(), on_stop_signals(_stop), as_command(tokens):
-            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
-            status = _app(tokens)(tokens, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+        return _run(tokens)
     except InputError as error:
         with as_command(tokens):
             _complain("error", error)
         return 2
     except CycloptsError as error:
-        reason = str(error)
-        if isinstance(error, UnusedCliTokensError):
-            reason = f"{' '.join(error.unused_tokens or ())} was not expected: is an option's name missing before it?"
-        _complain("error", f"{reason} See riskcert {tokens[0] + ' ' if tokens[0] in COMMANDS else ''}--help.")
+        _complain("error", _usage_message(error, tokens))
         return 2
     except KeyboardInterrupt as stop:
-        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+        signal_number = stop.args[0] if stop.args else signal.SIGINT
+        return 128 + signal_number
     except OSError as error:
-        try:
-            sys.stdout.flush()
-        except OSError:  # Python would complain again on flushing at exit
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has what it wanted
+        _flush_or_discard_stdout()
+        if isinstance(error, BrokenPipeError):
+            # The reader, such as `head`, has what it wanted.
             return 141
         # Left to Python, this would end with status 1, which means that a verification failed.
         _complain("error", f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.")
         return 2
+
+
+def _prepare_stdout() -> None:
+    """Characters that the terminal lacks are escaped, and a write that fails raises an error."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
+        # Unbuffered, as under PYTHONUNBUFFERED, Python ignores a write that stops short on a full disk.
+        sys.stdout = open(  # noqa: SIM115
+            sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
+        )
+
+
+def _run(tokens: list[str]) -> int:
+    with warnings.catch_warnings(), on_stop_signals(_stop), as_command(tokens):
+        warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
+        app = _app(tokens)
+        status = app(tokens, exit_on_error=False, print_error=False)
+    sys.stdout.flush()
     return status or 0
+
+
+def _usage_message(error: CycloptsError, tokens: Sequence[str]) -> str:
+    reason = str(error)
+    if isinstance(error, UnusedCliTokensError):
+        unused = " ".join(error.unused_tokens or ())
+        reason = f"{unused} was not expected: is an option's name missing before it?"
+    command = f"riskcert {tokens[0]}" if tokens[0] in COMMANDS else "riskcert"
+    return f"{reason} See {command} --help."
+
+
+def _flush_or_discard_stdout() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would complain again on flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _stop(number: int, _frame: object) -> None:

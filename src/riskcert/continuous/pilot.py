@@ -94,7 +94,8 @@ def tune(
 
 
 def prior_moments(prior: Prior, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    if (known := prior._moments()) is None:
+    known = prior._moments()
+    if known is None:
         # Quartiles, since a prior may have no variance.
         low, middle, high = np.quantile(prior.sample(1000, rng), [0.25, 0.5, 0.75], axis=0)
         known = middle, ((high - low) / 1.349) ** 2

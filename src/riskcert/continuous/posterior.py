@@ -164,7 +164,8 @@ class ParticlePosterior(Result):
             f"{len(self.weights):,} particles, from {len(run.beta) - 1} temperatures and {run.steps.sum():,.0f} "
             "Metropolis steps. The certificates cover these particles, whether or not the run has converged."
         ]
-        if (gap := abs(run.log_z[-1] - run.pilot_log_z[-1])) > _DISAGREEMENT:
+        gap = abs(run.log_z[-1] - run.pilot_log_z[-1])
+        if gap > _DISAGREEMENT:
             notes.append(
                 f"The pilot and the certifying run differ by {gap:,.0f} in ln Z. More particles, more steps or a "
                 "gradient would probably tighten the bound."

@@ -67,7 +67,8 @@ class UserLoss:
         if not callable(loss) or not (gradient is None or callable(gradient)):
             raise InputError("loss and gradient must be functions, called as loss(parameters, *data).")
         self._loss, self._gradient, self._columns, self._rows = loss, gradient, columns, len(columns[0])
-        self._weights = None if (weights := split.row_weights) is None else weights[split.certifying_rows.argsort()]
+        weights = split.row_weights
+        self._weights = None if weights is None else weights[split.certifying_rows.argsort()]
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats | None]:
         parameters = _read_only(parameters)

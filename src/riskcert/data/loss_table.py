@@ -203,7 +203,8 @@ class LossTable(Sums):
         found = np.empty((len(wanted), len(self.sums[columns])), np.uint8 if self.binary else np.float64)
         height = max(2 * _BLOCK_CELLS // len(self.sums), 1)
         for start in range(0, len(wanted), height):
-            if (losses := self.units.rows(wanted[start : start + height])) is None:
+            losses = self.units.rows(wanted[start : start + height])
+            if losses is None:
                 break
             found[order[start : start + height]] = losses[:, columns]
         else:
@@ -298,44 +299,73 @@ def _of_matrix(
     values: NDArray[Any], names: Sequence[Any], scoring: Metric, groups: Any, by: Any, counted: Any
 ) -> LossTable:
     if counted is not None:
-        best = scoring.value_range[scoring.higher_is_better] if scoring.threshold is None else scoring.threshold
-        values = np.where(counted, values, np.float64(best))
+        # A cell that does not count gets the value whose loss is 0, so that it adds nothing to the sums.
+        values = np.where(counted, values, np.float64(_best_value(scoring)))
     sums = sums_of(values, scoring, lambda row, column: f"Row {row}, column {names[column]!r}")
-    slices, labels, twins = (None, [], None) if by is None else merged_codes(by, len(values), "by")
+    slices, slice_labels, twins = (None, [], None) if by is None else merged_codes(by, len(values), "by")
 
-    def block(rows: Any) -> Block:
+    def block_of_rows(rows: Any) -> Block:
         losses, gaps = scoring.losses(values[rows], lambda row, column: f"A changed cell of {names[column]!r}")
-        marks = (None if each is None else each[rows] for each in (counted, slices))
-        return Block(losses, None if gaps is None else gaps.astype(np.float64), *marks)
+        return Block(
+            losses,
+            gaps=None if gaps is None else gaps.astype(np.float64),
+            counted=None if counted is None else counted[rows],
+            slices=None if slices is None else slices[rows],
+        )
 
-    take, marked = block, counted
+    block_of_units = block_of_rows
+    counted_units = counted
     if groups is not None:
         codes, group_labels, group_twins = merged_codes(groups, len(values))
         twins = twins or group_twins
-        whole = _grouped(block(slice(None)), codes, group_labels)
-        take, marked = whole.part, whole.counted
-        sums = Sums(len(whole.losses), whole.losses.sum(axis=0), False, sums.gaps).with_squares(whole.losses, LOSSES)
-    height = max(_BLOCK_CELLS // len(names), min(64, 16 * _BLOCK_CELLS // len(names)), 1)
+        means = _grouped(block_of_rows(slice(None)), codes, group_labels)
+        block_of_units = means.part
+        counted_units = means.counted
+        sums = Sums(len(means.losses), means.losses.sum(axis=0), False, sums.gaps).with_squares(means.losses, LOSSES)
     return LossTable(
         **vars(sums),
         names=names,
         scoring=scoring,
-        counts=None if marked is None else marked.sum(axis=0),
-        slice_codes={label: code for code, label in enumerate(labels)},
+        counts=None if counted_units is None else counted_units.sum(axis=0),
+        slice_codes={label: code for code, label in enumerate(slice_labels)},
         grouped=groups is not None,
-        units=Units(
-            lambda labelled: (take(slice(top, top + height)) for top in range(0, sums.n, height)),
-            lambda positions: take(positions).losses,
-            squares=lambda columns: np.concatenate([squares_of(values[:, j, None], scoring) for j in columns]),
-        ),
+        units=_units_of_matrix(block_of_units, sums.n, values, scoring),
     ).respelled(twins)
+
+
+def _best_value(scoring: Metric) -> float:
+    if scoring.threshold is not None:
+        return scoring.threshold
+    low, high = scoring.value_range
+    return high if scoring.higher_is_better else low
+
+
+def _units_of_matrix(block_of: Callable[[Any], Block], n_units: int, values: NDArray[Any], scoring: Metric) -> Units:
+    """`block_of` gives the units at a slice or at some positions."""
+    width = values.shape[1]
+    # A very wide table still gets 64 rows to a block, unless that takes over 16 times the usual memory.
+    fewest_rows = min(64, 16 * _BLOCK_CELLS // width)
+    height = max(_BLOCK_CELLS // width, fewest_rows, 1)
+
+    def blocks(labelled: bool) -> Iterator[Block]:
+        for top in range(0, n_units, height):
+            yield block_of(slice(top, top + height))
+
+    def losses_at(positions: Indices) -> Floats:
+        return block_of(positions).losses
+
+    def squares(columns: Any) -> Floats:
+        return np.concatenate([squares_of(values[:, column, None], scoring) for column in columns])
+
+    return Units(blocks, losses_at, squares=squares)
 
 
 def _grouped(rows: Block, codes: Indices, labels: Sequence[Any]) -> Block:
     slices = None
     if rows.slices is not None:
         slices = rows.slices[np.unique(codes, return_index=True)[1]]
-        if (strays := slices[codes] != rows.slices).any():
+        strays = slices[codes] != rows.slices
+        if strays.any():
             raise straddling(repr(labels[codes[np.argmax(strays)]]))
     losses = group_means(rows.losses, codes, rows.counted)
     gaps = None if rows.gaps is None else group_means(rows.gaps, codes, rows.counted)

@@ -95,7 +95,8 @@ class Metric:
     def losses(self, values: NDArray[Any], locate: Locate) -> tuple[Floats, NDArray[np.bool_] | None]:
         """A block of values, with NaN for gaps, as checked losses; and the gaps, if any were counted as the worst."""
         low, high = self.value_range if self.threshold is None else (-math.inf, math.inf)
-        if self.threshold_written == "percent" and (large := np.abs(values) > 1).any():
+        if self.threshold_written == "percent" and (np.abs(values) > 1).any():
+            large = np.abs(values) > 1
             row, column = map(int, np.unravel_index(np.argmax(large), large.shape))
             raise UnitsInDoubt(f"{locate(row, column)} is {values[row, column]:g}, which is over 100% as a fraction.")
         valid = (values >= low) & (values <= high)

@@ -42,7 +42,8 @@ class Split:
         seed = resolve_seed(random_state)
         codes = None if groups is None else label_codes(groups, n_rows)[0]
         units = n_rows if codes is None else int(codes.max(initial=-1)) + 1
-        if units < (needed := 2 if prior_fraction else 1):
+        needed = 2 if prior_fraction else 1
+        if units < needed:
             found = f"{units} sample(s)" if codes is None else f"{units} group(s)"
             raise InputError(f"Found {found}, but at least {needed} are needed to certify. Give more data.")
         n_prior = min(max(round(units * prior_fraction), 1), units - 1) if prior_fraction else 0

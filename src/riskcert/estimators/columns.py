@@ -12,7 +12,8 @@ GAP_WORDS = ("?", "N/A", "n/a", "NA", "<NA>", "NaN", "nan", "NULL", "null", "#N/
 def as_frame(X: Any) -> "nw.DataFrame[Any] | None":
     """None unless `X` is a frame whose columns have distinct names."""
     with suppress(nw.exceptions.DuplicateError):
-        if isinstance(frame := nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
             return frame
     return None
 
@@ -23,7 +24,8 @@ def describe_columns(X: Any) -> dict[str, Any] | None:
     `types` has the type of each column that does not hold numbers. `texts` has a categorical column's categories, and
     those values of a text column that a file's reader would change: padded ones, and any that look like gaps.
     """
-    if (frame := as_frame(X)) is None:
+    frame = as_frame(X)
+    if frame is None:
         return None
     types, texts = {}, {}
     for name, dtype in frame.schema.items():

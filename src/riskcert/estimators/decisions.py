@@ -24,7 +24,8 @@ def sample_predictions(models: Sequence[Any], weights: Floats, X: Any, random_st
     """Each row's prediction by its own draw from the models."""
     X = sliceable(X)
     drawn = sampling_generator(random_state).choice(len(models), count_rows(X), p=weights)
-    if len(used := np.unique(drawn)) < 2:
+    used = np.unique(drawn)
+    if len(used) < 2:
         return predictions_of(models[int(used[0] if len(used) else np.argmax(weights))], X)
     rows = [np.flatnonzero(drawn == model) for model in used]
     parts = [predictions_of(models[model], take(X, own)) for model, own in zip(used, rows, strict=True)]

@@ -135,7 +135,8 @@ def _near_copies(trained: Floats, tested: Floats) -> tuple[int, int, float]:
     if len(trained) < 3 or trained.shape[1] != tested.shape[1]:
         return 0, 0, 1.0
     trained, tested = (np.nan_to_num(points, posinf=0, neginf=0) for points in (trained, tested))
-    if not len(columns := np.flatnonzero(np.ptp(trained, axis=0))[:_PROBED_COLUMNS]):
+    columns = np.flatnonzero(np.ptp(trained, axis=0))[:_PROBED_COLUMNS]
+    if not len(columns):
         return 0, 0, 1.0
     trained, tested = trained[:, columns], tested[:, columns]
     trained, tested = ((points - trained.mean(axis=0)) / trained.std(axis=0) for points in (trained, tested))

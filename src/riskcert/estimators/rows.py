@@ -51,7 +51,8 @@ def take(X: Any, rows: Indices) -> Any:
 def class_codes(classes: NDArray[Any], labels: Any) -> Indices:
     """The positions of labels that must all be classes."""
     found, inverse = np.unique(np.asarray(labels), return_inverse=True)
-    if (codes := class_positions(found, classes)).min(initial=0) < 0:
+    codes = class_positions(found, classes)
+    if codes.min(initial=0) < 0:
         unknown, known = found.tolist()[codes.argmin()], classes.tolist()[:20]
         raise InputError(f"The label {unknown!r} is not among the classes that fit saw, {known}. Spell it alike.")
     return codes[inverse]
@@ -148,7 +149,8 @@ class LabelledRows:
 
 
 def _cell_codes(X: Any, like: Any, code: Callable[[NDArray[Any]], NDArray[Any]]) -> Any:
-    if (frame := as_frame(X)) is not None:
+    frame = as_frame(X)
+    if frame is not None:
         model = as_frame(like)
         names = model.columns if model is not None and set(model.columns) == set(frame.columns) else frame.columns
         return np.column_stack([code(_values(frame.get_column(name))) for name in names])
@@ -228,7 +230,8 @@ def _checked_targets(y: Any, *, classes: bool) -> NDArray[Any]:
             numbers = targets.astype(np.float64)
         except (ValueError, TypeError) as error:
             raise InputError(f"y must hold numbers, since the loss is an error in them; {error}.") from None
-        if not (finite := np.isfinite(numbers)).all():
+        finite = np.isfinite(numbers)
+        if not finite.all():
             row = int(np.argmin(finite))
             raise InputError(
                 f"y has {numbers[row]} in row {row}: NaN and infinity are not targets. Give every row one."

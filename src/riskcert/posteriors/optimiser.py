@@ -90,7 +90,8 @@ def minimise(curve: GibbsCurve, bound: Objective, *, gap: float = 1e-9) -> Optim
         heapq.heappop(stretches)
         middle = curve.at(beta)
         evaluations += 1
-        if (value := bound(middle.empirical_loss, middle.kl)) < least:
+        value = bound(middle.empirical_loss, middle.kl)
+        if value < least:
             best, least = middle, value
         keep(left, middle)
         keep(middle, right)

@@ -21,9 +21,11 @@ class Shape:
         # From the root down: the nodes of one depth that split, and their left and right children.
         self.levels: list[tuple[Indices, Indices, Indices]] = []
         nodes = np.zeros(1, dtype=np.intp)
-        while (parents := nodes[~self.is_leaf[nodes]]).size:
+        parents = nodes[~self.is_leaf[nodes]]
+        while parents.size:
             self.levels.append((parents, left[parents], right[parents]))
-            nodes = np.concatenate(self.levels[-1][1:])
+            nodes = np.concatenate([left[parents], right[parents]])
+            parents = nodes[~self.is_leaf[nodes]]
 
     def subtree_sums(self, at_leaves: Floats) -> Floats:
         """For each node, the sum over the leaves below it."""

@@ -40,7 +40,10 @@ def stationary_points(curve: GibbsCurve, *, n: int, delta: float) -> list[Statio
         if high - low > _RESOLUTION * max(high, 1):
             middle = (low + high) / 2
             stretches += [(middle, high), (low, middle)]
-        elif (falling := right_side(low) > low) != (right_side(high) > high):
+            continue
+        starts_above = right_side(low) > low
+        ends_above = right_side(high) > high
+        if starts_above != ends_above:
             point = curve.at(brentq(lambda beta: right_side(beta) - beta, low, high, xtol=1e-12))
-            found.append(StationaryPoint(point, bound(point.empirical_loss, point.kl), is_minimum=falling))
+            found.append(StationaryPoint(point, bound(point.empirical_loss, point.kl), is_minimum=starts_above))
     return found

@@ -57,7 +57,8 @@ class ListedPrior:
             return
         self._places = positions(stated.names, len(stated.log_weights), names, "The prior")
         logs = stated.log_weights
-        if (peak := logs.max()) > _LARGE_LOG:
+        peak = logs.max()
+        if peak > _LARGE_LOG:
             logs = logs - peak  # beside a huge log, rounding would swallow the log of the number of candidates
         self.log_weights = logs[self._places]
         if not isinstance(self._places, slice):
@@ -83,7 +84,8 @@ class ListedPrior:
                     f"The prior gives all its mass to {self._named:,} of the {self.size:,} candidates tried. {remedy}, "
                     "so that the weights add up to less than 1."
                 )
-            if (left := -np.expm1(log_total)) <= 0.101 * others / self.size:
+            left = -np.expm1(log_total)
+            if left <= 0.101 * others / self.size:
                 warnings.warn(
                     f"The prior leaves {left:.2g} of its mass for the {others:,} candidates that were tried but are "
                     f"not listed. If the weights were set after those lost, the guarantee is void. {remedy}.",
@@ -96,7 +98,8 @@ class ListedPrior:
 
     def refuse_reused_pilot(self, n: Any, sums: Floats) -> None:
         """`n` and `sums` are the listed candidates' on the certifying examples."""
-        if self.stated is None or (pilot := self.stated.pilot) is None or len(pilot.sums) < 2 or np.any(pilot.n != n):
+        pilot = None if self.stated is None else self.stated.pilot
+        if pilot is None or len(pilot.sums) < 2 or np.any(pilot.n != n):
             return
         if np.allclose(np.sort(pilot.sums[self._places]), np.sort(sums), rtol=1e-12, atol=0) and len(sums) > 1:
             raise InputError("The pilot table has the same results as this one. A pilot must use other examples.")

@@ -1,7 +1,7 @@
 """Tables with a column for each candidate, streamed into sums."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from riskcert.data.groups import Twins
-from riskcert.data.loss_table import Units
+from riskcert.data.loss_table import Block, Units
 from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.sums import Sums, sums_of
 from riskcert.readers.columns import Roles
@@ -78,12 +78,16 @@ def _has_twins(hashes: pl.Series) -> bool:
     return bool((ordered[1:] == ordered[:-1]).any())
 
 
-def _if_distinct(found: Iterable[_Summed]) -> Totals | None:
-    """The totals; None if some id may repeat."""
-    totals, repeats = Totals(), False
+class _IdCheck:
+    """Adds up what `_sums` yields, and stops at the first sign that an id may repeat."""
 
-    def hashes() -> Iterator[pl.DataFrame]:
-        nonlocal repeats
+    def __init__(self) -> None:
+        self.totals = Totals()
+        self.may_repeat = False
+
+    def hashes(self, found: Iterable[_Summed]) -> Iterator[pl.DataFrame]:
+        """The hashes of the ids among `found`. All else is taken in as they are read."""
+        totals = self.totals
         for item in found:
             if isinstance(item, Sums):
                 totals.sums = item if totals.sums is None else totals.sums + item
@@ -91,14 +95,23 @@ def _if_distinct(found: Iterable[_Summed]) -> Totals | None:
             elif isinstance(item, tuple):
                 totals.twins = totals.twins or item
             elif isinstance(item, int):
-                repeats = item != _hash_sample()
+                # A machine that hashes otherwise could hide a repeat.
+                self.may_repeat = item != _hash_sample()
             else:
-                repeats = _has_twins(item.head(10_000))
+                # Repeats tend to be close together, so a look at the first ids often saves the rest of the pass.
+                self.may_repeat = _has_twins(item.head(10_000))
                 yield item.to_frame("id")
-            if repeats:
+            if self.may_repeat:
                 return
 
-    return None if any(_has_twins(bucket["id"]) for bucket in buckets(hashes(), "id")) or repeats else totals
+
+def _if_distinct(found: Iterable[_Summed]) -> Totals | None:
+    """The totals; None if some id may repeat."""
+    check = _IdCheck()
+    for bucket in buckets(check.hashes(found), "id"):
+        if _has_twins(bucket["id"]):
+            return None
+    return None if check.may_repeat else check.totals
 
 
 def _losses(
@@ -116,44 +129,80 @@ def _losses(
         yield collapse(frame, "id") if merged else frame, 0 if gaps is None else int(gaps.sum()), rows.twins
 
 
-def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spread = in_turn) -> Totals:
-    """The first pass over a table whose `parts` hold different rows of the same columns."""
+@dataclass(frozen=True)
+class _WideTable:
+    """The passes that can be made over a table's `parts`."""
 
-    def examples(totals: Totals, labelled: bool, merged: bool) -> Iterator[pl.DataFrame]:
-        def frames() -> Iterator[pl.DataFrame]:
-            work = partial(_losses, roles=roles, scoring=scoring, merged=merged, labelled=labelled)
-            for frame, gaps, twins in spread(work, parts):
-                totals.twins = totals.twins or twins
-                totals.gaps += gaps
-                yield frame
+    parts: Sequence[Any]
+    roles: Roles
+    scoring: Metric
+    spread: Spread
 
-        if not merged:
-            yield from numbered(frames())
-            return
-        for frame, counts in averaged(numbered(frames()), "id"):
+    def totals_of_trials(self) -> Totals:
+        """A pass rule looks at single trials in their order, which is how a long table is read."""
+        work = partial(entries, roles=self.roles, scoring=self.scoring, names=self.roles.values)
+        totals, _ = long_totals(lambda: self.spread(work, self.parts), self.roles, self.scoring)
+        return totals
+
+    def totals_if_distinct(self) -> Totals | None:
+        """The fast pass, which only sums the columns. It gives None if some id may repeat."""
+        kept = Kept(len(self.roles.values)) if self.spread is in_turn else None
+        totals = _if_distinct(self._summed(self.roles, kept))
+        if totals is None:
+            return None
+
+        def read_again(labelled: bool) -> Iterator[Block]:
+            return blocks_of(self.single_rows, Totals(), self.scoring, ordered=True, labelled=labelled)
+
+        totals.units = kept.units(read_again) if kept else Units(read_again)
+        return totals
+
+    def ids_may_repeat(self) -> bool:
+        roles = self.roles
+        if not roles.ids:
+            return False
+        if len(roles.values) > 8 and (roles.groups or roles.by):
+            # Looking at the ids alone costs less than bringing wide rows together by id.
+            narrow = replace(roles, values=roles.values[:1], groups=None, by=None)
+            return _if_distinct(self._summed(narrow, kept=None)) is None
+        return True
+
+    def single_rows(self, totals: Totals, labelled: bool) -> Iterator[pl.DataFrame]:
+        """Each row as an example, in the order of the source."""
+        yield from numbered(self._frames(totals, labelled, merged=False))
+
+    def merged_rows(self, totals: Totals, labelled: bool) -> Iterator[pl.DataFrame]:
+        """The mean of the rows that share an id as an example, in no particular order."""
+        frames = numbered(self._frames(totals, labelled, merged=True))
+        for frame, counts in averaged(frames, "id"):
             totals.repeats |= {int(counts.min()), int(counts.max())}
-            totals.tally.add(counts[:, None], frame["losses"].to_numpy()[:, : len(roles.values)])
+            totals.tally.add(counts[:, None], frame["losses"].to_numpy()[:, : len(self.roles.values)])
             yield frame
 
+    def _summed(self, roles: Roles, kept: Kept | None) -> Iterable[_Summed]:
+        work = partial(_sums, roles=roles, scoring=self.scoring, kept=kept)
+        return self.spread(work, self.parts)
+
+    def _frames(self, totals: Totals, labelled: bool, *, merged: bool) -> Iterator[pl.DataFrame]:
+        work = partial(_losses, roles=self.roles, scoring=self.scoring, merged=merged, labelled=labelled)
+        for frame, gaps, twins in self.spread(work, self.parts):
+            totals.twins = totals.twins or twins
+            totals.gaps += gaps
+            yield frame
+
+
+def wide_totals(parts: Sequence[Any], roles: Roles, scoring: Metric, spread: Spread = in_turn) -> Totals:
+    """The first pass over a table whose `parts` hold different rows of the same columns."""
+    table = _WideTable(parts, roles, scoring, spread)
     rule = PassRule.of(roles.repeats, scoring)
     if rule and roles.ids:
-        # A pass rule looks at single trials in their order, which is how a long table is read.
-        work = partial(entries, roles=roles, scoring=scoring, names=roles.values)
-        of_trials, _ = long_totals(lambda: spread(work, parts), roles, scoring)
-        return of_trials
+        return table.totals_of_trials()
     if rule and rule.k > 1:
         raise too_few_trials(rule, 1)
     if roles.groups is None and roles.by is None:
-        kept = Kept(len(roles.values)) if spread is in_turn else None
-        totals = _if_distinct(spread(partial(_sums, roles=roles, scoring=scoring, kept=kept), parts))
+        totals = table.totals_if_distinct()
         if totals is not None:
-            units = kept.units if kept else Units
-            distinct = partial(examples, merged=False)
-            totals.units = units(lambda labelled: blocks_of(distinct, Totals(), scoring, True, labelled))
             return totals
-    merged = bool(roles.ids)
-    if merged and len(roles.values) > 8 and (roles.groups or roles.by):
-        # Looking at the ids alone costs less than bringing wide rows together by id.
-        narrow = replace(roles, values=roles.values[:1], groups=None, by=None)
-        merged = not _if_distinct(spread(partial(_sums, roles=narrow, scoring=scoring, kept=None), parts))
-    return totals_of(partial(examples, merged=merged), scoring, ordered=not merged)
+    if table.ids_may_repeat():
+        return totals_of(table.merged_rows, scoring, ordered=False)
+    return totals_of(table.single_rows, scoring, ordered=True)

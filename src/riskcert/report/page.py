@@ -137,7 +137,8 @@ def _slice_table(group: Sequence[Certificate]) -> tuple[str, Certificate, list[R
 
 def _marked(rows: list[Row], scale: Scale) -> list[Row]:
     values = scale.value(np.array([(row.observed, row.bound) for row in rows], dtype=float))
-    if not (finite := values[np.isfinite(values)]).size:
+    finite = values[np.isfinite(values)]
+    if not finite.size:
         return rows
     places = np.round(100 * (values - finite.min()) / (np.ptp(finite) or 1), 1)
     return [replace(row, marks=tuple(marks)) for row, marks in zip(rows, places.tolist(), strict=True)]

@@ -33,11 +33,13 @@ def figures(content: Content) -> dict[str, Figure]:
         largest = sorted(group, key=lambda c: -c.n_examples)[: 3 * _ROWS]
         key = "slices" if number == 1 else f"slices {number}"
         found[key] = _certificates(largest, view.slice_heading(largest)[1])
-    if (candidates := content.candidates) is not None:
+    candidates = content.candidates
+    if candidates is not None:
         found["candidates"] = _candidates(candidates, scale)
         if np.isfinite(candidates.observed).sum() > _ROWS:
             found["distribution"] = distribution_figure(candidates, scale)
-    if (weights := view.main_weights(content, _ROWS)) is not None:
+    weights = view.main_weights(content, _ROWS)
+    if weights is not None:
         names, shares = zip(*weights.listed, strict=True)
         found["weights"] = _bars(names, shares, f"weight in {weights.owner}")
         found["weights"].axes[0].xaxis.set_major_formatter(PercentFormatter(1))

@@ -48,7 +48,8 @@ def locked(folder: Path, *, writing: bool) -> Iterator[None]:
         with suppress(ImportError, OSError):
             import fcntl
 
-            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+            handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, handle)
             fcntl.flock(handle, fcntl.LOCK_EX if writing else fcntl.LOCK_SH)
         yield
 

@@ -87,11 +87,14 @@ def _read_folder(folder: PathLike) -> SavedModel:
         raise _damaged(path, "it is not valid JSON") from None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise InputError(f"{path} is not riskcert's. Name a folder that riskcert fit or riskcert.save wrote.")
-    if (version := manifest.get("version")) != VERSION:
+    version = manifest.get("version")
+    if version != VERSION:
         raise InputError(f"{path} has format version {version!r}, and this riskcert reads {VERSION}. Upgrade riskcert.")
-    if not re.fullmatch("[0-9a-f]{64}", sha256 := str(manifest.get("sha256"))):
+    sha256 = str(manifest.get("sha256"))
+    if not re.fullmatch("[0-9a-f]{64}", sha256):
         raise _damaged(path, "it lacks the model's checksum")
-    data = _read(file := path.with_name(_model_name(sha256)))
+    file = path.with_name(_model_name(sha256))
+    data = _read(file)
     if hashlib.sha256(data).hexdigest() != sha256:
         raise _damaged(file, f"its checksum is not the one in {MANIFEST}")
     beside = path.with_name(CERTIFICATE)

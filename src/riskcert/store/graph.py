@@ -45,6 +45,8 @@ def rebuilt(root: Any, substitute: Callable[[Any, Callable[[Any], Any]], Any]) -
     for part in parts(root):
         if isinstance(part, np.ndarray) and not part.dtype.hasobject:
             memo[id(part)] = part
-        elif (other := substitute(part, lambda item: copy.deepcopy(item, memo))) is not None:
+            continue
+        other = substitute(part, lambda item: copy.deepcopy(item, memo))
+        if other is not None:
             memo[id(part)] = other
     return copy.deepcopy(root, memo)

@@ -35,7 +35,8 @@ def without_stand_ins(stored: Any) -> Any:
 def _stand_in(part: Any, copy_of: Callable[[Any], Any]) -> StandIn | None:
     if isinstance(part, Certificate):
         return StandIn("certificate", part.to_json())
-    if key := key_of(part):
+    key = key_of(part)
+    if key:
         return StandIn("object", [key, revision_of(key), copy_of(part.__getstate__())])
     # A wide table has thousands of these, and skops takes a millisecond for each object.
     if type(part) is tuple and part and all(key_of(each) == "Feature" for each in part):

@@ -18,14 +18,24 @@ def check_trees(model: Any) -> None:
             _check_tree(part, part.n_features)
         elif type_name(part) == BOOSTED_TREE:
             _check_boosted_tree(part, np.inf)
-        elif (width := (state := getattr(part, "__dict__", {})).get("n_features_in_")) is not None:
-            members = [] if "estimators_features_" in state else state.get("estimators_", [])
-            for tree in (getattr(owner, "tree_", None) for owner in [part, *np.ravel(_objects(members))]):
-                if type_name(tree) == TREE:
-                    _check_tree(tree, width)
-            for tree in parts(state.get("_predictors")):
-                if type_name(tree) == BOOSTED_TREE:
-                    _check_boosted_tree(tree, width)
+        else:
+            _check_trees_of(part)
+
+
+def _check_trees_of(estimator: Any) -> None:
+    """An estimator that knows its number of features must have no tree that reads beyond them."""
+    state = getattr(estimator, "__dict__", {})
+    width = state.get("n_features_in_")
+    if width is None:
+        return
+    members = [] if "estimators_features_" in state else state.get("estimators_", [])
+    for owner in [estimator, *np.ravel(_objects(members))]:
+        tree = getattr(owner, "tree_", None)
+        if type_name(tree) == TREE:
+            _check_tree(tree, width)
+    for tree in parts(state.get("_predictors")):
+        if type_name(tree) == BOOSTED_TREE:
+            _check_boosted_tree(tree, width)
 
 
 def _objects(members: Any) -> NDArray[np.object_]:

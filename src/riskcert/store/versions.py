@@ -41,7 +41,8 @@ def portable(data: bytes) -> bytes:
             }
         return node
 
-    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(result := io.BytesIO(), "w") as new:
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(result, "w") as new:
         for name in old.namelist():
             content = old.read(name)
             new.writestr(
@@ -58,11 +59,11 @@ def migrated(model: Any, written_with: str) -> Any:
     for part in parts(model):
         if crosses_1_10 and type(part).__name__ == "_CalibratedClassifier" and hasattr(part.estimator, "predict_proba"):
             raise ValueError("scikit-learn 1.10 changed what a calibrator is given, so it would predict otherwise")
-        if isinstance(part, BaseEstimator) and (module := type(part).__module__).startswith("sklearn."):
+        if isinstance(part, BaseEstimator) and type(part).__module__.startswith("sklearn."):
             for name, parameter in inspect.signature(type(part).__init__).parameters.items():
                 if parameter.default is not parameter.empty:
                     vars(part).setdefault(name, parameter.default)
-            if module == "sklearn.tree._classes" and hasattr(part, "tree_"):
+            if type(part).__module__ == "sklearn.tree._classes" and hasattr(part, "tree_"):
                 vars(part).setdefault("is_categorical_", None)
     return model
 

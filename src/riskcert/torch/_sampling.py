@@ -134,7 +134,7 @@ class Sampler:
 
     def one_draw(self, laws: Mapping[str, Gaussian], inputs: Any, noise: Noise) -> Tensor:
         """The outputs of all rows under a single draw."""
-        weights = {name: law.draw(noise) for name, law in laws.items()}
+        weights = _draw_all(laws, noise)
         return self.run(weights, copy_rows(inputs)).reshape(-1, *self.output_shape)
 
     def fresh_draws(self, laws: Mapping[str, Gaussian], inputs: Any, noise: Noise, repeats: int = 1) -> Tensor:
@@ -158,31 +158,57 @@ class Sampler:
     def _vectorised(
         self, laws: Mapping[str, Gaussian], inputs: Any, noise: Noise, repeats: int, *, share: bool
     ) -> Tensor | None:
-        inputs = keywords(self.module, inputs) or map_tensors(lambda tensor: tensor, inputs)  # vmap needs plain dicts
-        if not self.vectorises or (repeats > 1 and not self.vectorises_repeats) or has_text(inputs):
+        """The outputs of all rows from one call under `vmap`, or None if the module cannot be run that way.
+
+        With `share`, the rows have one draw in common outside the dense layers.
+        """
+        # This rebuilds any mapping as a plain dict, which vmap needs.
+        inputs = keywords(self.module, inputs) or map_tensors(lambda tensor: tensor, inputs)
+        if not self._may_vectorise(repeats) or has_text(inputs):
             return None
         dense = {name: _DenseWeight.of(laws[name], noise) for name in self.dense_names(laws)}
         others = {name: law for name, law in laws.items() if name not in dense}
-        shared = {name: law.draw(noise) for name, law in others.items()} if share else None
+        shared = _draw_all(others, noise) if share else None
 
-        def once(row: Any) -> Tensor:
-            drawn = shared or {name: law.draw(noise) for name, law in others.items()}
-            return self.run(drawn | dense, map_tensors(lambda part: part[None].clone(), row))
-
-        def repeatedly(row: Any) -> Tensor:
-            return vmap(lambda _: once(row), randomness="different")(torch.empty(repeats, device="cpu"))
+        def run_row(row: Any) -> Tensor:
+            drawn = shared or _draw_all(others, noise)
+            return self.run(drawn | dense, map_tensors(_as_batch_of_one, row))
 
         try:
-            outputs = vmap(once if repeats == 1 else repeatedly, randomness="different")(inputs)
+            outputs = _map_rows(run_row, inputs, repeats)
         except torch.OutOfMemoryError:
             raise
         except RuntimeError:
             # If the fault is the module's own and not a limit of vmap, a plain call raises it again.
             self.one_draw(laws, inputs, noise)
-            self.vectorises, self.vectorises_repeats = repeats > 1, False
+            # If repeats were asked for, they alone may be at fault, so single draws get another try.
+            self.vectorises = repeats > 1
+            self.vectorises_repeats = False
             return None
         inexact = {name for name, weight in dense.items() if not weight.was_exact()}
         if inexact:
             self.not_dense |= inexact
             return self._vectorised(laws, inputs, noise, repeats, share=share)
         return outputs
+
+    def _may_vectorise(self, repeats: int) -> bool:
+        if repeats > 1:
+            return self.vectorises and self.vectorises_repeats
+        return self.vectorises
+
+
+def _draw_all(laws: Mapping[str, Gaussian], noise: Noise) -> dict[str, Tensor]:
+    return {name: law.draw(noise) for name, law in laws.items()}
+
+
+def _as_batch_of_one(part: Tensor) -> Tensor:
+    return part[None].clone()
+
+
+def _map_rows(run_row: Callable[[Any], Tensor], inputs: Any, repeats: int) -> Tensor:
+    """Runs each row `repeats` times, with other noise every time."""
+
+    def run_repeatedly(row: Any) -> Tensor:
+        return vmap(lambda _: run_row(row), randomness="different")(torch.empty(repeats, device="cpu"))
+
+    return vmap(run_row if repeats == 1 else run_repeatedly, randomness="different")(inputs)

@@ -127,23 +127,46 @@ class Fitter:
         self.progress.expect(stage, rows_left)
         if self.verbose:
             sys.stderr.write(f"{stage}\n")
-        tested, fits = (self.held or self.data) if purpose == "model" else self.data, {}
-        keys = [(self.settings[job.candidate], job.train, job.test, purpose) for job in jobs]
-        for place, key in enumerate(keys):
-            if fit := self._recalled(key, jobs[place], tested):
-                fits[place] = self._finished(jobs[place], fit, tested)
-        if pending := {place: job for place, job in enumerate(jobs) if place not in fits}:
-            calls = self._whole_calls(pending, tested) if purpose == "model" else self._shared_calls(pending)
-            procedure = self.procedure
-            for place, fit in self._parallel()(delayed(_fit)(call, procedure, purpose) for call in calls):
-                # A failure may pass, like a lack of memory, so it is tried again next time.
-                if self.cache and fit.error is None:
-                    self.cache.write(keys[place], fit)
-                fits[place] = self._finished(jobs[place], fit, tested)
+        tested = self.data
+        if purpose == "model":
+            tested = self.held or self.data
+        fits_by_place = {}
+        pending = {}
+        for place, job in enumerate(jobs):
+            recalled = self._recalled(self._cache_key(job, purpose), job, tested)
+            if recalled is None:
+                pending[place] = job
+            else:
+                fits_by_place[place] = self._finished(job, recalled, tested)
+        if pending:
+            fits_by_place |= self._computed(pending, purpose, tested)
+        fits = [fits_by_place[place] for place in range(len(jobs))]
+        self._record_errors(jobs, fits)
+        return fits
+
+    def _cache_key(self, job: Job, purpose: Purpose) -> tuple[Any, ...]:
+        return self.settings[job.candidate], job.train, job.test, purpose
+
+    def _computed(self, pending: dict[int, Job], purpose: Purpose, tested: LabelledRows) -> dict[int, Fit]:
+        """The fits of the jobs that the cache did not have, under the same places."""
+        calls = self._whole_calls(pending, tested) if purpose == "model" else self._shared_calls(pending)
+        tasks = (delayed(_fit)(call, self.procedure, purpose) for call in calls)
+        fits = {}
+        for place, fit in self._parallel()(tasks):
+            job = pending[place]
+            # A failure may pass, like a lack of memory, so it is tried again next time.
+            if self.cache and fit.error is None:
+                self.cache.write(self._cache_key(job, purpose), fit)
+            fits[place] = self._finished(job, fit, tested)
+        return fits
+
+    def _record_errors(self, jobs: Sequence[Job], fits: Sequence[Fit]) -> None:
+        """A candidate may have several jobs, so all the earlier errors are forgotten before any new one is kept."""
         for job in jobs:
             self.errors.pop(job.candidate, None)
-        self.errors |= {job.candidate: error for place, job in enumerate(jobs) if (error := fits[place].error)}
-        return [fits[place] for place in range(len(jobs))]
+        for job, fit in zip(jobs, fits, strict=True):
+            if fit.error:
+                self.errors[job.candidate] = fit.error
 
     def _finished(self, job: Job, fit: Fit, tested: LabelledRows) -> Fit:
         self.times.setdefault(job.candidate, []).append((fit.fit_time, fit.score_time))
@@ -153,7 +176,8 @@ class Fitter:
             sys.stderr.write(f"  {describe(self.settings[job.candidate])} on {len(job.train):,} rows: {outcome}\n")
         if fit.error:
             return fit
-        if (groups := tested.groups_of(job.test)) is not None:
+        groups = tested.groups_of(job.test)
+        if groups is not None:
             groups = np.cumsum(np.diff(groups, prepend=-1) != 0)  # numbered in the race's order, so that rounds line up
         losses = ranking_losses(self.criteria, Rows(tested.y[job.test], fit.output, groups))
         if fit.train_output is not None:
@@ -176,7 +200,8 @@ class Fitter:
         return "".join(f"\nWith {describe(self.settings[c])}: {error}" for error, c in list(firsts.items())[::-1][:5])
 
     def _recalled(self, key: Any, job: Job, tested: LabelledRows) -> Fit | None:
-        if not (self.cache and isinstance(fit := self.cache.read(key), Fit)):
+        fit = self.cache.read(key) if self.cache else None
+        if not isinstance(fit, Fit):
             return None
         if fit.model is None:
             return fit

@@ -48,7 +48,8 @@ def best_pruning(prunings: Prunings, rule: str, n: int, delta: float) -> Pruning
     seen, bound = [], partial(_smooth_tail, rule, n, delta)
 
     def at(beta: float) -> GibbsPoint:
-        seen.append(mode := prunings.mode(beta))
+        mode = prunings.mode(beta)
+        seen.append(mode)
         return GibbsPoint(beta, mode.empirical_loss, -mode.log_prior)
 
     minimise(_Curve(prunings.smallest_loss, at), bound, gap=_GAP)
