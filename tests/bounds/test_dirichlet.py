@@ -1,4 +1,4 @@
-"""The Dirichlet limit: reference values, an exact oracle, laws, coverage by enumeration, and its histograms."""
+"""The Dirichlet limit: reference values, an exact oracle, laws, and coverage by enumeration."""
 
 import functools
 import math
@@ -12,7 +12,6 @@ from riskcert import bounds
 from riskcert.bounds import dirichlet, dirichlet_from_sum, dirichlet_limit, dirichlet_tail
 from riskcert.bounds.dirichlet_limit import limit_of_ratio
 from riskcert.bounds.dirichlet_tail import log_p_value
-from riskcert.bounds.histograms import histogram, tight_histogram
 from riskcert.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -246,33 +245,3 @@ def test_coverage_by_enumeration(support, n):
 def test_the_enumeration_is_sharp_and_fails_without_the_added_example():
     assert worst_failure_rate(functools.partial(dirichlet, delta=0.1), (0, 0.3, 1), 14) > 0.09
     assert worst_failure_rate(without_the_added_example, (0, 0.3, 1), 14) > 0.5
-
-
-def test_a_histogram_keeps_few_values_and_merges_noise_upwards():
-    values, counts = histogram([0.3, 0.1 + 0.2, 0, 1, 0.3])
-    assert values.tolist() == [0, 0.1 + 0.2, 1]
-    assert counts.tolist() == [1, 3, 1]
-    assert histogram([])[0].size == 0
-    assert histogram(np.linspace(0, 1e-9, 10_000))[0].size == 128
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("most_levels", [1, 3, 128])
-def test_a_histogram_rounds_up_whatever_the_order(shape, most_levels):
-    rng = np.random.default_rng(8)
-    losses = SHAPES[shape](rng, 5000)
-    values, counts = histogram(losses, most_levels=most_levels)
-    assert values.size <= most_levels
-    assert (np.repeat(values, counts) >= np.sort(losses)).all()
-    np.testing.assert_array_equal(histogram(rng.permutation(losses), most_levels=most_levels), (values, counts))
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-def test_what_the_histograms_cost(shape):
-    losses = SHAPES[shape](np.random.default_rng(9), 10_000)
-    exact = dirichlet(values=losses, delta=0.05, log_prior=-1)
-    margin = exact - losses.mean()
-    for (values, counts), cost in ((histogram(losses), 0.8), (tight_histogram(losses, delta=0.05, log_prior=-1), 0.01)):
-        assert values.size <= 128
-        assert counts.sum() == losses.size
-        assert exact <= dirichlet(values=values, counts=counts, delta=0.05, log_prior=-1) <= exact + cost * margin

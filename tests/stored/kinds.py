@@ -28,6 +28,7 @@ SELECTIONS = {
     "anytime": "--anytime --baseline a --could-be-best",
     "groups": "--groups team --could-be-best",
     "localised": "",
+    "dirichlet": "--groups team --could-be-best --baseline c",
     "localised-groups": "--groups team",
     "localised-draw": "--method draw --random-state 0",
     "slab": "--method slab --inequality mcallester",
@@ -52,6 +53,7 @@ DECISIONS = {
     "macro": ("compare --baseline a --macro topic", RESULTS),
     "macro-tiny-stratum": (r"compare --baseline c --macro ^q(\d) --tolerance 0.5", RESULTS),
     "select-baseline": ("select --baseline a --could-be-best --groups team --method occam", RESULTS),
+    "dirichlet-groups": ("compare --baseline a --groups team", RESULTS),
     "select-macro": ("select --macro topic --baseline b", RESULTS),
     "select-limits": (
         "select --metric correct --require toxic<=0.1 --require p80(latency)<=90 --baseline a --tolerance 0.02",

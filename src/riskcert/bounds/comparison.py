@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betainc
 
 from riskcert.bounds._checks import count, elementwise, non_negative, strictly_between, surprise
-from riskcert.bounds.kl import kl_inverse, kl_inverse_lower
+from riskcert.bounds.kl import binary_kl, kl_inverse, kl_inverse_lower
 from riskcert.bounds.moments import anytime_constant
 from riskcert.checks import Floats
 from riskcert.errors import InputError
@@ -21,6 +21,16 @@ def sign_test_lead(*, gain: ArrayLike, harm: ArrayLike, n: ArrayLike, delta: Arr
     _require_room(wins, defeats, count("n", n))
     tail = np.where(wins > 0, betainc(np.maximum(wins, 1), defeats + 1, 0.5), 1.0)
     return strictly_between("delta", delta, 0, 1) - tail * (1 + 1e-10)
+
+
+@elementwise
+def dirichlet_lead(*, gain: ArrayLike, harm: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Floats:
+    """Positive only if the Dirichlet test on the differences rejects. It is Chernoff's bound on that p, from sums."""
+    better, worse = non_negative("gain", gain), non_negative("harm", harm)
+    _require_room(better, worse, count("n", n))
+    moved = better + worse + 1  # The added example is one more harm.
+    evidence = moved * binary_kl(better / moved, 0.5) * np.sign(better - worse - 1)
+    return np.asarray(evidence * (1 - 1e-9) - surprise(delta))
 
 
 @elementwise

@@ -15,6 +15,9 @@ from riskcert.checks import Floats
 from riskcert.errors import InputError
 
 _ROOT_TOLERANCE = 2.0**-43  # The last bracket is this narrow, relative to the limit.
+_ROUNDING_SHARE = 0.01  # This share of delta pays for taking the rounding of a histogram off again.
+_LAST_DIGIT = 1e-12  # Losses are rounded up by this much before they go onto any grid.
+_SUMMING_NOISE = 1e-9
 _BELOW_ONE = 1 - 2.0**-53
 _MOST_EXACT_LEVELS = 2048
 _POOLING_COST = 3e-6  # Pooling close values aims to raise the limit by this share, and pays at most twice that.
@@ -53,6 +56,35 @@ def dirichlet_from_sum(
     It is never below `dirichlet` and holds on the same event, so one delta covers any mix of the two.
     """
     return _limit_from_sum(unit("empirical_loss", empirical_loss), count("n", n), surprise(delta, log_prior))
+
+
+def limit_from_histogram(
+    *,
+    values: ArrayLike,
+    counts: ArrayLike,
+    rounding: float,
+    n: int,
+    empirical_loss: float,
+    delta: float,
+    log_prior: float = 0.0,
+) -> float:
+    """A limit that is never below `dirichlet`, from n losses that were rounded up by at most `rounding`.
+
+    `empirical_loss` is their mean before that. It shows how much was added, and nearly all of that is taken off again.
+    """
+    levels, weights = distinct_levels(unit("values", values), counts)
+    width = single("rounding", unit("rounding", rounding)) + _LAST_DIGIT
+    added = float(weights @ levels) / single("n", count("n", n)) - empirical_loss
+    if weights.sum() != n or not -_SUMMING_NOISE <= added <= width + _SUMMING_NOISE:
+        raise InputError("The histogram is not one of n losses with this mean. Give the counts of all of them.")
+    if rounding == 0:
+        return dirichlet(values=levels, counts=weights, delta=delta, log_prior=log_prior)
+
+    rounded = dirichlet(values=levels, counts=weights, delta=delta * (1 - _ROUNDING_SHARE), log_prior=log_prior)
+    # What was added lies from 0 to `width`, so its average has a lower limit from its sum alone.
+    not_added = min(max(1 - added / width, 0.0), 1.0)
+    at_most = dirichlet_from_sum(empirical_loss=not_added, n=n, delta=delta * _ROUNDING_SHARE, log_prior=log_prior)
+    return min(rounded - width * (1 - float(at_most)) + _LAST_DIGIT, 1.0)
 
 
 def limit_of_ratio(

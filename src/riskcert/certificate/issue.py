@@ -67,11 +67,16 @@ class Call:
         return certificate
 
     def _step(self, limit: Limit, covers: Covers, earlier: Sequence[Step]) -> Step:
-        binary = isinstance(limit.of, Measurement) and limit.of.binary
-        rule = limit.rule or self.default_rule(covers, binary=binary)
+        rule = limit.rule or self._rule_for(limit.of, covers)
         inputs = _storable(limit.inputs(rule))
         delta = 0.0 if limit.event is None else self.shares[limit.event]
         return Step(limit.name, rule, inputs, limit.event, delta, evaluate(rule, inputs, delta, earlier))
+
+    def _rule_for(self, measured: Any, covers: Covers) -> str:
+        assert isinstance(measured, Measurement)
+        if self.recipe.dirichlet and measured.has_histogram and not measured.binary:
+            return "dirichlet"
+        return self.default_rule(covers, binary=measured.binary)
 
     def _claim(self, finding: Finding) -> Claim:
         said = (*wording.sample_assumptions(grouped=finding.grouped), *finding.assumptions)

@@ -33,6 +33,11 @@ class Measurement:
     binary: bool = False
     further: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def has_histogram(self) -> bool:
+        """Whether `further` holds the losses themselves, as the Dirichlet limit takes them."""
+        return "counts" in self.further
+
     def inputs(self, rule: str) -> dict[str, Any]:
         """These figures, under the names by which `rule` takes them."""
         known = dict.fromkeys(("empirical_loss", "sampled_loss"), self.loss) | dict.fromkeys(("n", "draws"), self.n)
@@ -62,7 +67,7 @@ class Limit:
     of : a measurement; or, for plain arithmetic, the rule's inputs, each the name of an earlier limit.
     event : the line of the ledger that pays for it, as given to `Call.share`. Limits may name the same one only if
         a single event implies them all. None for plain arithmetic.
-    rule : by default, `Call.default_rule`.
+    rule : by default, the Dirichlet limit for graded losses that come with a histogram, or else `Call.default_rule`.
     """
 
     of: Measurement | Mapping[str, Any]

@@ -18,6 +18,7 @@ class Recipe:
     paired : whether an improvement has one paired limit, or separate ones on its gains and its harms.
     localise : whether a selection pays only for the rivals that had a chance, where it can.
     hashed_seeds : whether a bound's random numbers come from a hash of its seed and the results, or the seed alone.
+    dirichlet : whether a mean whose losses are at hand gets the Dirichlet limit. The rules above then serve the rest.
     call : tells the certificates of one call from those of another. It is set when the first is issued.
     """
 
@@ -29,6 +30,7 @@ class Recipe:
     paired: bool
     localise: bool
     hashed_seeds: bool
+    dirichlet: bool
     call: str | None = None
 
     @property
@@ -47,6 +49,7 @@ FIRST_RELEASE = Recipe(
     paired=False,
     localise=False,
     hashed_seeds=False,
+    dirichlet=False,
 )
 CURRENT = replace(
     FIRST_RELEASE,
@@ -56,6 +59,7 @@ CURRENT = replace(
     single_share=0.95,
     localise=True,
     hashed_seeds=True,
+    dirichlet=True,
 )
 
 

@@ -23,3 +23,7 @@ class Scale:
     def value(self, loss: Any) -> Any:
         """A loss, or an array of them, in the user's units."""
         return self.at_zero + loss * (self.at_one - self.at_zero)
+
+    def loss(self, value: float) -> float:
+        """A figure in the user's units, as a loss."""
+        return (value - self.at_zero) / (self.at_one - self.at_zero)

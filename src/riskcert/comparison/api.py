@@ -6,11 +6,11 @@ from riskcert.checks import number
 from riskcert.comparison.gains import compared
 from riskcert.comparison.result import Comparison
 from riskcert.data.loss_table import LossTable
-from riskcert.data.seeds import RandomState
+from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
 from riskcert.readers.arguments import table_from_arguments
-from riskcert.selection.api import seeded, strata_of
+from riskcert.selection.api import strata_of
 from riskcert.selection.notes import some_names
 from riskcert.selection.settings import Settings
 
@@ -47,8 +47,7 @@ def compare(
     missing : "worst" counts a gap against whichever limit is being taken. Without it, a gap is an error.
     anytime : makes the limits hold at every look at a growing table, so that you may stop at the first verdict.
     comparison_share : the part of the failure probability that the slices share.
-    random_state : the seed of the limits on graded results, which is hashed together with them. It is fixed unless
-        given, and the certificates record it.
+    random_state : the certificates record it. No limit on these results uses random numbers.
 
     Examples
     --------
@@ -62,7 +61,8 @@ def compare(
     table = table_from_arguments(
         results, losses=losses, scores=scores, value_range=value_range, missing=missing, groups=groups, by=by
     )
-    if len(names := table.names) < 2:
+    names = table.names
+    if len(names) < 2:
         raise InputError(f"There is only one candidate, {names[0]!r}. Give the results of a baseline and a challenger.")
     # Several files may also be parts of one table, each with every candidate.
     if baseline is None and (table.read_first is None or len(table.read_first().names) > 1):
@@ -74,6 +74,7 @@ def compare(
         baseline=names[0] if baseline is None else baseline,
         comparison_share=comparison_share,
         tolerance=number("tolerance, in the results' units,", tolerance, 0),
+        seed=None if random_state is None else resolve_seed(random_state),
         **strata,
     )
-    return compared(table, seeded(settings, table, random_state), ListedPrior(None, names, candidates_tried))
+    return compared(table, settings, ListedPrior(None, names, candidates_tried))

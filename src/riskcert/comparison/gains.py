@@ -37,8 +37,7 @@ def compared(table: LossTable, settings: Settings, prior: ListedPrior, *, call: 
     baseline = contest.baseline
     assert baseline is not None
     challenger = questions.best_challenger(contest.observed, np.zeros(len(table.names)), baseline)
-    leads = Leads(*(gaps.measure(table, challenger, baseline, reverse=reverse) for reverse in (False, True)))
-    whole = leads if contest.is_macro else Leads(*(lead.pooled() for lead in leads))
+    whole = Leads(contest.lead(challenger, baseline), contest.lead(baseline, challenger))
 
     slices = [where for cut in request.cuts for where in cut]
     for_slices = settings.comparison_share if slices else 0.0
@@ -51,7 +50,7 @@ def compared(table: LossTable, settings: Settings, prior: ListedPrior, *, call: 
     lower, upper = _both_limits(contest, like, whole, 1 - for_slices, LOWER_SHARE, "", {"slices": listed})
     by_slice = {}
     for where in slices:
-        own = Leads(*(lead.part(table.slice_codes[where.label]) for lead in leads))
+        own = Leads(contest.lead(challenger, baseline, where), contest.lead(baseline, challenger, where))
         about, share = questions.in_slice(like, where), for_slices / len(slices)
         by_slice[where.label] = _both_limits(contest, about, own, share, 1 - LOWER_SHARE, f" in {where.event}", {})
     return _comparison(contest, challenger, whole, (lower, upper), by_slice)

@@ -1,8 +1,8 @@
 """The one checked type that every array, frame, file and log ends in."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from riskcert.certificate.scale import Scale
 from riskcert.certificate.wording import ONE_LABEL
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import Twins, group_means, label_codes, merged_codes, straddling
+from riskcert.data.histogram import EMPTY, Histogram
 from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.seeds import priorities
 from riskcert.data.sums import Sums, squares_of, sums_of
@@ -70,6 +71,7 @@ class Units:
     rows : gives the losses at some increasing positions without a pass over the blocks, or None if it cannot.
     kept : gives the blocks, without ids and classes, if they are in memory.
     squares : gives some columns' sums of squared losses without a pass over the blocks.
+    columns : gives some columns' losses, in pieces of consecutive units, without a look at the others.
     members : if the units are groups, gives their examples in order, with their classes and groups.
     """
 
@@ -77,6 +79,7 @@ class Units:
     rows: Callable[[Indices], NDArray[Any] | None] = lambda positions: None
     kept: Callable[[], Iterator[Block]] | None = None
     squares: Callable[[Indices], Floats] | None = None
+    columns: Callable[[Indices], Iterator[Floats]] | None = None
     members: Callable[[], Iterator[Block]] | None = None
 
 
@@ -223,6 +226,35 @@ class LossTable(Sums):
             return self.units.squares(columns)
         return np.sum([np.square(block.losses[:, columns]).sum(axis=0) for block in self.blocks()], axis=0)
 
+    def histograms(self, columns: Indices) -> list[Histogram]:
+        """Those of some candidates' losses. Graded ones take a pass over the table."""
+        sizes = np.broadcast_to(self.n, len(self.sums)) if self.counts is None else self.counts
+        if self.binary:
+            return [Histogram.of_errors(self.sums[column], sizes[column]) for column in columns]
+        found = [EMPTY] * len(columns)
+        for pieces in self._column_pieces(columns):
+            found = [so_far + Histogram.of(piece) for so_far, piece in zip(found, pieces, strict=True)]
+        return found
+
+    def slice_histograms(self, column: int) -> dict[Any, Histogram]:
+        """Those of one candidate's losses in each slice."""
+        if self.binary:
+            return {label: Histogram.of_errors(part.sums[column], part.n) for label, part in self.slices.items()}
+        found = dict.fromkeys(self.slice_codes.values(), EMPTY)
+        for block in self.blocks():
+            for code, part in Block(block.losses[:, column], slices=block.slices).by_slice():
+                found[code] += Histogram.of(part.losses)
+        return {label: found[code] for label, code in self.slice_codes.items()}
+
+    def _column_pieces(self, columns: Indices) -> Iterator[Iterable[Floats]]:
+        """For some units at a time, each column's losses on those that count for it."""
+        if self.units is not None and self.units.columns is not None:
+            yield from (losses.T for losses in self.units.columns(columns))
+            return
+        for block in self.blocks():
+            counted = np.broadcast_to(True, block.losses.shape) if block.counted is None else block.counted
+            yield [block.losses[counted[:, column], column] for column in columns]
+
     def sample(self, size: int, seed: int = 0) -> Indices:
         """The positions of at most `size` units, in a pseudo-random order that depends on n and the seed alone.
 
@@ -322,6 +354,9 @@ def _of_matrix(
         block_of_units = means.part
         counted_units = means.counted
         sums = Sums(len(means.losses), means.losses.sum(axis=0), False, sums.gaps).with_squares(means.losses, LOSSES)
+    units = _units_of_matrix(block_of_units, sums.n, values, scoring)
+    if groups is None and counted is None:
+        units = replace(units, columns=partial(_columns_of_matrix, values, scoring))
     return LossTable(
         **vars(sums),
         names=names,
@@ -329,7 +364,7 @@ def _of_matrix(
         counts=None if counted_units is None else counted_units.sum(axis=0),
         slice_codes={label: code for code, label in enumerate(slice_labels)},
         grouped=groups is not None,
-        units=_units_of_matrix(block_of_units, sums.n, values, scoring),
+        units=units,
     ).respelled(twins)
 
 
@@ -358,6 +393,12 @@ def _units_of_matrix(block_of: Callable[[Any], Block], n_units: int, values: NDA
         return np.concatenate([squares_of(values[:, column, None], scoring) for column in columns])
 
     return Units(blocks, losses_at, squares=squares)
+
+
+def _columns_of_matrix(values: NDArray[Any], scoring: Metric, columns: Indices) -> Iterator[Floats]:
+    height = max(4 * _BLOCK_CELLS // len(columns), 1)
+    for top in range(0, len(values), height):
+        yield scoring.losses(values[top : top + height, columns], lambda row, column: "A changed cell")[0]
 
 
 def _grouped(rows: Block, codes: Indices, labels: Sequence[Any]) -> Block:

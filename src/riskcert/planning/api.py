@@ -182,7 +182,7 @@ def plan(
         share = delta if size == 1 or anytime else delta * call.recipe.single_share
         observed = np.rint(losses * n) / n if binary and not anytime else losses
         if anytime or (binary and size == 1):
-            rule = settings.single_rule(call, binary=binary)
+            rule = settings.named_rule or call.default_rule(binary=binary)
             limits = Measurement(n, observed, math.log(size), binary=binary).bound(rule, share)
         else:
             limits = loosest_bounds(n, observed, size, share, binary=binary)

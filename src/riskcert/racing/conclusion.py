@@ -88,8 +88,8 @@ class _LastRound(TableContest):
         # The baseline stays the pick unless the leader did better.
         column = 0 if table.sums[0] < table.sums[last] else last
         losses = table.rows(np.arange(table.n), [column])[:, 0]
-        # The rule may depend on the pick's own results, by a stated assumption, but not on who else stayed in.
-        binary = not table.grouped and self._ranked_binary and is_binary(losses)
+        # Before the Dirichlet limit, the pick's own results chose the rule, by a stated assumption.
+        binary = not self.call.recipe.dirichlet and not table.grouped and self._ranked_binary and is_binary(losses)
         derivation = limit_on_mean(losses, self.request.terms(SINGLE_EVENT, -self._log_masses[column]), binary=binary)
         return [Pick.of(column, derivation, len(self.names))]
 

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from riskcert.bounds.localised import localised_bet
-from riskcert.certificate import Certificate, total_delta
+from riskcert.certificate import Certificate
 from riskcert.data.loss_table import LossTable
-from riskcert.data.seeds import Seed
 from riskcert.racing.conclusion import Race
 from riskcert.report import Candidates, Content, Result, view
-from riskcert.scores.terms import own_bets
 from riskcert.selection.notes import improvement_note
 
 _NAMED = 12
@@ -93,7 +90,7 @@ def choice_of(
         _rows=rows,
         _notes=tuple(notes),
         _dropped=_dropped(rows, unit),
-        _margin=_margin(race, pick, table, certificates[0]),
+        _margin=view.margin_parts(certificates[0]),
     )
 
 
@@ -134,19 +131,6 @@ def _rows(race: Race, pick: int, table: LossTable, certificate: Certificate) -> 
         caption += f" The baseline, {view.shortened(names[baseline], 60)}, has no rank."
     bounds = np.where(everyone == pick, certificate.bound, np.nan)
     return Candidates(names, observed, bounds, pick=pick, extra=extra, extra_losses=("mean while in",), caption=caption)
-
-
-def _margin(race: Race, pick: int, table: LossTable, certificate: Certificate) -> tuple[tuple[str, float], ...]:
-    if certificate.steps[0].rule != "localised_bet":
-        return view.margin_parts(certificate)
-    # The recorded bets suit only their own failure probability, and would understate what the choice costs.
-    losses = table.rows(np.arange(table.n), [race.compared.index(pick)])[:, 0]
-    delta = total_delta(certificate.confidence_level)
-    alone, chosen = (
-        localised_bet(**own_bets([losses], delta, log_mass, Seed(race.setup.seed, hashed=True)), delta=delta)
-        for log_mass in (0.0, race.schedule.log_mass[pick])
-    )
-    return view.margin_parts(certificate, (alone, chosen))
 
 
 def _sampled(race: Race) -> list[str]:

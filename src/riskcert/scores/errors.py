@@ -12,12 +12,12 @@ from riskcert.certificate.rules.scores import root
 from riskcert.checks import Floats
 from riskcert.errors import InputError, spelled
 from riskcert.scores.mean import Mean, limit_on_mean
-from riskcert.scores.score import IMPROVEMENT, Ability, Target
+from riskcert.scores.score import Ability, Target
 from riskcert.scores.terms import Derivation, Terms
 from riskcert.scores.units import Labels, Rows
 
-_FROM_ABOVE = "the baseline's squared error, from above"
-_FROM_BELOW = "the baseline's squared error, from below"
+_FROM_ABOVE = ": the other's squared error, from above"
+_FROM_BELOW = ": the other's squared error, from below"
 
 
 class ClippedError(Mean):
@@ -72,7 +72,6 @@ class RootSquaredError(SquaredError):
     dimension = 1
     abilities: ClassVar[frozenset[Ability]] = frozenset({"groups", "gap", "any rule", "same units"})
     is_plain_mean = False
-    gap_events: ClassVar[Mapping[str, float]] = {IMPROVEMENT: 0.9, _FROM_ABOVE: 0.05, _FROM_BELOW: 0.05}
 
     def observed(self, rows: Rows) -> float:
         return root(loss=super().observed(rows))
@@ -80,6 +79,9 @@ class RootSquaredError(SquaredError):
     def limit(self, rows: Rows, terms: Terms) -> Derivation | None:
         squares = super().limit(rows, terms)
         return squares and Derivation.combined("square_root", loss=squares)
+
+    def gap_events(self, event: str) -> Mapping[str, float]:
+        return {event: 0.9, event + _FROM_ABOVE: 0.05, event + _FROM_BELOW: 0.05}
 
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
         """What a gap between two squared errors is worth in their roots depends on how large they are."""
@@ -94,8 +96,8 @@ class RootSquaredError(SquaredError):
         return Derivation.combined(
             "root_excess",
             excess=excess,
-            baseline=limit_on_mean(squares, replace(terms, event=_FROM_ABOVE), binary=False),
-            complement=limit_on_mean(1 - squares, replace(terms, event=_FROM_BELOW), binary=False),
+            baseline=limit_on_mean(squares, replace(terms, event=terms.event + _FROM_ABOVE), binary=False),
+            complement=limit_on_mean(1 - squares, replace(terms, event=terms.event + _FROM_BELOW), binary=False),
         )
 
     def unclipped(self, errors: Floats) -> float:

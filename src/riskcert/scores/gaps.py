@@ -1,19 +1,20 @@
 """A challenger against a baseline, unit by unit: the limit on a gap between two means."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from riskcert.certificate import Limit, Measurement
 from riskcert.checks import Floats, Indices
+from riskcert.data.histogram import EMPTY, Histogram
 from riskcert.data.loss_table import Block, LossTable
 from riskcert.errors import InputError
 from riskcert.scores.terms import Derivation, Terms, own_bets
 
 NOISE = 1e-12  # a smaller difference comes from averaging in another order
-_MOST_KEPT = 2**22  # graded differences; beyond it their sums have to do
+_MOST_BET_ON = 2**22  # Before the Dirichlet limit, bets were made on each difference of at most so many.
 _BET_SUMS = ("gain", "harm", "gain_squares", "harm_squares")
 
 
@@ -23,33 +24,48 @@ def leads(block: Block, first: Any, second: Any) -> Floats:
     return np.where(np.equal(first, second), 0, np.maximum(theirs, 0) - block.losses[:, first])
 
 
+def histogram_of(leads: Floats) -> Histogram:
+    """Leads from 1 to -1, as losses from 0 to 1."""
+    return Histogram.of((1 - leads) / 2)
+
+
 @dataclass(frozen=True, eq=False)
 class Lead:
-    """One side's lead over the other.
+    """The lead of a table's columns `first` over its columns `second`.
 
     Attributes
     ----------
     sizes : the number of units in each slice.
     totals : by the names that `_terms` gives, a total for each slice.
     single : whether each side is one candidate, and not a random pick.
-    each, slices : every unit's lead and slice, where a bound needs them.
+    histograms : for two candidates with graded results, each slice's `histogram_of` the leads.
+    code : the table's slice that this is about, if it is about one alone.
     """
 
+    table: LossTable
+    first: Any
+    second: Any
+    single: bool
     sizes: Indices
     totals: Mapping[str, Floats]
-    single: bool
-    binary: bool
-    each: Floats | None = None
-    slices: Indices | None = None
+    histograms: Sequence[Histogram]
+    code: int | None = None
 
     def part(self, code: int) -> "Lead":
         totals = {name: total[[code]] for name, total in self.totals.items()}
-        each = None if self.each is None else self.each[self.slices == code]
-        return Lead(self.sizes[[code]], totals, self.single, self.binary, each)
+        return replace(self, sizes=self.sizes[[code]], totals=totals, histograms=[self.histograms[code]], code=code)
 
     def pooled(self) -> "Lead":
         totals = {name: total.sum(keepdims=True) for name, total in self.totals.items()}
-        return Lead(self.sizes.sum(keepdims=True), totals, self.single, self.binary, self.each)
+        histograms = [sum(self.histograms, EMPTY)]
+        return replace(self, sizes=self.sizes.sum(keepdims=True), totals=totals, histograms=histograms)
+
+    def each(self) -> list[Floats]:
+        """Every unit's lead, block by block, from another pass over the table."""
+        blocks = self.table.blocks()
+        if self.code is not None:
+            blocks = (block.part(block.slices == self.code) for block in blocks)
+        return [leads(block, self.first, self.second)[:, 0] for block in blocks]
 
     @property
     def net(self) -> Floats:
@@ -67,32 +83,29 @@ class Lead:
         return float((self.totals["own_loss"] / self.sizes).mean())
 
 
-def measure(table: LossTable, challenger: int | Floats, baseline: int, *, reverse: bool = False) -> Lead:
-    """The lead of a candidate, or of a random pick with these weights. With `reverse`, the baseline's lead over it."""
+def measure(table: LossTable, challenger: int | Floats, baseline: int) -> Lead:
+    """The lead of a candidate, or of a random pick with these weights."""
     if table.counts is not None:
         raise InputError("A baseline needs a metric that is a mean over the same examples for every candidate.")
     single = np.ndim(challenger) == 0
     columns = np.atleast_1d(challenger) if single else np.flatnonzero(challenger)
     weights = np.ones(1) if single else np.asarray(challenger)[columns]
-    first, second = ([baseline], columns) if reverse else (columns, [baseline])
-    keeps_each = single and not table.binary and table.n <= _MOST_KEPT
+    first, second = columns, [baseline]
 
     n_slices = max(table.slice_codes.values(), default=0) + 1
     sizes = np.zeros(n_slices, np.intp)
     totals: dict[str, Any] = {}
-    each, slices = [], []
+    histograms = [EMPTY] * n_slices
     for block in table.blocks():
         lead = leads(block, first, second)
         codes = np.zeros(len(lead), np.intp) if block.slices is None else block.slices
         sizes += np.bincount(codes, minlength=n_slices)
         for name, term in _terms(block, lead, first, second).items():
             totals[name] = totals.get(name, 0.0) + np.bincount(codes, term @ weights, n_slices)
-        if keeps_each:
-            each.append(lead[:, 0])
-            slices.append(codes)
-    if not keeps_each:
-        return Lead(sizes, totals, single, table.binary and single)
-    return Lead(sizes, totals, single, False, np.concatenate(each), np.concatenate(slices))
+        if single and not table.binary:
+            for code, part in Block(lead, slices=codes).by_slice():
+                histograms[code] += histogram_of(part.losses[:, 0])
+    return Lead(table, first, second, single, sizes, totals, histograms)
 
 
 def _terms(block: Block, lead: Floats, first: Any, second: Any) -> dict[str, Any]:
@@ -129,11 +142,15 @@ def _rule_and_inputs(lead: Lead, terms: Terms) -> tuple[str, dict[str, Any]]:
         if _bets_suit(lead.sizes, terms):
             return "betting_excess", sums
         return "stratified_excess", {"empirical_losses": np.clip((1 - lead.net) / 2, 0, 1), "sizes": lead.sizes}
-    if lead.binary:
+    if lead.table.binary:
         return "exact_excess", {name: round(lead.totals[name][0]) for name in ("gain", "harm")}
-    if lead.each is None:
+    if terms.call.recipe.dirichlet:
+        (histogram,) = lead.histograms
+        return "dirichlet_excess", histogram.inputs | {"empirical_loss": histogram.mean}
+    if lead.table.n > _MOST_BET_ON:
         return "betting_excess", sums
-    return "localised_excess", own_bets([(1 - lead.each) / 2], terms.delta, 0.0 - terms.price, terms.seed)
+    halves = (1 - np.concatenate(lead.each())) / 2
+    return "localised_excess", own_bets([halves], terms.delta, 0.0 - terms.price, terms.seed)
 
 
 def _bets_suit(sizes: Indices, terms: Terms) -> bool:

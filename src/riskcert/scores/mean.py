@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from riskcert.certificate import Limit, Measurement, Scale
 from riskcert.checks import Floats
 from riskcert.data.groups import group_means
+from riskcert.data.histogram import Histogram
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.data.sums import is_binary
 from riskcert.errors import InputError
 from riskcert.scores import gaps, moments
 from riskcert.scores.score import Ability, Score, Target
-from riskcert.scores.terms import Derivation, Terms
+from riskcert.scores.terms import DIRICHLET, Derivation, Terms
 from riskcert.scores.units import Labels, Mask, Rows, Tally, mean_loss
 
 
@@ -108,7 +109,9 @@ def limit_on_mean(losses: Floats, terms: Terms, *, binary: bool) -> Derivation:
     """The limit on the mean of independent losses, at least one. `binary` says that they can only be 0 or 1."""
     observed = mean_loss(losses)
     if terms.rule is None and not binary:
-        return terms.bets([losses], observed)
+        if not terms.call.recipe.dirichlet:
+            return terms.bets([losses], observed)
+        return Derivation.of(Limit(Histogram.of(losses).measurement(terms.price), terms.event, DIRICHLET))
     further = {} if terms.rule is None else moments.of_losses(losses)
     measured = Measurement(len(losses), observed, terms.price, binary=binary, further=further)
     return Derivation.of(Limit(measured, terms.event, terms.rule or terms.call.default_rule(binary=True)))

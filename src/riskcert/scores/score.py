@@ -50,7 +50,6 @@ class Score:
     binary : whether each row's loss is 0 or 1 by definition, so that the binomial tail applies.
     of_class : if given, only the rows of this class count.
     is_plain_mean : whether it is the mean of a loss over all the rows.
-    gap_events : the events that a limit on a gap rests on, each with its part of that limit's failure probability.
     """
 
     name: ClassVar[str | None] = None
@@ -61,7 +60,6 @@ class Score:
     binary: ClassVar[bool] = False
     is_plain_mean: ClassVar[bool] = False
     assumptions: ClassVar[tuple[str, ...]] = ()
-    gap_events: ClassVar[Mapping[str, float]] = {IMPROVEMENT: 1.0}
     scale: Scale
     of_class: Any = None
 
@@ -89,6 +87,10 @@ class Score:
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
         """With the ability "gap": an upper limit on the challenger's loss minus the baseline's, from the same rows."""
         raise NotImplementedError
+
+    def gap_events(self, event: str) -> Mapping[str, float]:
+        """The events that a `gap` on the terms of `event` rests on, each with its part of the failure probability."""
+        return {event: 1.0}
 
     def loss_table(self, candidates: Sequence[Rows | None], strata: Labels | None = None) -> LossTable | None:
         """With the ability "same units": the losses of candidates on the same rows; None if no row counts.

@@ -12,6 +12,7 @@ from riskcert.checks import Floats
 from riskcert.data.seeds import Seed
 
 ANYTIME_RULE = "pac_bayes_kl_anytime"
+DIRICHLET = "dirichlet"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior, parse
 from riskcert.readers.arguments import table_from_arguments, table_from_means, with_metrics
 from riskcert.selection.chooser import choose
-from riskcert.selection.prediction_table import asks_for_scores
 from riskcert.selection.result import Choice, choice_of
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
@@ -69,8 +68,8 @@ def select(
     method : "auto" picks one candidate and pays only for the rivals that had a chance; it gives 1/20 of the failure
         probability to gibbs. "occam" picks the same one and pays for all. "draw" draws one from among the best, which
         suits near-copies. "gibbs" and "slab" give a random pick.
-    inequality : naming one means paying for all candidates. For one candidate: "binomial" (occam's default for 0-1
-        results), "bentkus" (otherwise), "kl" or "hoeffding". For a random pick: "kl" (the default) or "mcallester".
+    inequality : naming one means paying for all candidates. For one candidate: "binomial" (for 0-1 results), "bentkus",
+        "kl" or "hoeffding"; the default is the Dirichlet limit. For a random pick: "kl" (the default) or "mcallester".
         Sensitive to the variance, except under slab: "empirical-bernstein", "unexpected-bernstein" or "split-kl".
         Choose before seeing the bounds.
     groups : each row's group, or the column that holds it. The group becomes the independent unit.
@@ -100,7 +99,7 @@ def select(
     max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice : for scores of the positive class, read as
         numbers: one limit, which the pick's `threshold` is chosen to meet; if asked, in every slice too.
     random_state : the seed, which the certificate records. It is hashed together with the results. By default it is
-        fixed under "auto", and fresh under "draw".
+        fixed, but fresh under "draw".
 
     Examples
     --------
@@ -146,7 +145,7 @@ def select(
     )
     checked = with_metrics(checked, metrics, losses if scores is None else scores, groups=groups, by=by)
     listed = ListedPrior(parse(prior, log_prior), checked.names, candidates_tried)
-    return _select(checked, seeded(settings, checked, random_state), listed, candidate_costs)
+    return _select(checked, settings, listed, candidate_costs)
 
 
 def _select(table: LossTable, settings: Settings, prior: ListedPrior, candidate_costs: Any) -> Choice:
@@ -187,14 +186,6 @@ def strata_of(results: LossTable | None, by: Any, macro: Any) -> tuple[Any, dict
         raise InputError("With results from rc.read, name the same column as by= there and as macro= here.")
     name = macro if isinstance(macro, str) else "the stratum"
     return macro if results is None else None, {"macro": name, "by_stratum": by is not None}
-
-
-def seeded(settings: Settings, table: LossTable, random_state: RandomState) -> Settings:
-    """The settings with a seed, if a limit needs one. The default is fixed, so that a gate cannot be rerun to pass."""
-    has_graded_gap = settings.baseline is not None and not table.binary
-    if settings.seed is not None or not (has_graded_gap or settings.scoring is not None or asks_for_scores(settings)):
-        return settings
-    return replace(settings, seed=DEFAULT_SEED if random_state is None else resolve_seed(random_state))
 
 
 def select_from_means(
@@ -240,6 +231,5 @@ def select_from_means(
 
 
 def _seed(method: str, random_state: RandomState) -> int | None:
-    if method == "auto" and random_state is None:
-        return DEFAULT_SEED
-    return resolve_seed(random_state) if method in ("auto", "draw") else None
+    """The default is fixed, so that a gate cannot be rerun until it passes. Only a draw is fresh unless seeded."""
+    return DEFAULT_SEED if random_state is None and method != "draw" else resolve_seed(random_state)

@@ -1,20 +1,27 @@
 """Candidates with their losses and prior, pooled so that ten million cost little more than a thousand."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
+from riskcert.bounds import dirichlet_from_sum
 from riskcert.certificate import Measurement
 from riskcert.certificate.support import PRIOR_ROUNDING
 from riskcert.checks import Floats, Indices
+from riskcert.data.histogram import Histogram
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError
 from riskcert.posteriors import FiniteClass
 from riskcert.posteriors.finite import undominated
 from riskcert.priors.listed import ListedPrior
 from riskcert.scores import moments as table_moments
+from riskcert.scores.terms import DIRICHLET
 
+FEW = 20  # Up to so many graded candidates, the Dirichlet limit beats the localised bets.
+_MOST_LOOKED_AT = 128
+_CELLS_FOR_LOOKING = 2**28
 _BLOCK = 2**15
 
 
@@ -36,6 +43,7 @@ class ScoredCandidates:
         self.table, self.prior, self.names, self.n = table, prior, table.names, table.n
         prior.refuse_reused_pilot(table.n, table.sums)
         prior.refuse_shared_examples(table)
+        self._histograms: dict[int, Histogram] = {}
         self.moments = table_moments.of_table(table) if moments else None
         self.strata = np.column_stack([part.means for part in table.slices.values()]) if macro else None
         weights = prior.log_weights
@@ -84,6 +92,43 @@ class ScoredCandidates:
         further = {name: column[which] for name, column in (self.moments or {}).items()}
         loss = np.clip(table.sums[which] / n, 0, 1)
         return Measurement(n, loss, 0.0 - self.log_prior(which), binary=table.binary, further=further)
+
+    def measure_for(self, rule: str, position: int) -> Measurement:
+        """One candidate, with all that a rule takes."""
+        measured = self.measure(position)
+        if rule != DIRICHLET:
+            return measured
+        self._look_at([position])
+        return replace(measured, further=self._histograms[position].inputs)
+
+    def look_closely(self, delta: float, mark: float | None = None) -> None:
+        """Read the histograms of those whose limit may matter: the leaders, or those that may get under a mark."""
+        from_sums = self._limits_from_sums(delta)
+        may_matter = self.log_prior() > -np.inf
+        if mark is not None and len(self.names) > FEW:
+            may_matter &= (self.means <= mark) & (from_sums > mark)
+        contenders = np.flatnonzero(may_matter)
+        # Each costs some milliseconds, which should not outweigh the one pass that sums a very large table.
+        most = np.clip(_CELLS_FOR_LOOKING // (self.table.n * len(self.names)), 4, _MOST_LOOKED_AT)
+        if len(self.names) <= FEW or mark is not None:
+            most = _MOST_LOOKED_AT
+        self._look_at(contenders[np.argsort(from_sums[contenders], kind="stable")[:most]].tolist())
+
+    def dirichlet_bounds(self, delta: float) -> Floats:
+        """Every candidate's graded limit: from its histogram if that was read, and otherwise from its sum."""
+        bounds = self._limits_from_sums(delta)
+        for position in self._histograms:
+            bounds[position] = self.measure_for(DIRICHLET, position).bound(DIRICHLET, delta)
+        return bounds
+
+    def _limits_from_sums(self, delta: float) -> Floats:
+        each = self.measure()
+        return np.array(dirichlet_from_sum(empirical_loss=each.loss, n=each.n, delta=delta, log_prior=-each.divergence))
+
+    def _look_at(self, positions: list[int]) -> None:
+        new = [position for position in positions if position not in self._histograms]
+        if new:
+            self._histograms |= zip(new, self.table.histograms(np.array(new)), strict=True)
 
 
 def _pool(table: LossTable, weights: Floats) -> tuple[Floats, Floats, Indices]:

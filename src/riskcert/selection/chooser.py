@@ -14,6 +14,7 @@ from riskcert.selection.contest import Contest
 from riskcert.selection.parts import Part
 from riskcert.selection.picks import Pick
 from riskcert.selection.screen import Screen
+from riskcert.selection.shortlist import Shortlist, shortlist
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Answers:
     thresholds: Sequence[Finding] = ()
     required: Mapping[str, Finding] = field(default_factory=dict)
     improvement: Finding | None = None
-    shortlist: questions.Shortlist | None = None
+    shortlist: Shortlist | None = None
     further: Mapping[Part, Finding] = field(default_factory=dict)
 
 
@@ -56,7 +57,7 @@ def choose(contest: Contest, screens: Sequence[Screen] = (), preference: Floats 
         thresholds=questions.thresholds(contest, pick),
         required={screen.text: screen.finding(contest, pick) for screen in screens},
         improvement=improvement,
-        shortlist=questions.shortlist(contest, pick, improvement) if contest.settings.could_be_best else None,
+        shortlist=shortlist(contest, pick, improvement) if contest.settings.could_be_best else None,
         further=questions.further(contest, pick),
     )
 

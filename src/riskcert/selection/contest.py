@@ -14,9 +14,10 @@ from riskcert.errors import InputError, spelled
 from riskcert.report import Candidates
 from riskcert.scores import Derivation, Terms
 from riskcert.scores.criteria import Criteria
+from riskcert.scores.score import IMPROVEMENT
 from riskcert.scores.thresholds import LIMITS
 from riskcert.selection import shares
-from riskcert.selection.parts import Cut, Part, further_parts, limited_parts
+from riskcert.selection.parts import Cut, Part, Slice, further_parts, limited_parts
 from riskcert.selection.picks import Pick
 from riskcert.selection.settings import Settings
 
@@ -86,7 +87,7 @@ class Contest(ABC):
             threshold_weight=request.criteria.limit.weight if request.criteria.limit else 0,
             limited={part.event: part.fraction for part in request.limited_parts},
             further={part.event: part.fraction for part in request.further_parts},
-            gap=request.criteria.score.gap_events,
+            gap=request.criteria.score.gap_events(IMPROVEMENT),
         )
 
     @property
@@ -128,8 +129,11 @@ class Contest(ABC):
         """The limit on a pick's score in a part, at the price of choosing that pick; None if no row counts."""
 
     @abstractmethod
-    def gap(self, challenger: int | Floats, price: float) -> Derivation | None:
-        """The limit on the loss of a candidate, or of a random pick with these weights, minus the baseline's."""
+    def gap(self, ahead: int | Floats, behind: int, terms: Terms, where: Slice | None = None) -> Derivation | None:
+        """An upper limit on the loss of `ahead` minus that of `behind`, overall or in a slice; None if no row counts.
+
+        `ahead` is a candidate, or the weights of a random pick. A missing result counts against it, on either side.
+        """
 
     @abstractmethod
     def loss_table(self) -> LossTable:

@@ -9,13 +9,14 @@ from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
-from riskcert.scores import Derivation, moments
+from riskcert.scores import Derivation, Terms, moments
+from riskcert.scores.terms import DIRICHLET
 from riskcert.scores.units import Labels
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.contest import Contest
 from riskcert.selection.output_contest import OutputContest
-from riskcert.selection.parts import Part
-from riskcert.selection.picks import Pick, best_position, random_pick, single_pick
+from riskcert.selection.parts import Part, Slice
+from riskcert.selection.picks import Pick, best_position, prepare_bounds, random_pick, single_pick
 from riskcert.selection.table_contest import TableContest
 
 
@@ -56,6 +57,11 @@ class MeanContest(TableContest):
         return super().random_share if len(self.names) > 1 else 0.0
 
     @property
+    def rule(self) -> str:
+        """Losses that are 0 or 1 by definition need no more than the binomial tail."""
+        return "occam_binomial" if super().rule == DIRICHLET and self.table.binary else super().rule
+
+    @property
     def observed(self) -> Floats:
         return np.where(self._is_absent, np.nan, super().observed)
 
@@ -78,9 +84,9 @@ class MeanContest(TableContest):
         assert single_event is not None
         assert random_event is not None
         if named is None:
-            rule = self.settings.single_rule(self.call, binary=self.table.binary)
-            named = best_position(usable, rule, self.call.shares[single_event])
-        single = single_pick(self.candidates, self.settings, self.call, single_event, named)
+            prepare_bounds(usable, self.rule, self.call.shares[single_event])
+            named = best_position(usable, self.rule, self.call.shares[single_event])
+        single = single_pick(self.candidates, self.settings, self.call, single_event, self.rule, named)
         return [single, random_pick(usable, self.settings, self.call, random_event, None)]
 
     def on_part(self, pick: Pick, part: Part) -> Derivation | None:
@@ -92,6 +98,10 @@ class MeanContest(TableContest):
         spread = moments.of_table(table) if self.settings.needs_moments else None
         measured = pick.on(table.n, table.sums, binary=table.binary, moments=spread)
         return Derivation.of(Limit(measured, part.event, pick.rule))
+
+    def gap(self, ahead: int | Floats, behind: int, terms: Terms, where: Slice | None = None) -> Derivation | None:
+        contest = super() if where is None else self._outputs
+        return contest.gap(ahead, behind, terms, where)
 
     def assumptions(self, rule: str) -> tuple[str, ...]:
         """A score says by definition whether its losses are 0 or 1."""

@@ -14,8 +14,8 @@ from riskcert.checks import Floats, Indices
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 from riskcert.posteriors import FiniteClass, minimise, objective
-from riskcert.scores import Derivation, Rows, Score
-from riskcert.scores.score import IMPROVEMENT, Output
+from riskcert.scores import Derivation, Rows, Score, Terms
+from riskcert.scores.score import Output
 from riskcert.scores.thresholds import Region, Threshold, limit_rule
 from riskcert.scores.units import Labels, Mask
 from riskcert.selection.contest import Contest, Request
@@ -281,27 +281,25 @@ class OutputContest(Contest):
         parts = enumerate(self.request.limited_parts)
         return [(part, self._limited(pick.position, number, part.score)) for number, part in parts]
 
-    def gap(self, challenger: int | Floats, price: float) -> Derivation | None:
-        assert self.baseline is not None
+    def gap(self, ahead: int | Floats, behind: int, terms: Terms, where: Slice | None = None) -> Derivation | None:
+        score, kept = self.criteria.score, self.entrant(behind).members(where)
         if self.criteria.limit is not None:
-            return self._gap_at_thresholds(int(challenger), self.baseline, price)
-        score = self.criteria.score
-        own, theirs = (self.rows(side, score) for side in (int(challenger), self.baseline))
-        return score.gap(own, theirs, self.request.terms(IMPROVEMENT, price))
+            return self._gap_at_thresholds(int(ahead), behind, terms, kept)
+        return score.gap(self.rows(int(ahead), score).only(kept), self.rows(behind, score).only(kept), terms)
 
-    def _gap_at_thresholds(self, challenger: int, baseline: int, price: float) -> Derivation | None:
+    def _gap_at_thresholds(self, challenger: int, baseline: int, terms: Terms, kept: Mask) -> Derivation | None:
         """The claim depends on two thresholds. So it pays for both, and sets the rows of both aside."""
         limit, score = self.criteria.limit, self.criteria.score
         assert limit is not None
         thresholds = self.thresholds[challenger], self._baseline_threshold(baseline, challenger)
-        kept, sides = np.ones(len(self.entrant(baseline).places), bool), []
+        sides = []
         for position, threshold in zip((challenger, baseline), thresholds, strict=True):
             scored = self.entrant(position).rows("scores")
             left_out, for_threshold = limit.price(threshold, score, scored)
-            kept &= ~left_out
-            price += for_threshold
+            kept = kept & ~left_out
+            terms = replace(terms, price=terms.price + for_threshold)
             sides.append(limit.applied(threshold, scored))
-        derivation = score.gap(sides[0].only(kept), sides[1].only(kept), self.request.terms(IMPROVEMENT, price))
+        derivation = score.gap(sides[0].only(kept), sides[1].only(kept), terms)
         return derivation and replace(derivation, evidence={"baseline_threshold": thresholds[1].value})
 
     def _baseline_threshold(self, baseline: int, challenger: int) -> Threshold:

@@ -13,7 +13,8 @@ from riskcert.checks import Floats
 from riskcert.data.seeds import Seed, stream
 from riskcert.posteriors import FiniteClass, Slabs, bin_of, minimise, objective
 from riskcert.scores import Derivation
-from riskcert.selection.candidates import ScoredCandidates
+from riskcert.scores.terms import DIRICHLET
+from riskcert.selection.candidates import FEW, ScoredCandidates
 from riskcert.selection.localising import LocalisedBound, LocalisedPrior, can_draw, gibbs_draw
 from riskcert.selection.settings import VARIANCE_RULES, Settings
 from riskcert.selection.shares import SINGLE_EVENT
@@ -70,22 +71,28 @@ class Pick:
         return Measurement(n, loss, self.measured.divergence, binary=binary, further=further)
 
 
-def single_pick(candidates: ScoredCandidates, settings: Settings, call: Call, event: str, named: int | None) -> Pick:
+def single_pick(
+    candidates: ScoredCandidates, settings: Settings, call: Call, event: str, rule: str, named: int | None
+) -> Pick:
     """The candidate that is `named`; or else the one with the best bound, or one that is drawn from among the best."""
-    rule = settings.single_rule(call, binary=candidates.table.binary)
-    delta, seed = call.shares[event], settings.seed_in(call)
+    table, delta, seed = candidates.table, call.shares[event], settings.seed_in(call)
     localises = _localises(candidates, settings, call)
+    # These ways of picking go by the candidates' sums alone.
+    rule_on_sums = settings.named_rule or call.default_rule(binary=table.binary)
     if settings.method == "draw" and localises:
-        drawn = gibbs_draw(candidates.table, candidates.log_prior(), delta, call.delta, seed)
-        pick = _with_localised(named_pick(candidates, rule, drawn.position), drawn)
+        drawn = gibbs_draw(table, candidates.log_prior(), delta, call.delta, seed)
+        pick = _with_localised(named_pick(candidates, rule_on_sums, drawn.position), drawn)
     elif settings.method == "draw":
-        pick = drawn_pick(candidates, rule, delta, seed)
+        pick = drawn_pick(candidates, rule_on_sums, delta, seed)
+    elif localises:
+        position = best_position(candidates, rule_on_sums, delta) if named is None else named
+        rivals = LocalisedPrior(table, candidates.log_prior(), delta, call.delta, seed, position)
+        pick = replace(
+            _with_localised(named_pick(candidates, rule_on_sums, position), rivals.bound(position)), rivals=rivals
+        )
     else:
-        position = best_position(candidates, rule, delta) if named is None else named
-        pick = named_pick(candidates, rule, position)
-        if localises:
-            rivals = LocalisedPrior(candidates.table, candidates.log_prior(), delta, call.delta, seed, position)
-            pick = replace(_with_localised(pick, rivals.bound(position)), rivals=rivals)
+        prepare_bounds(candidates, rule, delta)
+        pick = named_pick(candidates, rule, best_position(candidates, rule, delta) if named is None else named)
     return replace(pick, event=event)
 
 
@@ -106,6 +113,8 @@ def _localises(candidates: ScoredCandidates, settings: Settings, call: Call) -> 
         return False
     if table.binary and len(table.names) == 1:
         return False  # Nothing beats the exact tail of a lone candidate.
+    if not table.binary and call.recipe.dirichlet and len(table.names) <= FEW:
+        return False
     return settings.method == "auto" or (settings.method == "draw" and can_draw(table))
 
 
@@ -113,8 +122,18 @@ def _with_localised(pick: Pick, bound: LocalisedBound) -> Pick:
     return replace(pick, detail={"paid_for": bound.paid_for}, localised=bound)
 
 
+def prepare_bounds(candidates: ScoredCandidates, rule: str, delta: float, mark: float | None = None) -> None:
+    """Read what `candidate_bounds` can use besides the sums. A `mark` is a loss that the bounds are to get under."""
+    if rule == DIRICHLET and not candidates.table.binary:
+        candidates.look_closely(delta, mark)
+
+
 def candidate_bounds(candidates: ScoredCandidates, rule: str, delta: float, which: Any = slice(None)) -> Floats:
     """Each candidate's own bound. They all hold together."""
+    if rule == DIRICHLET and not candidates.table.binary:
+        return candidates.dirichlet_bounds(delta)[which]
+    if rule == DIRICHLET:
+        rule = "occam_binomial"  # It is the same number, and is worked out for many candidates at once.
     each = candidates.measure(which)
     if rule == "occam_binomial" and candidates.prior.stated is None and candidates.table.counts is None:
         losses, of_candidate = np.unique(each.loss, return_inverse=True)
@@ -123,12 +142,14 @@ def candidate_bounds(candidates: ScoredCandidates, rule: str, delta: float, whic
 
 
 def named_pick(candidates: ScoredCandidates, rule: str, position: int) -> Pick:
-    return Pick(position, candidates.measure(position), rule, partial(_point_mass, position, len(candidates.names)))
+    return Pick(
+        position, candidates.measure_for(rule, position), rule, partial(_point_mass, position, len(candidates.names))
+    )
 
 
 def best_position(candidates: ScoredCandidates, rule: str, delta: float) -> int:
     # A steadier candidate can have the better bound despite a worse mean.
-    steadiness_counts = rule in VARIANCE_RULES.values()
+    steadiness_counts = rule in VARIANCE_RULES.values() or (rule == DIRICHLET and not candidates.table.binary)
     shortlist = np.argsort(candidates.table.sums, kind="stable") if steadiness_counts else candidates.leaders
     shortlist = shortlist[candidates.log_prior(shortlist) > -np.inf]
     return int(shortlist[np.argmin(candidate_bounds(candidates, rule, delta, shortlist))])

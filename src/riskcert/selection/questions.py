@@ -3,31 +3,20 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
-from riskcert.bounds import comparison
-from riskcert.certificate import Finding, Limit, Measurement, Scale
+from riskcert.certificate import Finding, Scale
 from riskcert.checks import Floats
 from riskcert.data.seeds import DEFAULT_SEED
 from riskcert.errors import InputError
-from riskcert.scores import Derivation, Score, gaps
+from riskcert.scores import Derivation, Score
 from riskcert.scores.score import ALL_CLASSES_SEEN, IMPROVEMENT
-from riskcert.scores.terms import ANYTIME_RULE
 from riskcert.selection import claims
 from riskcert.selection.contest import Contest
 from riskcert.selection.parts import Part, Slice, new_examples
 from riskcert.selection.picks import Pick
-from riskcert.selection.shares import SHORTLIST_EVENT
-
-# By the rule for one candidate: the rule that counts the unbeaten, and its test.
-_PAIRED_TESTS = {
-    "occam_binomial": ("unbeaten_by_sign_test", comparison.sign_test_lead),
-    ANYTIME_RULE: ("unbeaten_anytime", comparison.anytime_lead),
-}
-_TIES = "If several candidates are equally the best, the set need not hold them all."
 
 
 def about(contest: Contest, position: int | None) -> Finding:
@@ -119,7 +108,7 @@ def improvement(contest: Contest, pick: Pick) -> Finding:
     baseline = contest.baseline
     assert baseline is not None
     if pick.position is None:
-        return gain(contest, about(contest, None), contest.gap(pick.weights, pick.measured.divergence))
+        return gain(contest, about(contest, None), _gap(contest, pick.weights, pick.measured.divergence))
     prices = challenger_prices(contest.log_prior(), baseline)
     challenger = pick.position if pick.position != baseline else best_challenger(contest.observed, prices, baseline)
     finding = about(contest, challenger)
@@ -128,7 +117,12 @@ def improvement(contest: Contest, pick: Pick) -> Finding:
         n_candidates=max((finding.n_candidates or 1) - 1, 1),
         evidence={**finding.evidence, "baseline_picked": pick.position == baseline},
     )
-    return gain(contest, finding, contest.gap(challenger, prices[challenger]))
+    return gain(contest, finding, _gap(contest, challenger, prices[challenger]))
+
+
+def _gap(contest: Contest, challenger: int | Floats, price: float) -> Derivation | None:
+    assert contest.baseline is not None
+    return contest.gap(challenger, contest.baseline, contest.request.terms(IMPROVEMENT, price))
 
 
 def gain(contest: Contest, finding: Finding, derivation: Derivation | None, *, upper: bool = False) -> Finding:
@@ -179,68 +173,7 @@ def no_worse_test(contest: Contest) -> Callable[[int], bool]:
             return True
         if least_gaps[position] * width > tolerance:
             return False
-        gap = contest.gap(position, prices[position])
+        gap = _gap(contest, position, prices[position])
         return gap is not None and gap.bound(contest.call) * width <= tolerance
 
     return passes
-
-
-class Shortlist(NamedTuple):
-    """`members` are the positions of those that could be the best, the best observed first."""
-
-    finding: Finding
-    members: list[int]
-
-
-def shortlist(contest: Contest, pick: Pick, improved: Finding | None) -> Shortlist:
-    """Who could be the best? Those that no rival is shown to beat. Only the tests of the truly best one matter."""
-    table = contest.loss_table()
-    single_rule = contest.settings.single_rule(contest.call, binary=table.binary)
-    rule, lead = _PAIRED_TESTS.get(single_rule, ("unbeaten_by_kl", comparison.kl_lead))
-    size, ranking = len(table.names), np.argsort(table.sums, kind="stable")
-    # Testing against the leaders alone can only keep more candidates, and it bounds the work.
-    rivals = ranking[: min(256 if table.binary else 64, max(8, 2_000_000 // size))]
-    # A candidate's harm against a rival is the rival's gain against it.
-    rivals_harm, rivals_gain = gaps.gains_and_harms(table, rivals.tolist(), for_references=True)
-    delta = contest.call.shares[SHORTLIST_EVENT] / max(size - 1, 1)
-    leads = lead(gain=rivals_gain, harm=rivals_harm, n=table.n, delta=delta)
-    strongest = leads.argmax(axis=0), np.arange(size)
-    members = ranking[leads[strongest][ranking] <= 0].tolist()
-
-    measured = Measurement(table.n, None, further={"gain": rivals_gain[strongest], "harm": rivals_harm[strongest]})
-    like = about(contest, pick.position)
-    assumptions = (*claims.paired_assumptions(like, contest.request.gaps), *contest.assumptions(single_rule), _TIES)
-    finding = replace(
-        like,
-        role="shortlist",
-        covers="set of candidates",
-        subject="the truly best candidate",
-        scale=Scale("candidates that could be the best"),
-        limits=[Limit(measured, SHORTLIST_EVENT, rule)],
-        shown=measured,
-        assumptions=assumptions,
-        loss_range=(1.0, float(size)),
-    )
-    baseline = contest.baseline
-    if baseline is not None and improved is not None and baseline in members and _shows_a_gain(contest, improved):
-        finding = _without_baseline(finding, improved, baseline)
-        members.remove(baseline)
-    evidence = {**finding.evidence, "members": [str(contest.names[position]) for position in members]}
-    return Shortlist(replace(finding, evidence=evidence), members)
-
-
-def _shows_a_gain(contest: Contest, improved: Finding) -> bool:
-    """The first step of every improvement limits a difference of mean losses, whose sign is that of the score's."""
-    assert improved.limits[0].event == IMPROVEMENT
-    return Derivation.of(improved.limits[0]).bound(contest.call) < 0
-
-
-def _without_baseline(finding: Finding, improved: Finding, baseline: int) -> Finding:
-    """A baseline that some candidate is shown to improve on is not the best, whatever the shortlist's own tests say."""
-    (tests,), measured = finding.limits, finding.measured
-    measured = replace(measured, further={**measured.further, "beaten": baseline, "excess": "excess"})
-    return replace(
-        finding,
-        limits=[replace(improved.limits[0], name="excess"), replace(tests, of=measured)],
-        assumptions=(*finding.assumptions, *improved.assumptions),
-    )

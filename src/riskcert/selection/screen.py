@@ -15,7 +15,7 @@ from riskcert.scores.units import Mask
 from riskcert.selection import claims, questions, shares
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.contest import Contest
-from riskcert.selection.picks import Pick, candidate_bounds
+from riskcert.selection.picks import Pick, candidate_bounds, prepare_bounds
 from riskcert.selection.requirement import Requirement
 from riskcert.selection.settings import Settings
 
@@ -30,13 +30,15 @@ class Screen:
         self._table = _table_for(wanted, results)
         self._candidates = ScoredCandidates(self._table, prior, macro=settings.macro is not None)
         # A named inequality is the headline's, and need not suit this metric.
-        self._rule = replace(settings, inequality=None).single_rule(call, binary=self._table.binary)
+        self._rule = replace(settings, inequality=None).single_rule(call, self._table)
         self._event = shares.requirement_event(wanted.text)
         self._scale = wanted.scale(self._table.binary)
 
     @cached_property
     def _bounds(self) -> Floats:
-        return candidate_bounds(self._candidates, self._rule, self._call.shares[self._event])
+        delta = self._call.shares[self._event]
+        prepare_bounds(self._candidates, self._rule, delta, self._scale.loss(self._wanted.allowed))
+        return candidate_bounds(self._candidates, self._rule, delta)
 
     @property
     def met(self) -> Mask:
@@ -46,11 +48,11 @@ class Screen:
     @property
     def shortfall(self) -> Floats:
         """By how much each candidate's bound misses it, as a loss."""
-        allowed = (self._wanted.allowed - self._scale.at_zero) / (self._scale.at_one - self._scale.at_zero)
-        return np.maximum(self._bounds - allowed, 0)
+        return np.maximum(self._bounds - self._scale.loss(self._wanted.allowed), 0)
 
     def finding(self, contest: Contest, pick: Pick) -> Finding:
         """Is the pick within the limit?"""
+        assert pick.position is not None
         like = questions.about(contest, pick.position)
         inherited = [text for text in like.assumptions if text != claims.gaps_assumption(contest.request.gaps)]
         return replace(
@@ -58,7 +60,7 @@ class Screen:
             role="requirement",
             topic=self.text,
             scale=self._scale,
-            limits=[Limit(self._candidates.measure(pick.position), self._event, self._rule)],
+            limits=[Limit(self._candidates.measure_for(self._rule, pick.position), self._event, self._rule)],
             assumptions=(*inherited, *self._assumptions()),
             evidence={**like.evidence, "limit": self.text},
         )

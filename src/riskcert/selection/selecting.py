@@ -37,14 +37,11 @@ class Selection:
         cls, table: LossTable, prior: ListedPrior, settings: Settings, call: Call, beta: float | None = None
     ) -> "Selection":
         """A replay gives the `call` with its recorded recipe, and the recorded `beta`."""
-        is_asked = prediction_table.asks_for_scores(settings)
-        # A group's mean is graded, and its slices get the limit that `certify` gives only from the rows themselves.
-        is_wanted = settings.scoring is not None and table.grouped
-        rows = Predictions.of(table) if is_asked or is_wanted else None
-        if rows is None and is_asked:
-            raise prediction_table.not_predictions(settings)
-        if rows is None:
+        if not prediction_table.asks_for_scores(settings):
             return cls(table, prior, TableContest(claims.request_on(table, prior, settings, call), table, prior, beta))
+        rows = Predictions.of(table)
+        if rows is None:
+            raise prediction_table.not_predictions(settings)
         request, entrants, table = rows.entered(prior, settings, call)
         outputs = OutputContest(request, table.names, entrants, beta)
         strata = None if settings.macro is None else rows.slice_labels

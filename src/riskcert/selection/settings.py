@@ -10,7 +10,7 @@ from riskcert.data.loss_table import LossTable
 from riskcert.data.seeds import DEFAULT_SEED, Seed
 from riskcert.errors import InputError, spelled
 from riskcert.scores.options import ScoreOptions
-from riskcert.scores.terms import ANYTIME_RULE
+from riskcert.scores.terms import ANYTIME_RULE, DIRICHLET
 from riskcert.selection.pairs import refuse_pairs
 from riskcert.selection.requirement import Requirement
 
@@ -135,10 +135,14 @@ class Settings(ScoreOptions):
     def seed_in(self, call: Call) -> Seed:
         return Seed(DEFAULT_SEED if self.seed is None else self.seed, call.recipe.hashed_seeds)
 
-    def single_rule(self, call: Call, *, binary: bool) -> str:
-        if self.macro is not None:
-            return "stratified_mean"
-        return self.named_rule or call.default_rule(binary=binary)
+    def single_rule(self, call: Call, table: LossTable) -> str:
+        """The rule for one of the table's candidates, under the plain prior."""
+        return "stratified_mean" if self.macro is not None else self.rule_for_mean(call, table)
+
+    def rule_for_mean(self, call: Call, table: LossTable) -> str:
+        if self.named_rule is not None:
+            return self.named_rule
+        return DIRICHLET if call.recipe.dirichlet and table.has_blocks else call.default_rule(binary=table.binary)
 
     def random_rule(self, call: Call) -> str:
         if self.anytime:

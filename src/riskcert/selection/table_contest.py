@@ -1,6 +1,7 @@
 """Candidates whose losses stand in a table. Their sums suffice for most bounds, so the table may be of any size."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +10,17 @@ from scipy.special import ndtri
 
 from riskcert.certificate import Limit
 from riskcert.checks import Floats
+from riskcert.data.histogram import Histogram
 from riskcert.data.loss_table import LossTable
 from riskcert.priors.listed import ListedPrior
-from riskcert.scores import Derivation, gaps, moments
+from riskcert.scores import Derivation, Terms, gaps, moments
 from riskcert.scores.score import IMPROVEMENT
+from riskcert.scores.terms import DIRICHLET
 from riskcert.selection import claims
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.contest import Contest, Request
-from riskcert.selection.parts import Part
-from riskcert.selection.picks import Pick, candidate_bounds, random_pick, single_pick
+from riskcert.selection.parts import Part, Slice
+from riskcert.selection.picks import Pick, candidate_bounds, prepare_bounds, random_pick, single_pick
 
 _FOR_TWO_VALUES = ("occam_binomial", "drawn_occam_binomial", "localised_binomial", "localised_draw", "exact_excess")
 
@@ -28,6 +31,8 @@ class TableContest(Contest):
     def __init__(self, request: Request, table: LossTable, prior: ListedPrior, beta: float | None = None) -> None:
         super().__init__(request, table.names)
         self.table, self.prior, self._beta = table, prior, beta
+        self._histograms: dict[int, Mapping[Any, Histogram]] = {}
+        self._leads: dict[tuple[int, int], gaps.Lead] = {}
         self.is_macro = self.settings.macro is not None
         self.candidates = ScoredCandidates(table, prior, moments=self.settings.needs_moments, macro=self.is_macro)
 
@@ -48,16 +53,24 @@ class TableContest(Contest):
     def bounds(self) -> Floats:
         return self._bounds
 
+    @property
+    def rule(self) -> str:
+        """The rule for one candidate, under the plain prior."""
+        return self.settings.single_rule(self.call, self.table)
+
     @cached_property
     def _bounds(self) -> Floats:
-        rule = self.settings.single_rule(self.call, binary=self.table.binary)
-        return candidate_bounds(self.candidates, rule, self.call.shares[self.pick_events.single or ""])
+        delta, target = self.call.shares[self.pick_events.single or ""], self.settings.target_guarantee
+        prepare_bounds(self.candidates, self.rule, delta)
+        if target is not None:
+            prepare_bounds(self.candidates, self.rule, delta, self.request.criteria.score.scale.loss(target))
+        return candidate_bounds(self.candidates, self.rule, delta)
 
     def picks(self, named: int | None) -> list[Pick]:
         single_event, random_event = self.pick_events
         found = []
         if single_event is not None:
-            found.append(single_pick(self.candidates, self.settings, self.call, single_event, named))
+            found.append(single_pick(self.candidates, self.settings, self.call, single_event, self.rule, named))
         if random_event is not None:
             found.append(random_pick(self.candidates, self.settings, self.call, random_event, self._beta))
         return found
@@ -71,20 +84,41 @@ class TableContest(Contest):
 
     def on_part(self, pick: Pick, part: Part) -> Derivation | None:
         assert part.slice is not None
-        sums = self.table.slices[part.slice.label]
-        measured = pick.on(sums.n, sums.sums, binary=sums.binary, moments=self._slice_moments.get(part.slice.label))
+        label, sums = part.slice.label, self.table.slices[part.slice.label]
+        measured = pick.on(sums.n, sums.sums, binary=sums.binary, moments=self._slice_moments.get(label))
+        if pick.position is None:
+            return Derivation.of(Limit(measured, part.event, pick.rule))
         # One stratum of a macro average is a plain mean.
-        single_rule = self.settings.named_rule or self.call.default_rule(binary=sums.binary and not self.is_macro)
-        return Derivation.of(Limit(measured, part.event, pick.rule if pick.position is None else single_rule))
+        rule = self.settings.rule_for_mean(self.call, self.table)
+        if rule == DIRICHLET:
+            measured = replace(measured, further=self._slice_histograms(pick.position)[label].inputs)
+        elif self.is_macro:
+            rule = self.call.default_rule()
+        return Derivation.of(Limit(measured, part.event, rule))
+
+    def _slice_histograms(self, position: int) -> Mapping[Any, Histogram]:
+        if position not in self._histograms:
+            self._histograms[position] = self.table.slice_histograms(position)
+        return self._histograms[position]
 
     @cached_property
     def _slice_moments(self) -> Mapping[Any, moments.Moments]:
         return moments.of_slices(self.table) if self.settings.needs_moments else {}
 
-    def gap(self, challenger: int | Floats, price: float) -> Derivation:
-        assert self.baseline is not None
-        lead = gaps.measure(self.table, challenger, self.baseline)
-        return gaps.limit_on(lead if self.is_macro else lead.pooled(), self.request.terms(IMPROVEMENT, price))
+    def gap(self, ahead: int | Floats, behind: int, terms: Terms, where: Slice | None = None) -> Derivation | None:
+        return gaps.limit_on(self.lead(ahead, behind, where), terms)
+
+    def lead(self, ahead: int | Floats, behind: int, where: Slice | None = None) -> gaps.Lead:
+        """The lead that `gap` rests on. One pass over the table serves all the slices."""
+        if not isinstance(ahead, int):
+            whole = gaps.measure(self.table, ahead, behind)
+        else:
+            if (ahead, behind) not in self._leads:
+                self._leads[ahead, behind] = gaps.measure(self.table, ahead, behind)
+            whole = self._leads[ahead, behind]
+        if where is not None:
+            return whole.part(self.table.slice_codes[where.label])
+        return whole if self.is_macro else whole.pooled()
 
     def least_gaps(self, prices: Floats) -> Floats:
         """No limit comes near three quarters of the normal margin. One pass finds that for every candidate."""

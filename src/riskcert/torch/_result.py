@@ -10,6 +10,7 @@ from torch import nn
 from riskcert.certificate import Call, Certificate, Covers, Finding, Limit, Measurement, Scale, from_json, problems
 from riskcert.certificate.facts import Payment
 from riskcert.certificate.wording import ERROR_RATE
+from riskcert.data.histogram import Histogram
 from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.errors import InputError
 from riskcert.report import Content, Result
@@ -163,10 +164,13 @@ def _finding(
         ]
     else:
         losses, shape = score(module, split, loss, options["batch_size"], progress=progress)
-        observed = math.fsum(split._plan.unit_losses(losses)) / n
+        unit_losses = split._plan.unit_losses(losses)
+        observed = math.fsum(unit_losses) / n
         if divergence is None:
             subject, unseen = "the network", "The network was not trained or tuned on the certifying rows."
-            limits = [Limit(Measurement(n, observed, math.log(tried), binary=loss is None and not grouped), events[0])]
+            histogram = Histogram.of(unit_losses).inputs
+            measured = Measurement(n, observed, math.log(tried), binary=loss is None and not grouped, further=histogram)
+            limits = [Limit(measured, events[0])]
         else:
             subject = "the drawn network"
             limits = [Limit(Measurement(n, observed, divergence), events[0], "single_draw")]

@@ -19,6 +19,7 @@ from riskcert.selection.requirement import Requirement
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import VARIANCE_RULES, Settings
 from riskcert.selection.shares import Plan
+from riskcert.selection.shortlist import Shortlist, shortlist
 from riskcert.selection.table_contest import TableContest
 
 _LAST_OLD_WORDING = 2
@@ -102,19 +103,19 @@ class _Unpaired(TableContest):
 
 
 def _unpaired_answers(contest: _Unpaired) -> Answers:
-    settings, shortlist = contest.settings, None
+    settings, could_be_best = contest.settings, None
     set_shares_aside(contest)
     picks = contest.picks(None if settings.pick is None else position_of(settings.pick, contest.names, "pick"))
     headlines = [questions.headline(contest, pick) for pick in picks]
     if settings.could_be_best:
-        shortlist = questions.shortlist(contest, picks[0], None)
-        kept = [text for text in shortlist.finding.assumptions if text != claims.GAPS_AGAINST]
-        shortlist = shortlist._replace(finding=replace(shortlist.finding, assumptions=kept))
+        finding, members = shortlist(contest, picks[0], None)
+        kept = [text for text in finding.assumptions if text != claims.GAPS_AGAINST]
+        could_be_best = Shortlist(replace(finding, assumptions=kept), members)
     return Answers(
         picks,
         headlines,
         improvement=None if contest.baseline is None else _unpaired_improvement(contest, picks[0], headlines[0]),
-        shortlist=shortlist,
+        shortlist=could_be_best,
         further=questions.further(contest, picks[0]),
     )
 

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.checks import Floats
+from riskcert.data.groups import group_means
+from riskcert.data.histogram import Histogram
 
 Codes = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -54,6 +56,7 @@ class Ballots:
 
     def __init__(self, votes: Codes, truth: Codes, groups: Codes | None = None, scored: Mask | None = None) -> None:
         self.votes, self.truth, self.scored, self.grouped = votes, truth, scored, groups is not None
+        self._groups = groups
         if groups is None:
             self.n_units, self.row_weights, self._present = len(truth), np.ones(len(truth)), scored
         else:
@@ -101,6 +104,12 @@ class Ballots:
         wrong = plurality(self.votes, weights, self._present) != self.truth
         counted = slice(None) if self._present is None else self._present[weights > 0].any(axis=0)
         return min(float(np.average(wrong[counted], weights=self.row_weights[counted])), 1.0)
+
+    def vote_histogram(self, weights: Floats) -> Histogram | None:
+        """That of the vote's losses on the groups, if there are groups and every voter is scored on them all."""
+        if self._groups is None or self.scored is not None:
+            return None
+        return Histogram.of(group_means(plurality(self.votes, weights, None) != self.truth, self._groups))
 
     @cached_property
     def _shared(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -65,7 +65,10 @@ class VoteBound:
         """That of the vote, and that of a voter drawn by weight, which the same events give."""
         loss, pair_loss, kl = self.sums(weights)
         vote, limits = self.measure_vote(weights), self.limits(loss, pair_loss, kl)
-        of_vote, of_voter = [Limit(vote, THE_VOTE)] if self.inequality == "occam" else limits, limits[:1]
+        of_vote, of_voter = limits, limits[:1]
+        if self.inequality == "occam":
+            histogram = self.ballots.vote_histogram(weights)
+            of_vote = [Limit(vote if histogram is None else replace(vote, further=histogram.inputs), THE_VOTE)]
         if self.inequality == "tandem":
             of_voter.append(_combine("gibbs_from_tandem", tandem_loss="tandem loss"))
         finding = partial(

@@ -40,7 +40,7 @@ def _bets(title: str, family: str, *, anytime: bool) -> Rule:
     return Rule(function, title, family, covers=("single model", "random pick"), observed=_mean_excess, takes=_SUMS)
 
 
-def _on_differences(rule: Rule) -> Rule:
+def on_differences(rule: Rule) -> Rule:
     """A rule for a loss in [0, 1], applied to (1 + excess) / 2."""
 
     def observed(inputs: Mapping[str, Any]) -> float | None:
@@ -58,7 +58,7 @@ RULES = {
     "exact_excess": Rule(_exact_excess, "exact paired limit", "paired outcomes", observed=_mean_excess),
     "betting_excess": _bets("bets on the differences", "paired bets", anytime=False),
     "betting_excess_anytime": _bets("anytime bets on the differences", "running bets", anytime=True),
-    "localised_excess": _on_differences(localised.RULES["localised_bet"]),
-    "stratified_excess": _on_differences(_STRATIFIED),
+    "localised_excess": on_differences(localised.RULES["localised_bet"]),
+    "stratified_excess": on_differences(_STRATIFIED),
     "stratified_mean": _STRATIFIED,
 }

@@ -32,18 +32,22 @@ def _drawn(rule: Rule) -> Rule:
     return Rule(bound, f"{rule.title}, for one draw", f"one draw, {rule.family}", observed=rule.observed, takes=takes)
 
 
+def count_unbeaten(unbeaten: Any, beaten: int, excess: float) -> float:
+    """`excess` limits some predictor's loss minus that of the candidate at `beaten`, which is out if it is negative."""
+    if beaten not in range(len(unbeaten)):
+        raise ValueError("gain and harm lack the candidate that is beaten")
+    return float(np.sum(unbeaten) - (unbeaten[int(beaten)] and excess < 0))
+
+
 def _survivors(lead: Callable[..., Any], title: str) -> Rule:
     def count(
         *, gain: Sequence[float], harm: Sequence[float], n: int, delta: float, beaten: int = 0, excess: float = 0.0
     ) -> float:
-        """How many candidates are not beaten, given the gain and harm of each one's strongest rival.
-
-        `excess` limits some predictor's loss minus that of the candidate at `beaten`, which is out if it is negative.
-        """
-        if len(gain) != len(harm) or beaten not in range(len(gain)):
-            raise ValueError("gain and harm differ in length, or lack the candidate that is beaten")
+        """How many candidates are not beaten, given the gain and harm of each one's strongest rival."""
+        if len(gain) != len(harm):
+            raise ValueError("gain and harm differ in length")
         unbeaten = lead(gain=gain, harm=harm, n=n, delta=delta / max(len(gain) - 1, 1)) <= 0
-        return float(np.sum(unbeaten) - (unbeaten[int(beaten)] and excess < 0))
+        return count_unbeaten(unbeaten, beaten, excess)
 
     return Rule(count, title, title, upper_inputs=("excess",), covers=("set of candidates",))
 

@@ -1,6 +1,7 @@
 """A decision tree pruned by its certificate, with the Gibbs posterior over all prunings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from riskcert.certificate import Finding, Limit, Measurement
 from riskcert.certificate.wording import ERROR_RATE
 from riskcert.checks import Floats, Indices, one_of
 from riskcert.data.alignment import refuse_other_order
+from riskcert.data.histogram import Histogram
 from riskcert.data.seeds import RandomState, resolve_seed, sampling_generator
 from riskcert.data.split import Split
 from riskcert.estimators.base import CertifiedEstimator, as_input_errors, refuse_fit_options
@@ -117,7 +119,9 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         # Both by node of the overgrown tree; only its leaves' rows are read.
         self._sample_chances = self._chances(posterior, shape)
         self._average_shares = posterior.average(shape, counts / counts.sum(axis=1, keepdims=True))
-        findings = map(copies.stated, self._findings(prunings, X, codes, split, rules))
+        # The search for a pruning sees only mean losses. The one that it finds can have a better limit from its own.
+        final_rules = (None, rules[1]) if self.inequality == "kl" else rules
+        findings = map(copies.stated, self._findings(prunings, X, codes, split, final_rules))
         self._keep_certificates(*map(call.issue, findings))
         return self
 
@@ -192,13 +196,13 @@ class GibbsTreeClassifier(CertifiedEstimator, ClassifierMixin, BaseEstimator):
         return posterior.average(shape, label_chances)
 
     def _findings(
-        self, prunings: Prunings, X: Any, codes: Indices, split: Split, rules: Sequence[str]
+        self, prunings: Prunings, X: Any, codes: Indices, split: Split, rules: Sequence[str | None]
     ) -> list[Finding]:
         """The losses of `predict` and `sample_predict`, and the prices of what they use."""
         X, codes, grouped = X[split.certifying_rows], codes[split.certifying_rows], split.group_codes is not None
-        loss = float(split.unit_losses(self._predict_codes(X) != codes).mean())
+        losses = split.unit_losses(self._predict_codes(X) != codes)
         price = -log_mass_of(self.estimator_, self.overgrown_, prunings.prior)
-        single = Limit(Measurement(split.n, loss, price, binary=not grouped), _SINGLE, rules[0])
+        single = Limit(replace(Histogram.of(losses).measurement(price), binary=not grouped), _SINGLE, rules[0])
 
         chances, leaves = self._sample_chances, self.overgrown_.apply(X, check_input=False)
         loss = float(split.unit_losses(1 - chances[leaves, codes] / chances.sum(axis=1)[leaves]).mean())
