@@ -14,6 +14,7 @@ NAMES = (
     "core",
     "methods",
     "compare",
+    "rank",
     "race",
     "readers",
     "clusters",

@@ -21,7 +21,7 @@ LAYERS = [
     {"priors"},
     {"scores"},
     {"selection", "votes", "continuous", "sequences"},
-    {"comparison", "racing"},
+    {"comparison", "racing", "ranking"},
     {"planning"},
     {"estimators", "torch"},
     {"saving"},

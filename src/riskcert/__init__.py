@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from riskcert.planning import plan as plan
     from riskcert.racing.api import race as race
     from riskcert.racing.api import race_async as race_async
+    from riskcert.ranking import Ranking as Ranking
+    from riskcert.ranking import rank as rank
     from riskcert.readers.api import read as read
     from riskcert.saving import load as load
     from riskcert.saving import save as save
@@ -50,6 +52,8 @@ _HOMES = {
     "race": "racing.api",
     "race_async": "racing.api",
     "Comparison": "comparison",
+    "rank": "ranking",
+    "Ranking": "ranking",
     "plan": "planning",
     "read": "readers.api",
     "verify": "verification",

@@ -13,7 +13,7 @@ from riskcert.certificate.facts import Payment, Unit
 from riskcert.errors import InputError
 
 # The claim of these kinds counts its candidates and says whether a prior was stated, which leaves one payment.
-LISTING_KINDS = ("selection", "comparison", "fitted models", "race")
+LISTING_KINDS = ("selection", "comparison", "fitted models", "race", "ranking")
 
 
 def check_contract(*certificates):

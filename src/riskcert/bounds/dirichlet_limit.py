@@ -73,18 +73,35 @@ def limit_from_histogram(
     `empirical_loss` is their mean before that. It shows how much was added, and nearly all of that is taken off again.
     """
     levels, weights = distinct_levels(unit("values", values), counts)
+    spare = delta * _ROUNDING_SHARE
+    taken_off = rounding_to_take_off(levels, weights, rounding, n, empirical_loss, spare, log_prior)
+    if rounding == 0:
+        return dirichlet(values=levels, counts=weights, delta=delta, log_prior=log_prior)
+
+    rounded = dirichlet(values=levels, counts=weights, delta=delta * (1 - _ROUNDING_SHARE), log_prior=log_prior)
+    return min(rounded - taken_off, 1.0)
+
+
+def rounding_to_take_off(
+    levels: Floats,
+    weights: Floats,
+    rounding: float,
+    n: int,
+    empirical_loss: float,
+    delta: float,
+    log_prior: float = 0.0,
+) -> float:
+    """A lower limit on the delta P quantile of the flat-Dirichlet average of what rounding added to the losses."""
     width = single("rounding", unit("rounding", rounding)) + _LAST_DIGIT
     added = float(weights @ levels) / single("n", count("n", n)) - empirical_loss
     if weights.sum() != n or not -_SUMMING_NOISE <= added <= width + _SUMMING_NOISE:
         raise InputError("The histogram is not one of n losses with this mean. Give the counts of all of them.")
     if rounding == 0:
-        return dirichlet(values=levels, counts=weights, delta=delta, log_prior=log_prior)
-
-    rounded = dirichlet(values=levels, counts=weights, delta=delta * (1 - _ROUNDING_SHARE), log_prior=log_prior)
+        return 0.0
     # What was added lies from 0 to `width`, so its average has a lower limit from its sum alone.
     not_added = min(max(1 - added / width, 0.0), 1.0)
-    at_most = dirichlet_from_sum(empirical_loss=not_added, n=n, delta=delta * _ROUNDING_SHARE, log_prior=log_prior)
-    return min(rounded - width * (1 - float(at_most)) + _LAST_DIGIT, 1.0)
+    at_most = dirichlet_from_sum(empirical_loss=not_added, n=n, delta=delta, log_prior=log_prior)
+    return width * (1 - float(at_most)) - _LAST_DIGIT
 
 
 def limit_of_ratio(

@@ -5,10 +5,10 @@ from typing import Literal, get_args
 
 # What made the certificate, and so what can make it again.
 Kind = Literal[
-    "selection", "comparison", "race", "fitted models", "search", "estimator", "vote", "particles", "network"
+    "selection", "comparison", "race", "fitted models", "search", "estimator", "vote", "particles", "network", "ranking"
 ]
 # Which of a call's questions it answers.
-Role = Literal["pick", "improvement", "upper limit", "shortlist", "requirement", "threshold", "further"]
+Role = Literal["pick", "improvement", "upper limit", "shortlist", "requirement", "threshold", "further", "ranking"]
 # What counts once in the mean that it bounds.
 Unit = Literal["example", "group", "distinct row", "group of distinct rows"]
 # How the choice of its predictor was paid for.

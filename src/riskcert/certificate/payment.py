@@ -25,6 +25,7 @@ PAYMENTS: dict[Kind, tuple[Payment, ...]] = {
     "selection": _LISTED,
     "comparison": _LISTED,
     "fitted models": _LISTED,
+    "ranking": ("equal prior",),
     "race": ("finalists",),
     "search": ("equal prior", "learnt prior"),
     "estimator": _ANY_PRIOR,
@@ -77,8 +78,8 @@ def _least_price(certificate: Certificate) -> float | None:
     """What every step must pay at least, in nats. None if there was no choice, or only the data can show its price."""
     if certificate.facts.kind == "vote":
         return _price_of_weights(certificate)
-    # The rule for a set of candidates divides its delta among them itself.
-    if _n_candidates(certificate) == 1 or certificate.covers == "set of candidates":
+    # The rule for a set of candidates divides its delta among them itself, and so do a ranking's steps.
+    if _n_candidates(certificate) == 1 or certificate.covers in ("set of candidates", "ranking"):
         return None
     return _PRICES[certificate.facts.payment](certificate)
 

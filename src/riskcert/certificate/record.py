@@ -16,7 +16,7 @@ from riskcert.certificate.wording import printable, statement
 
 FORMAT = "riskcert-certificates"
 VERSION = 1
-Covers = Literal["single model", "random pick", "vote", "set of candidates"]
+Covers = Literal["single model", "random pick", "vote", "set of candidates", "ranking"]
 # A number, a list of numbers, or the name of an earlier step.
 Input = int | float | str | tuple[int | float, ...]
 

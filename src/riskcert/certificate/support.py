@@ -6,7 +6,7 @@ The checks follow a certificate's facts. Anyone can edit those, so they are firs
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from riskcert.certificate import recipe, upgrade, wording
+from riskcert.certificate import board, recipe, upgrade, wording
 from riskcert.certificate.facts import Kind
 from riskcert.certificate.payment import PRIOR_ROUNDING as PRIOR_ROUNDING
 from riskcert.certificate.payment import unpaid as _unpaid
@@ -19,7 +19,7 @@ _SLACK = 1e-9
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, AssertionError, RuntimeError)
 
 # These choose among candidates that existed before the certifying rows were seen, and say so.
-_KINDS_THAT_LIST: tuple[Kind, ...] = ("selection", "comparison", "race", "fitted models")
+_KINDS_THAT_LIST: tuple[Kind, ...] = ("selection", "comparison", "race", "fitted models", "ranking")
 # The limits whose bound rests on the number of mistakes that was allowed in advance.
 _LIMITS_ON_MISTAKES = ("max_miss_rate", "max_false_positive_rate")
 
@@ -33,8 +33,11 @@ def unsupported(certificate: Certificate) -> Iterator[str]:
         return
     try:
         yield from _contradicted_facts(certificate)
-        yield from _unsupported_figure(certificate)
-        yield from _misstated_range(certificate)
+        if certificate.covers == "ranking":
+            yield from board.unsupported(certificate)
+        else:
+            yield from _unsupported_figure(certificate)
+            yield from _misstated_range(certificate)
         yield from _uncounted_candidates(certificate)
         yield from _unpaid(certificate)
     except MALFORMED:
@@ -63,6 +66,8 @@ def _contradicted_facts(certificate: Certificate) -> Iterator[str]:
 
 def _kind_agrees(certificate: Certificate) -> bool:
     kind = certificate.facts.kind
+    if (kind == "ranking") != (certificate.covers == "ranking"):
+        return False
     if kind == "vote":
         return certificate.covers in ("vote", "random pick")
     return kind in _KINDS_THAT_LIST or not _assumes(certificate, wording.UNTUNED_CANDIDATES)
@@ -70,6 +75,8 @@ def _kind_agrees(certificate: Certificate) -> bool:
 
 def _role_agrees(certificate: Certificate) -> bool:
     facts, claim = certificate.facts, certificate.claim
+    if (facts.role == "ranking") != (claim.covers == "ranking"):
+        return False
     if facts.against_baseline:
         is_lower_limit = claim.scale.higher_is_better
         return claim.loss_range == (-1, 1) and is_lower_limit == (facts.role == "improvement")

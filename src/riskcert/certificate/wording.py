@@ -86,6 +86,11 @@ def safe_figure(bound: float, scale: Scale) -> str:
     return _figure(scale.value(bound), scale, ROUND_FLOOR if scale.higher_is_better else ROUND_CEILING, abs(bound))
 
 
+def safe_best_figure(least: float, scale: Scale) -> str:
+    """A lower limit on a loss in the user's units, rounded to its safe side."""
+    return _figure(scale.value(least), scale, ROUND_CEILING if scale.higher_is_better else ROUND_FLOOR, abs(least))
+
+
 def width_figure(loss: float, scale: Scale) -> str:
     """A difference of losses, such as a margin, in the user's units."""
     text = _figure(abs(loss * (scale.at_one - scale.at_zero)), scale, ROUND_HALF_EVEN, abs(loss))
@@ -106,6 +111,9 @@ def guarantee_phrase(certificate: "Certificate") -> str:
     scale = certificate.claim.scale
     if certificate.covers == "set of candidates":
         return f"in a shortlist of {math.ceil(certificate.bound):,}"
+    if certificate.covers == "ranking":
+        pairs = round(certificate.claim.loss_range[1])
+        return f"{pairs - math.ceil(certificate.bound):,} of {pairs:,} pairs are told apart"
     side = "at least" if scale.higher_is_better else "at most"
     return f"{printable(scale.name)} is {side} {in_points(safe_figure(certificate.bound, scale), certificate.claim)}"
 
@@ -114,11 +122,18 @@ def statement(certificate: "Certificate") -> str:
     """The claim in a sentence."""
     claim = certificate.claim
     subject, population, phrase = printable(claim.subject), printable(claim.population), guarantee_phrase(certificate)
+    confidence = confidence_figure(certificate.confidence_level)
+    if claim.covers == "ranking":
+        # Its limits say something even if no pair is told apart.
+        return (
+            f"For {subject} (a ranking), each score lies within its limits and each rank within its range on "
+            f"{population}, and {phrase}, with {confidence} confidence."
+        )
     if claim.covers == "set of candidates":
         sentence = f"On {population}, {subject} is {phrase} (a set of candidates)"
     else:
         sentence = f"For {subject} ({claim.covers}), {phrase} on {population}"
-    return f"{sentence}, with {confidence_figure(certificate.confidence_level)} confidence." + (
+    return f"{sentence}, with {confidence} confidence." + (
         " This is vacuous: it rules nothing out." if certificate.vacuous else ""
     )
 

@@ -18,7 +18,7 @@ from riskcert.certificate.wording import printable
 from riskcert.errors import InputError, as_command
 from riskcert.store.atomic import on_stop_signals
 
-COMMANDS = ("select", "compare", "verify", "plan", "fit", "predict", "check")
+COMMANDS = ("select", "compare", "rank", "verify", "plan", "fit", "predict", "check")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -64,6 +64,10 @@ class Histogram:
         """What the rule "dirichlet" takes of it, besides n and the mean."""
         return {"values": self.values, "counts": self.counts, "rounding": self.rounding}
 
+    def coarsened(self, most: int) -> "Histogram":
+        """The same losses on at most so many levels."""
+        return _bounded(self.values, self.counts, self.total, self.rounding, most)
+
     def measurement(self, price: float) -> Measurement:
         return Measurement(self.n, self.mean, price, further=self.inputs)
 
@@ -71,14 +75,16 @@ class Histogram:
 EMPTY = Histogram(np.zeros(0), np.zeros(0, np.int64), 0.0)
 
 
-def _bounded(values: Floats, counts: NDArray[np.int64], total: float, rounding: float) -> Histogram:
+def _bounded(
+    values: Floats, counts: NDArray[np.int64], total: float, rounding: float, most: int = MOST_LEVELS
+) -> Histogram:
     """From sorted values. Each grid holds the coarser ones, so rounding in stages ends where rounding once would."""
     values, counts = _merged(_rounded_up(values, rounding), counts)
-    if len(values) <= MOST_LEVELS:
+    if len(values) <= most:
         return Histogram(values, counts, total, rounding)
 
     def fits(step: float) -> bool:
-        return step >= rounding and int(np.count_nonzero(np.diff(np.ceil(values / step)))) < MOST_LEVELS
+        return step >= rounding and int(np.count_nonzero(np.diff(np.ceil(values / step)))) < most
 
     step = _STEPS[bisect_left(_STEPS, True, key=fits)]
     return Histogram(*_merged(_rounded_up(values, step), counts), total, step)

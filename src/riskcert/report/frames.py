@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from riskcert.certificate import Certificate, Scale
+from riskcert.certificate.board import Board
 from riskcert.certificate.wording import printable
 from riskcert.checks import Floats
 from riskcert.report import view
@@ -63,6 +64,19 @@ def _candidate_frame(candidates: Candidates, scale: Scale) -> pl.DataFrame:
     for heading, values in candidates.extra.items():
         columns[heading.replace(" ", "_")] = scale.value(values) if heading in candidates.extra_losses else values
     return pl.DataFrame(columns, nan_to_null=True, strict=False)
+
+
+def board_frame(board: Board) -> pl.DataFrame:
+    (lower, upper), (best, worst) = board.limits, board.ranks
+    columns = {
+        "candidate": _texts(board.names),
+        "observed": board.scale.value(board.observed),
+        "lower": lower,
+        "upper": upper,
+        "best_rank": best,
+        "worst_rank": worst,
+    }
+    return pl.DataFrame(columns, nan_to_null=True)[board.order]
 
 
 def _certificate_frame(certificates: Sequence[Certificate]) -> pl.DataFrame:

@@ -13,9 +13,10 @@ from riskcert.report import view
 from riskcert.report.content import Content
 from riskcert.report.verdict import Name, Sheet
 
-_SIGNS = {"passed": ":white_check_mark:", "failed": ":x:", "open": ":grey_question:"}
+_SIGNS = {"passed": ":white_check_mark:", "failed": ":x:", "open": ":grey_question:", "plain": ""}
 # With these limits a comment stays well below the 65,536 characters that GitHub allows.
 _ROWS, _IDS, _NAME, _NOTES = 30, 40, 120, 10_000
+_ROWS_OF_WHOLE = 250
 
 
 def render_markdown(content: Content) -> str:
@@ -25,7 +26,7 @@ def render_markdown(content: Content) -> str:
 def _blocks(content: Content) -> Iterator[str]:
     verdict = content.verdict
     assert verdict is not None
-    yield f"## {verdict.heading} {_SIGNS[verdict.outcome]}"
+    yield f"## {verdict.heading} {_SIGNS[verdict.outcome]}".rstrip()
     yield from ("".join(map(_part, sentence)) for sentence in verdict.sentences)
     yield from (block for sheet in verdict.sheets for block in _table(sheet))
     for listing in verdict.listings:
@@ -43,10 +44,11 @@ def _table(sheet: Sheet) -> Iterator[str]:
     def row(cells: Sequence[str]) -> str:
         return "| " + " | ".join(_part(cell).replace("|", r"\|") for cell in cells) + " |"
 
+    most = _ROWS_OF_WHOLE if sheet.whole else _ROWS
     rule = ["---", *["---:"] * (len(sheet.header) - 1)]
-    yield "\n".join(map(row, [sheet.header, rule, *(line.cells for line in sheet.lines[:_ROWS])]))
-    if len(sheet.lines) > _ROWS:
-        yield f"The report has {view.counted(len(sheet.lines) - _ROWS, 'more row')}."
+    yield "\n".join(map(row, [sheet.header, rule, *(line.cells for line in sheet.lines[:most])]))
+    if len(sheet.lines) > most:
+        yield f"The report has {view.counted(len(sheet.lines) - most, 'more row')}."
 
 
 def _folded(summary: str, body: str) -> str:

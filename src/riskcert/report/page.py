@@ -50,7 +50,7 @@ def render_page(content: Content) -> str:
             plots["curve"] = _image(curve_figure(content.curve, view.curve_scale(content), _PLOT_WIDTH))
     lines = ledger(content.certificates)
     return (
-        _environment()
+        templates()
         .get_template("page.html")
         .render(
             context,
@@ -69,11 +69,11 @@ def render_page(content: Content) -> str:
 
 def render_card(content: Content) -> str:
     context = _context(content, _CARD_ROWS)
-    return _environment().get_template("card.html").render(context, weights=view.main_weights(content, 3))
+    return templates().get_template("card.html").render(context, weights=view.main_weights(content, 3))
 
 
 @cache
-def _environment() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("riskcert.report"),
         autoescape=True,

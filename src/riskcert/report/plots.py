@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from riskcert.certificate import Certificate, Scale
+from riskcert.certificate.board import Board
 from riskcert.checks import Floats
 from riskcert.report import view
 from riskcert.report.content import Candidates, Content, Curve
 
 BLUE, GREY, ORANGE = "#1b5e9e", "#6b7480", "#b45309"
+_PAIR_COLOURS = {"shown worse": "#e8a04c", "not told apart": "#eceef1", "shown better": BLUE}
 _ROWS = 15
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name such as $a_1$ is not mathematics
 
@@ -46,6 +50,35 @@ def figures(content: Content) -> dict[str, Figure]:
     if content.curve is not None:
         found["curve"] = curve_figure(content.curve, view.curve_scale(content))
     return found
+
+
+def board_figures(board: Board) -> dict[str, Figure]:
+    return {"limits": _limits(board), "pairs": _pairs(board)}
+
+
+def _limits(board: Board) -> Figure:
+    order, (lower, upper) = board.order, board.limits
+    figure, axes = _rows([board.names[position] for position in order.tolist()])
+    rows = np.arange(len(order))
+    axes.hlines(rows, lower[order], upper[order], color=BLUE, alpha=0.45, linewidth=4, label="limits")
+    axes.plot(board.scale.value(board.observed[order]), rows, "o", color=GREY, label="observed")
+    _legend(figure)
+    _in_units(axes.xaxis, board.scale)
+    return figure
+
+
+def _pairs(board: Board) -> Figure:
+    shown = board.shown[np.ix_(board.order, board.order)].astype(int)
+    figure, axes = _canvas(6.4, 6.4)
+    end = len(shown) + 0.5
+    colours = ListedColormap(list(_PAIR_COLOURS.values()))
+    axes.imshow(shown - shown.T, cmap=colours, vmin=-1, vmax=1, extent=(0.5, end, end, 0.5), interpolation="nearest")
+    axes.locator_params(integer=True)
+    axes.set_ylabel("this candidate, by its place in the table")
+    axes.set_xlabel("against this one")
+    patches = [Patch(color=colour, label=words) for words, colour in _PAIR_COLOURS.items()]
+    figure.legend(handles=patches, loc="outside upper right", ncols=3, frameon=False)
+    return figure
 
 
 def curve_figure(curve: Curve, scale: Scale, width: float = 6.4) -> Figure:

@@ -110,12 +110,13 @@ def _slices(group: Sequence[Certificate], names: Sequence[str], width: int) -> l
 
 
 def _sheet(sheet: Sheet, width: int) -> list[str]:
-    rows = [sheet.header, *(line.cells for line in sheet.lines[:_SLICES])]
+    most = len(sheet.lines) if sheet.whole else _SLICES
+    rows = [sheet.header, *(line.cells for line in sheet.lines[:most])]
     figures = [[view.shortened(cell, 24) for cell in row[1:]] for row in rows]
     room = max(width - 2 - sum(2 + max(map(cell_len, column)) for column in zip(*figures, strict=True)), 16)
     aligned = _aligned([(view.shortened(row[0], room), *cells) for row, cells in zip(rows, figures, strict=True)])
     lines = [line.rstrip() for line in aligned]
-    hidden = len(sheet.lines[_SLICES:])
+    hidden = len(sheet.lines[most:])
     if hidden:
         lines.append(f"  ({view.counted(hidden, 'more row')} in the report)")
     return lines

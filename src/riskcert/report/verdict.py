@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Outcome = Literal["passed", "failed", "open"]
+Outcome = Literal["passed", "failed", "open", "plain"]
 
 
 class Name(str):
@@ -26,11 +26,15 @@ class Line:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table whose first column names the row. The rows that matter most come first, as the last may be cut off."""
+    """A table whose first column names the row. The rows that matter most come first, as the last may be cut off.
+
+    A `whole` one is the answer itself, so the terminal gives all of it, and Markdown as much as it can.
+    """
 
     title: str
     header: Sequence[str]
     lines: Sequence[Line]
+    whole: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The area under the ROC curve."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,6 +35,11 @@ class AreaUnderCurve(Score):
         if len(many) < 2 * len(few):
             return Derivation.of(Limit(Measurement(len(few), observed, terms.price), terms.event, "occam_bentkus"))
         return terms.bets(_matched_losses(few, many, terms.seed), observed)
+
+    def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        """Reversed scores misrank just the pairs that these rank rightly. A gap stays at the worst for them."""
+        reversed_scores = -rows.output if rows.missing is None else np.where(rows.missing, rows.output, -rows.output)
+        return self.limit(replace(rows, output=reversed_scores), terms)
 
     def tally(self, rows: Rows) -> Tally:
         is_positive = rows.truth == self.target.positive

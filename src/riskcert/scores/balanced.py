@@ -29,12 +29,20 @@ class BalancedAccuracy(Score):
     def limit(self, rows: Rows, terms: Terms) -> Derivation | None:
         if not len(rows):
             return None
-        by_class = self._mistakes_by_class(rows)
+        return self._over_classes(self._mistakes_by_class(rows), self.observed(rows), terms)
+
+    def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        if not len(rows):
+            return None
+        rows = rows.with_gaps_right()
+        return self._over_classes([~wrong for wrong in self._mistakes_by_class(rows)], 1 - self.observed(rows), terms)
+
+    def _over_classes(self, by_class: list[Mask], observed: float, terms: Terms) -> Derivation:
         strata = {
             "empirical_losses": [mean_loss(wrong) if len(wrong) else 1.0 for wrong in by_class],
             "sizes": [len(wrong) for wrong in by_class],
         }
-        measured = Measurement(len(rows), self.observed(rows), terms.price, further=strata)
+        measured = Measurement(sum(map(len, by_class)), observed, terms.price, further=strata)
         return Derivation.of(Limit(measured, terms.event, "stratified_mean"))
 
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:

@@ -80,6 +80,10 @@ class RootSquaredError(SquaredError):
         squares = super().limit(rows, terms)
         return squares and Derivation.combined("square_root", loss=squares)
 
+    def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        complement = super().limit_from_below(rows, terms)
+        return complement and Derivation.combined("root_complement", loss=complement)
+
     def gap_events(self, event: str) -> Mapping[str, float]:
         return {event: 0.9, event + _FROM_ABOVE: 0.05, event + _FROM_BELOW: 0.05}
 

@@ -47,6 +47,13 @@ class Mean(Score):
         losses = self.unit_losses(rows)
         return limit_on_mean(losses, terms, binary=self._has_binary_units(rows)) if len(losses) else None
 
+    def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        rows = rows.only(self.counted(rows))
+        if not len(rows):
+            return None
+        least = rows.by_unit(np.nan_to_num(self._losses_or_gaps(rows), nan=0.0))
+        return limit_on_mean(1 - least, terms, binary=self._has_binary_units(rows))
+
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
         table = self.loss_table([challenger, baseline])
         if table is None:

@@ -66,6 +66,10 @@ class _Ratio(ErrorRate):
     is_plain_mean = False
     of_positive = True
 
+    def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        # Which rows count depends on the answers, so the gaps are filled first.
+        return super().limit_from_below(rows.with_gaps_right(), terms)
+
     def effective_share(self, truth: Labels) -> float:
         return float(np.mean(truth == self.target.positive))
 
@@ -100,3 +104,7 @@ class F1(_Ratio):
     def limit(self, rows: Rows, terms: Terms) -> Derivation | None:
         mistakes = super().limit(rows, terms)
         return mistakes and Derivation.combined("f1_loss", loss=mistakes)
+
+    def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        overlap = super().limit_from_below(rows, terms)
+        return overlap and Derivation.combined("f1_complement", loss=overlap)

@@ -84,6 +84,17 @@ class Score:
         """An upper limit on the loss on new units; None if no row counts."""
         raise NotImplementedError
 
+    def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        """An upper limit on one minus the loss, in which a missing output counts as the best; None if no row counts."""
+        raise NotImplementedError
+
+    @classmethod
+    def has_limit_from_below(cls) -> bool:
+        """One that is inherited does not count if the score has changed since, for it would limit another figure."""
+        defining = {"observed", "unit_losses", "limit", "limit_from_below"}
+        nearest = next(each for each in cls.__mro__ if vars(each).keys() & defining)
+        return nearest is not Score and "limit_from_below" in vars(nearest)
+
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
         """With the ability "gap": an upper limit on the challenger's loss minus the baseline's, from the same rows."""
         raise NotImplementedError

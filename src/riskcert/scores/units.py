@@ -35,6 +35,12 @@ class Rows:
     def only(self, kept: Mask) -> "Rows":
         return Rows(**{name: column[kept] for name, column in vars(self).items() if column is not None})
 
+    def with_gaps_right(self) -> "Rows":
+        """For predictions: the rows with the true value wherever the candidate gave nothing."""
+        if self.missing is None:
+            return self
+        return Rows(self.truth, np.where(self.missing, self.truth, self.output), self.groups)
+
     def by_unit(self, losses: Floats) -> Floats:
         """The rows' losses as those of independent units: a group's is the mean of its rows'."""
         if self.groups is None or not len(self):

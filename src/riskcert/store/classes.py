@@ -132,6 +132,7 @@ CLASSES = {
         "riskcert.selection.racing.result.RaceChoice",
         upgrades=(adding(retries=0, reused=0),),
     ),
+    "Ranking": _only_pickled("riskcert.ranking.result.Ranking"),
     "Scale": _only_pickled("riskcert.certificate.scale.Scale", "riskcert.certificate.record.Scale"),
     "Vote": _only_pickled("riskcert.votes.table.Vote", "riskcert.averaging.table.Vote"),
 }

@@ -27,6 +27,7 @@ _DAMAGED = "The certificates' record of the selection is damaged."
 _MISREAD = "The certificate rests on a misreading of its files. {} Select again from the same files."
 _OTHER_FILES = "The data is not what was certified: its SHA-256 differs."
 _SHOWN_EVIDENCE = (
+    "board",
     *("pick", "posterior", "beta", "paid_for", "members", "baseline", "baseline_picked", "counted", "slices"),
     *("finalists", "calls", "results_sha256", "retries", "threshold", "slice", "limit"),
 )
@@ -58,7 +59,7 @@ def summary_problems(certificates: Sequence[Certificate], summary: Mapping[str, 
     """Scripts read the figures beside the certificates, so those must be the certified ones."""
     if not summary:
         return []
-    has_outline = certificates[0].facts.kind in ("selection", "comparison")
+    has_outline = certificates[0].facts.kind in ("selection", "comparison", "ranking")
     try:
         certified = outline(certificates) if has_outline else headline(certificates[0])
     except MALFORMED:
@@ -179,6 +180,7 @@ def _selection_problems(certificates: Sequence[Certificate], sources: Sources) -
 _REDONE_FROM_DATA: dict[Kind, Callable[[Sequence[Certificate], Sources], Iterable[str]]] = {
     "selection": _selection_problems,
     "comparison": _selection_problems,
+    "ranking": _selection_problems,
     "race": _race_problems,
     "vote": _vote_problems,
     "fitted models": _refuse_data_alone,

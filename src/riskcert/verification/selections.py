@@ -13,6 +13,8 @@ from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.priors.listed import ListedPrior
+from riskcert.ranking import result as ranking
+from riskcert.ranking.measuring import ranked
 from riskcert.selection import gate
 from riskcert.selection.chooser import choose
 from riskcert.selection.selecting import Selection
@@ -41,6 +43,8 @@ def _replayed(certificate: Certificate, table: LossTable) -> tuple[Certificate, 
     table = older_selections.as_worded(table, call.recipe)
     if certificate.facts.kind == "comparison":
         return compared(table, settings, prior, call=call).certificates
+    if certificate.facts.kind == "ranking":
+        return ranked(table, prior, settings, call).certificates
     recorded_beta = evidence["selection"]["beta"]
     beta = None if recorded_beta is None else float(recorded_beta)
     if upgrade.is_older(certificate):
@@ -69,6 +73,8 @@ def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
     first = certificates[0]
     if first.facts.kind == "comparison":
         return comparison.outline(certificates)
+    if first.facts.kind == "ranking":
+        return ranking.outline(first)
     figures = {"best": first.evidence.get("pick"), "n_candidates": first.claim.n_candidates, **headline(first)}
     for certificate in certificates:
         figures |= _figures_of(certificate)

@@ -1,0 +1,87 @@
+"""A ranking in words and rounded figures, which the terminal, Markdown and the page all show."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from riskcert.certificate import Certificate, wording
+from riskcert.certificate.board import Board, n_pairs
+from riskcert.report import view
+from riskcert.report.content import Content
+from riskcert.report.verdict import Line, Name, Sentence, Sheet, Verdict
+
+_HEADER = ("Candidate", "Observed", "At least", "At most", "Rank")
+
+
+class Standing(NamedTuple):
+    """One candidate's row, as text."""
+
+    name: Name
+    observed: str
+    lower: str
+    upper: str
+    ranks: str
+
+
+def standings(board: Board) -> list[Standing]:
+    """The best observed first. Each limit is rounded outwards."""
+    rows = []
+    best, worst = board.ranks
+    for position in board.order.tolist():
+        loss = board.observed[position]
+        observed = "undefined" if math.isnan(loss) else wording.observed_figure(loss, board.scale)
+        worst_end = wording.safe_figure(board.most[position], board.scale)
+        best_end = wording.safe_best_figure(board.least[position], board.scale)
+        lower, upper = (worst_end, best_end) if board.scale.higher_is_better else (best_end, worst_end)
+        ranks = span(best[position], worst[position])
+        rows.append(Standing(Name(board.names[position]), observed, lower, upper, ranks))
+    return rows
+
+
+def span(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first} to {last}"
+
+
+def content(certificate: Certificate, board: Board, notes: Sequence[str]) -> Content:
+    sheet = Sheet("Scores and ranks", _HEADER, [Line(row) for row in standings(board)], whole=True)
+    size = len(board.names)
+    heading = f"{board.n_told_apart:,} of {view.counted(n_pairs(size), 'pair')} told apart"
+    sentences = [_guarantee(certificate, board), _leaders(board)]
+    verdict = Verdict(f"Ranking: {heading}", "plain", sentences, [sheet], complete=True)
+    return Content("Leaderboard", (certificate,), (*_own_notes(certificate, board), *notes), verdict=verdict)
+
+
+def _guarantee(certificate: Certificate, board: Board) -> Sentence:
+    claim, confidence = certificate.claim, wording.confidence_figure(certificate.confidence_level)
+    # A metric's name and the population can hold the user's words.
+    is_plain = claim.population == wording.new_units(grouped=certificate.facts.grouped)
+    population = claim.population if is_plain else Name(claim.population)
+    return (
+        *(f"With {confidence} confidence, all of this holds together on ", population, ": each candidate's "),
+        *(Name(board.scale.name), " lies within its limits, and its rank within its range."),
+    )
+
+
+def _leaders(board: Board) -> Sentence:
+    best, _ = board.ranks
+    leaders = np.flatnonzero(best == 1)
+    if len(leaders) == 1:
+        return Name(board.names[leaders[0]]), " is shown to be the best."
+    return (f"Any of {len(leaders):,} candidates could be the best.",)
+
+
+def _own_notes(certificate: Certificate, board: Board) -> Iterator[str]:
+    tried, size = certificate.claim.n_candidates or 0, len(board.names)
+    if board.n_told_apart < n_pairs(size):
+        yield (
+            f"Two candidates that are not told apart need not be equal: these {view.unit(certificate)}s do not show "
+            "which is the better."
+        )
+    if (board.shown & (board.most[:, None] >= board.least[None, :])).any():
+        yield "Some are told apart although their limits overlap, since each pair is compared on the same data."
+    if tried > size:
+        yield f"The ranks are among the {size:,} candidates listed. All {tried:,} that were tried are paid for."
+    if np.isnan(board.observed).any():
+        yield "A score is undefined where no row counts towards it, as when a candidate never predicts the class."
