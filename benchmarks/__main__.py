@@ -13,6 +13,7 @@ from benchmarks.harness import data_dir
 NAMES = (
     "core",
     "methods",
+    "graded",
     "compare",
     "race",
     "readers",

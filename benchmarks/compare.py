@@ -13,7 +13,7 @@ import polars as pl
 from scipy import stats
 
 import riskcert as rc
-from benchmarks.harness import Target, data_dir, quick, section, table
+from benchmarks.harness import Target, quick, results_file, section, table
 from riskcert.bounds.comparison import kl_lead
 from riskcert.checks import Floats
 
@@ -21,13 +21,19 @@ BINARY = {
     "SWE-bench Verified": "swebench_verified_resolved",
     "MBPP+": "mbpp_plus_pass1",
     "CIFAR-10": "cifar10_test_correct",
+    "SWE-bench Pro": "swebench_pro_resolved",
 }
-GRADED = {"CRUXEval (graded)": "cruxeval_output_pass1"}
+GRADED = {
+    "CRUXEval (graded)": "cruxeval_output_pass1",
+    "LiveCodeBench (graded)": "livecodebench_pass1",
+    "Terminal-Bench 2 (graded)": "terminalbench2_pass_rate",
+}
+GOALS = dict.fromkeys(BINARY, 1.2) | dict(zip(GRADED, (1.15, 1.2, 1.35), strict=True))
 
 
 def close_pairs(file: str) -> list[Floats]:
     """Examples x (baseline, challenger), for each two entries within 6 points. The better observed one challenges."""
-    scores = pl.read_csv(data_dir() / "results" / f"{file}.csv").to_numpy()[:, 1:].astype(float)
+    scores = pl.read_csv(results_file(file), infer_schema_length=None).to_numpy()[:, 1:].astype(float)
     means = scores.mean(axis=0)
     ordered = itertools.combinations(np.argsort(means, kind="stable"), 2)
     pairs = [scores[:, [i, j]] for i, j in ordered if means[j] - means[i] <= 0.06 + 1e-9]
@@ -37,8 +43,8 @@ def close_pairs(file: str) -> list[Floats]:
 
 def real_pairs(name: str, file: str) -> tuple[Target, list[object]]:
     binary, ratios, separate, shown = name in BINARY, [], [], np.zeros(3, int)
-    for seed, pair in enumerate(close_pairs(file)):
-        result, lead = rc.compare(scores=pair, baseline=0, random_state=seed), pair[:, 1] - pair[:, 0]
+    for pair in close_pairs(file):
+        result, lead = rc.compare(scores=pair, baseline=0), pair[:, 1] - pair[:, 0]
         n, gain, harm = len(lead), lead.clip(0).sum(), (-lead).clip(0).sum()
         usual = (stats.norm.isf(0.05) * lead.std() if binary else stats.t.isf(0.05, n - 1) * lead.std(ddof=1)) / n**0.5
         ratios.append((lead.mean() - result.lower) / usual)
@@ -51,7 +57,7 @@ def real_pairs(name: str, file: str) -> tuple[Target, list[object]]:
     low, median, high = np.quantile(ratios, [0.1, 0.5, 0.9])
     what = f"{name}: median lower margin / the one-sided {'Wald' if binary else 'paired t'} margin"
     row = [name, len(ratios), f"{low:.2f} to {high:.2f}", f"{np.median(separate):.2f}", *shown]
-    return Target(what, median, "at most", 1.2 if binary else 1.7), row
+    return Target(what, median, "at most", GOALS[name]), row
 
 
 def slowest(n: int) -> float:

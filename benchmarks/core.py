@@ -49,7 +49,7 @@ def matrix(kind: str) -> list[Target]:
     tracemalloc.stop()
     what = f"`select` on 20,000 x 10,000 {kind} float32"
     return [
-        Target(f"{what}: time / a float64 column sum", ours / rival, "at most", 3),
+        Target(f"{what}: time / a float64 column sum", ours / rival, "at most", 3 if kind == "0-1" else 2),
         Target(f"{what}, `occam`: time / a float64 column sum", occam / rival, "at most", 1.5),
         Target(f"{what}: extra memory / the matrix", peak / losses.nbytes, "at most", 0.05),
     ]

@@ -28,6 +28,11 @@ def quick() -> bool:
 
 
 @cache
+def results_file(name: str) -> Path:
+    """A table of per-example results, in whichever folder of the data holds it."""
+    return next(data_dir().glob(f"*/{name}.csv"))
+
+
 def tabular(name: str) -> tuple[Any, Any]:
     """A classification set as a float matrix (categories one-hot, gaps at the median) and integer labels."""
     import pandas as pd

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import riskcert as rc
-from benchmarks.harness import Target, data_dir, geometric_mean, quick, section, table, tabular
+from benchmarks.harness import Target, data_dir, geometric_mean, quick, results_file, section, table, tabular
 
 SEEDS = range(3 if quick() else 20)
 LEADERBOARDS = {
@@ -24,11 +24,13 @@ LEADERBOARDS = {
     "MBPP+": "mbpp_plus_pass1",
     "CIFAR-10": "cifar10_test_correct",
 }
+FURTHER = {"SWE-bench Pro": "swebench_pro_resolved", "Terminal-Bench 2 (graded)": "terminalbench2_pass_rate"}
 GRADED = {"CRUXEval (graded)": "cruxeval_output_pass1", "LiveCodeBench (graded)": "livecodebench_pass1"}
 GRID_SETS = ("german-credit", "magic", "phishing", "satimage", "segment", "spambase")
 VARIANCE = ("empirical-bernstein", "unexpected-bernstein", "split-kl")
 METHODS = [
     ("auto", None),
+    ("occam", None),
     ("draw", None),
     *(("occam", inequality) for inequality in ("kl", "bentkus", "hoeffding", *VARIANCE)),
     *(("gibbs", inequality) for inequality in ("kl", "mcallester", *VARIANCE)),
@@ -40,7 +42,7 @@ Problem = Callable[[int], Any]
 
 
 def leaderboard(name: str) -> Any:
-    return 1 - pd.read_csv(data_dir() / "results" / f"{name}.csv", index_col=0).to_numpy(float)
+    return 1 - pd.read_csv(results_file(name), index_col=0).to_numpy(float)
 
 
 @cache
@@ -86,12 +88,27 @@ def thresholds() -> Problem:
     return errors
 
 
+def bonferroni(losses: Any) -> rc.Certificate:
+    is_binary = np.isin(losses, (0, 1)).all()
+    return rc.select(losses=losses, method="occam", inequality="binomial" if is_binary else "bentkus").certificate
+
+
+def some_of(name: str, size: int) -> Problem:
+    losses = leaderboard(name)
+    return lambda seed: losses[:, np.random.default_rng(seed).choice(losses.shape[1], size, replace=False)]
+
+
+def best_of(name: str) -> Any:
+    losses = leaderboard(name)
+    return losses[:, [losses.mean(axis=0).argmin()]]
+
+
 def shares(problem: Problem | Any) -> dict[str, list[float]]:
     """For each seed, the default's and a draw's margin over the best observed loss, as shares of Bonferroni's."""
     found: dict[str, list[float]] = {"auto": [], "draw": []}
     for seed in SEEDS:
         losses = problem(seed) if callable(problem) else problem
-        rival = rc.select(losses=losses, method="occam").certificate
+        rival = bonferroni(losses)
         best = rival.claim.observed
         for method, each in found.items():
             bound = rc.select(losses=losses, method=method, random_state=seed).certificate.bound
@@ -105,7 +122,9 @@ def against_bonferroni() -> tuple[list[Target], str]:
         f"{k} equal, independent candidates, n = {n:,}": equal(n, k) for n, k in ((500, 10), (1000, 50), (200, 300))
     }
     problems = {
-        **{label: leaderboard(name) for label, name in (LEADERBOARDS | GRADED).items()},
+        **{label: leaderboard(name) for label, name in (LEADERBOARDS | GRADED | FURTHER).items()},
+        "CRUXEval's best alone": best_of("cruxeval_output_pass1"),
+        "Five of CRUXEval's, at random": some_of("cruxeval_output_pass1", 5),
         **grids,
         "Steady scores (graded)": steady,
         "50 equal, correlated candidates, n = 1,000": equal(1000, 50, 0.8),
@@ -124,6 +143,9 @@ def against_bonferroni() -> tuple[list[Target], str]:
         ("Equal, independent candidates, the worst of three shapes", max(means[label] for label in independent), 1.12),
         ("CRUXEval", means["CRUXEval (graded)"], 0.86),
         ("LiveCodeBench", means["LiveCodeBench (graded)"], 0.74),
+        ("CRUXEval's best alone", means["CRUXEval's best alone"], 0.73),
+        ("Five of CRUXEval's, at random", means["Five of CRUXEval's, at random"], 0.83),
+        ("Terminal-Bench 2", means["Terminal-Bench 2 (graded)"], 0.81),
         ("Steady scores", means["Steady scores (graded)"], 0.15),
         ("100,000 thresholds, the median for `draw`", statistics.median(found["100,000 thresholds"]["draw"]), 0.70),
     ]
@@ -142,20 +164,20 @@ def every_method() -> tuple[list[Target], str]:
     def bounds(**options: Any) -> list[float]:
         return [rc.select(losses=losses, **options).certificate.bound for losses in files]
 
-    bonferroni = bounds(method="occam")
+    rivals = [bonferroni(losses).bound for losses in files]
 
     def row(label: str, values: list[float]) -> list[object]:
-        cells = (f"**{x:.4f}**" if x < rival else f"{x:.4f}" for x, rival in zip(values, bonferroni, strict=True))
+        cells = (f"**{x:.4f}**" if x < rival else f"{x:.4f}" for x, rival in zip(values, rivals, strict=True))
         return [label, *cells]
 
     rows: list[list[object]] = [["best observed loss", *(f"{losses.mean(axis=0).min():.4f}" for losses in files)]]
-    rows.append(row("`occam`, which is Bonferroni", bonferroni))
+    rows.append(row("Bonferroni", rivals))
     for method, inequality in METHODS:
         label = f"`{method}`" + (f", `{inequality}`" if inequality else "")
         rows.append(row(label, bounds(method=method, inequality=inequality, random_state=0)))
     rows.append(row("`anytime`", bounds(anytime=True)))
-    worst = max(np.max(np.divide(bounds(method="draw", random_state=seed), bonferroni)) for seed in SEEDS)
-    target = Target("`draw` / `occam`: the worst bound over the four files and 20 draws", worst, "at most", 1.01)
+    worst = max(np.max(np.divide(bounds(method="draw", random_state=seed), rivals)) for seed in SEEDS)
+    target = Target("`draw` / Bonferroni: the worst bound over the four files and 20 draws", worst, "at most", 1.01)
     return [target], included("methods", table(["Bound on the loss", *labels], rows))
 
 

@@ -18,7 +18,7 @@ SENTENCE = "Each example was drawn by itself, from the same source as those to c
 
 def change_the_defaults(monkeypatch):
     now = recipe.CURRENT
-    changes = {"single_share": 0.6, "binary_rule": "occam_kl", "graded_rule": "occam_hoeffding"}
+    changes = {"dirichlet": False, "single_share": 0.6, "binary_rule": "occam_kl", "graded_rule": "occam_hoeffding"}
     monkeypatch.setattr(recipe, "CURRENT", replace(now, wording=now.wording + 1, random_rule="mcallester", **changes))
     monkeypatch.setitem(wording.REWORDED, now.wording, {SENTENCE: wording.INDEPENDENT_EXAMPLES})
     monkeypatch.setattr(wording, "INDEPENDENT_EXAMPLES", SENTENCE)

@@ -56,7 +56,7 @@ def test_a_random_pick_pays_for_its_posterior():
     "edit", [{"inputs": {"errors": 3}}, {"observed": 0.01}, {"observed": 0.49}, {"observed": None}], ids=str
 )
 def test_the_errors_must_be_those_observed(edit):
-    assert "observed loss" in forged(single(), **edit)
+    assert "observed loss" in forged(single(inequality="binomial"), **edit)
 
 
 @pytest.mark.parametrize("covers", ["single model", "random pick", "vote", "set of candidates"])

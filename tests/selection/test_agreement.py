@@ -60,7 +60,7 @@ def test_the_same_losses_give_the_same_certificates(way, groups, options):
     for name in ("certificate", "gibbs_certificate"):
         ours, theirs = getattr(found, name), getattr(expected, name)
         assert ours.bound == pytest.approx(theirs.bound, abs=1e-7)
-        assert (ours.steps[0].rule, ours.claim.n_candidates) == (theirs.steps[0].rule, theirs.claim.n_candidates)
+        assert (ours.n_examples, ours.claim.n_candidates) == (theirs.n_examples, theirs.claim.n_candidates)
 
 
 @WAYS

@@ -179,7 +179,8 @@ def test_when_the_baseline_is_the_pick_its_best_challenger_is_reported():
 def test_a_baseline_that_is_shown_to_be_worse_could_not_be_the_best():
     rng = np.random.default_rng(0)
     scores = {"old": (old := rng.uniform(0.2, 0.8, 500)), "new": old + rng.uniform(-0.02, 0.08, 500)}
-    choice = rc.select(scores=scores, baseline="old", could_be_best=True)
+    # The shortlist's own test is then the weaker one.
+    choice = rc.select(scores=scores, baseline="old", could_be_best=True, inequality="kl")
     assert choice.improvement.guarantee > 0
     assert (choice.could_be_best, choice.certificates[-1].bound) == (["new"], 1)
     assert [step.name for step in choice.certificates[-1].steps] == ["excess", "bound"]

@@ -50,7 +50,8 @@ def test_the_same_pick_has_a_tighter_bound_and_says_what_it_paid(graded):
     assert len(parts) == 3
     assert sum(parts.values()) == pytest.approx(margin(choice))
     alone = rc.select(losses=losses[:, choice.best])
-    assert parts["having only 300 examples"] == pytest.approx(margin(alone), rel=0.02)
+    if not graded:  # A lone graded candidate gets another bound.
+        assert parts["having only 300 examples"] == pytest.approx(margin(alone), rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,9 @@ def test_the_plain_prior_serves_where_the_proof_does_not_apply(options):
 
 def test_the_kind_of_table_can_rule_it_out():
     assert rule_of(rc.select_from_means(losses=[0.1, 0.5], n_examples=50, binary=True)) == "occam_binomial"
-    assert rule_of(rc.select(losses=leaderboard(False)[:, 0])) == "occam_binomial"
+    assert rule_of(rc.select(losses=leaderboard(False)[:, 0])) == "dirichlet"
+    assert rule_of(rc.select(losses=leaderboard(True, size=20))) == "dirichlet"
+    assert rule_of(rc.select(losses=leaderboard(True, size=21))) == "localised_bet"
     assert rule_of(rc.select(losses=leaderboard(True), method="draw")) == "drawn_occam_bentkus"
     assert rule_of(rc.select(losses=leaderboard(False), groups=np.arange(300) // 3)) == "localised_bet"
 
@@ -92,7 +95,7 @@ def test_a_named_pick_gets_the_bound_in_the_table(graded):
 
 
 def test_a_missed_target_is_not_said_to_be_missed_by_all():
-    losses = np.column_stack([np.arange(300) % 10 < 3, np.full(300, 0.305)])
+    losses = np.column_stack([np.arange(300) % 10 < 3, np.full(300, 0.305), np.ones((300, 20))])
     choice = rc.select(losses=losses, target_guarantee=0.34)
     assert choice.to_frame()["guarantee"][1] < 0.34 < choice.certificate.bound
     assert "The pick is not shown to meet" in str(choice)
@@ -132,11 +135,11 @@ def test_a_draw_is_fresh_and_covers_one_candidate():
 
 @KINDS
 def test_a_large_source_gives_the_same_bound_by_any_route_and_a_file_is_read_once(graded, tmp_path, monkeypatch):
-    losses = leaderboard(graded, n=40_000, size=4)
+    losses = leaderboard(graded, n=40_000, size=21 if graded else 4)
     monkeypatch.setattr(localising, "_HELD_GRADED_CELLS", 100_000)
     expected = rc.select(losses=losses).certificate
     pl.DataFrame(1 - losses).write_parquet(tmp_path / "scores.parquet", row_group_size=7000)
-    monkeypatch.setattr(kept, "MEMORY", 2_000_000 if graded else kept.MEMORY)
+    monkeypatch.setattr(kept, "MEMORY", 9_000_000 if graded else kept.MEMORY)
     streamed = rc.read(tmp_path / "scores.parquet", higher_is_better=True)
     assert (streamed.units.kept is None) == graded
     with monkeypatch.context() as patch:

@@ -108,7 +108,7 @@ def selected(scoring, options, names=NAMES):
 def figures(certificates):
     """Each claim by its place in the call. The two name their slices differently, but list them in one order."""
     ordered = sorted(certificates, key=lambda each: each.facts.role)
-    claims = [(each.facts.role, each.covers, each.n_examples, each.steps[-1].rule) for each in ordered]
+    claims = [(each.facts.role, each.covers, each.n_examples) for each in ordered]
     return claims, [each.bound for each in ordered]
 
 

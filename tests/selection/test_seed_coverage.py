@@ -64,7 +64,7 @@ def test_an_auc_ignores_the_order_of_the_rows_and_the_scale_of_the_scores():
 )
 def test_a_pick_on_sorted_rows(rule, graded, options):
     def trial(rng):
-        losses = rng.beta(0.3, 0.3, (80, 16)) if graded else rng.random((80, 16)) < 0.5
+        losses = rng.beta(0.3, 0.3, (80, 24)) if graded else rng.random((80, 16)) < 0.5
         certificate = rc.select(losses=sorted_by_results(losses), confidence_level=LEVEL, **options).certificate
         assert certificate.steps[0].rule == rule
         return [(certificate.bound, 0.5)]
@@ -85,7 +85,7 @@ def test_a_comparison_on_sorted_rows():
         losses = rng.beta(0.3, 0.3, (80, 2))
         losses = losses[np.argsort(losses[:, 0] - losses[:, 1])]
         result = rc.compare(losses=losses, baseline=0, confidence_level=LEVEL)
-        assert result.certificate.steps[0].rule == "localised_excess"
+        assert result.certificate.steps[0].rule == "dirichlet_excess"
         return [(-result.lower, 0), (result.upper, 0)]
 
     assert_covers(trial, confidence_level=LEVEL, trials=60)

@@ -134,7 +134,7 @@ def test_a_late_fraction_is_seen():
     losses = np.zeros((300_000, 1), np.float32)
     losses[:3], losses[-1] = 1, 0.5
     step = rc.select(losses=losses).certificate.steps[0]
-    assert (step.rule, step.inputs["empirical_loss"]) == ("localised_bet", 3.5 / 300_000)
+    assert (step.rule, step.inputs["empirical_loss"]) == ("dirichlet", 3.5 / 300_000)
 
 
 def test_means_are_graded_unless_declared_binary():

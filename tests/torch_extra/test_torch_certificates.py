@@ -163,7 +163,7 @@ def test_groups_are_the_unit_and_weigh_equally():
     results = [certify_holdout(linear([1.0]), split), network.certify(n_draws=400), shared, network.certify_draw()]
     assert [(r.certificate.n_examples, r.certificate.claim.observed) for r in results] == [(40, 0.75)] * 4
     assert all("per group" in str(result.certificate) for result in results)
-    assert results[0].certificate.steps[0].rule == "occam_bentkus"
+    assert results[0].certificate.steps[0].rule == "dirichlet"
     assert [result.certificate.steps[0].inputs["draws"] for result in results[1:3]] == [400, 50]
 
 
@@ -200,7 +200,7 @@ def test_a_graded_loss_for_regression():
     before, after = network.certify(n_draws=6000), network.fit(100, learning_rate=0.3).certify(n_draws=6000)
     assert after.certificate.bound < 0.25 < 0.45 < before.certificate.bound
     assert "capped_error" in str(after.certificate)
-    assert certify_holdout(linear([9.0, 9.0]), split, loss=capped_error).certificate.steps[0].rule == "occam_bentkus"
+    assert certify_holdout(linear([9.0, 9.0]), split, loss=capped_error).certificate.steps[0].rule == "dirichlet"
 
 
 def test_every_kind_keeps_the_contract(split, build):

@@ -396,7 +396,7 @@ def _units_of_matrix(block_of: Callable[[Any], Block], n_units: int, values: NDA
 
 
 def _columns_of_matrix(values: NDArray[Any], scoring: Metric, columns: Indices) -> Iterator[Floats]:
-    height = max(4 * _BLOCK_CELLS // len(columns), 1)
+    height = max(_BLOCK_CELLS // len(columns), 2**14)
     for top in range(0, len(values), height):
         yield scoring.losses(values[top : top + height, columns], lambda row, column: "A changed cell")[0]
 

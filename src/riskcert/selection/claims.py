@@ -78,10 +78,14 @@ def payment_of(prior: ListedPrior) -> Payment:
 
 def _range_assumptions(table: LossTable) -> list[str]:
     """The range is the user's word, and a narrower one would give a tighter bound on the same data."""
-    low, high = table.scoring.value_range
-    if table.binary and (low, high) == (0, 1):
+    if table.binary and table.scoring.value_range == (0, 1):
         return []
-    return [f"Results not yet seen also lie between {low:.15g} and {high:.15g}."]
+    return [range_assumption(table)]
+
+
+def range_assumption(table: LossTable) -> str:
+    low, high = table.scoring.value_range
+    return f"Results not yet seen also lie between {low:.15g} and {high:.15g}."
 
 
 def reading_assumptions(table: LossTable, settings: Settings) -> list[str]:

@@ -100,8 +100,9 @@ class MeanContest(TableContest):
         return Derivation.of(Limit(measured, part.event, pick.rule))
 
     def gap(self, ahead: int | Floats, behind: int, terms: Terms, where: Slice | None = None) -> Derivation | None:
-        contest = super() if where is None else self._outputs
-        return contest.gap(ahead, behind, terms, where)
+        if where is None:
+            return super().gap(ahead, behind, terms)
+        return self._outputs.gap(ahead, behind, terms, where)
 
     def assumptions(self, rule: str) -> tuple[str, ...]:
         """A score says by definition whether its losses are 0 or 1."""

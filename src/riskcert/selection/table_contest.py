@@ -137,4 +137,6 @@ class TableContest(Contest):
 
     def assumptions(self, rule: str) -> tuple[str, ...]:
         """That the results are 0 or 1 was seen in the table, and nothing else vouches for it."""
+        if rule == DIRICHLET:
+            return (claims.range_assumption(self.table),)
         return (claims.ONLY_TWO_VALUES,) if rule in _FOR_TWO_VALUES else ()

@@ -60,7 +60,7 @@ def test_regression_errors_are_clipped_at_the_stated_scale(scoring, power):
 def test_an_own_loss_is_checked_and_never_gets_the_binomial_tail():
     fitted = fit(AMOUNTS, Ridge(), loss=lambda true, predicted: 10.0 * (predicted > true + 1), error_scale=10)
     assert fitted.observed_score_ == pytest.approx(-10 * np.mean(fitted.predict(X[ROWS]) > AMOUNTS[ROWS] + 1))
-    assert fitted.certificate_.steps[0].rule == "localised_bet"
+    assert fitted.certificate_.steps[0].rule == "dirichlet"
     with pytest.raises(rc.InputError, match=r"outside \[0, 1\]"):
         fit(AMOUNTS, Ridge(), loss=lambda true, predicted: abs(true - predicted))
     with pytest.raises(rc.InputError, match="one value for each"):
