@@ -42,6 +42,7 @@ nav:
       - logs.md
       - repeats.md
       - compare.md
+      - rank.md
       - decisions.md
       - race.md
       - which-method.md

@@ -133,7 +133,9 @@ def test_an_added_step_cannot_flatter_a_true_derivation(step, message):
 
 
 def test_every_input_of_plain_arithmetic_that_is_a_limit_is_declared():
-    assert all(rule.upper_inputs for rule in all_rules().values() if rule.family is None)
+    # A ranking's ranks are no limits. Verifying derives them from its other steps, and allows the rule nowhere else.
+    arithmetic = {name: rule for name, rule in all_rules().items() if rule.family is None}
+    assert [name for name, rule in arithmetic.items() if not rule.upper_inputs] == ["open_pairs"]
 
 
 @pytest.mark.parametrize("scale", [Scale("x", 1, 1), Scale("x", -1.7e308, 1.7e308)])

@@ -104,3 +104,20 @@ def test_a_comparison_leads_with_its_verdict(visit, awkward_names, wins, toleran
     assert page.locator("script").count() == 0
     assert page.locator("td.name").all_inner_texts()[:2] == [baseline, challenger]
     assert_fits(page, "#verdict")
+
+
+@pytest.mark.parametrize("size", [7, 134])
+def test_a_leaderboard_shows_every_candidate_and_pair(visit, awkward_names, tmp_path, size):
+    names = [*awkward_names[:6], "x" * 250, *map(str, range(size - 7))]
+    solved = np.arange(200)[:, None] < np.linspace(190, 10, size)
+    board = rc.rank(scores=dict(zip(names, solved.T, strict=True)))
+    page = visit(board)
+    assert page.locator("script").count() == 0
+    assert page.locator("#limits td.name").all_inner_texts()[:5] == awkward_names[:5]
+    cells = "[...document.querySelectorAll('.cells .better')].reduce((sum, run) => sum + run.offsetWidth / 22, 0)"
+    assert page.evaluate(cells) == board.pairs_told_apart
+    assert page.locator(".overview").count() == (size > 24)
+    assert (tmp_path / "report.html").stat().st_size < 250_000
+    assert_fits(page, "#limits tbody tr:last-child .gap")
+    assert set(board.figures()) == {"limits", "pairs"}
+    assert "<script>" not in board._repr_html_()

@@ -20,6 +20,7 @@ from riskcert.continuous import GaussianPrior, certify_gibbs
 HERE = Path(__file__).parent
 RESULTS, ROWS = HERE / "results.csv", HERE / "rows.csv"
 METRICS = HERE / "metrics.csv"
+CONTINUOUS = HERE / "continuous.csv"
 
 # The options of `riskcert select`.
 SELECTIONS = {
@@ -44,6 +45,17 @@ BY_SCORE |= {
     "root-baseline": "--scoring neg_root_mean_squared_error --error-scale 3 --baseline x2 --could-be-best",
     "threshold-baseline": "--max-false-positive-rate 0.3 --scoring balanced_accuracy --scoring roc_auc --baseline x2",
     "threshold-random-pick": "--max-miss-rate 0.3",
+}
+# The options of `riskcert rank`, with the table that each reads.
+_PREDICTED = "--label-column label --ignore colour --ignore amount"
+_AMOUNTS = "--label-column amount --ignore colour --ignore label"
+RANKINGS = {
+    "binary": ("--scores --ignore b --candidates-tried 4", RESULTS),
+    "macro": ("--scores --macro topic --ignore b --candidates-tried 100", RESULTS),
+    "auc": (f"{_PREDICTED} --scoring roc_auc", ROWS),
+    "root": (f"{_AMOUNTS} --scoring neg_root_mean_squared_error --error-scale 3", ROWS),
+    "f1": ("--label-column a --ignore topic --ignore team --scoring f1", RESULTS),
+    "continuous": ("--scores", CONTINUOUS),
 }
 # Commands that end in a verdict, with the table that each reads.
 DECISIONS = {

@@ -33,6 +33,10 @@ def tables():
         long = pl.read_csv(RESULTS).unpivot(["a", "b", "c"], index="id", variable_name="model", value_name="correct")
         row = np.arange(len(long))
         long.with_columns(toxic=1 * (row % 50 == 0), latency=row * 37 % 100).write_csv(KINDS["METRICS"])
+    if not KINDS["CONTINUOUS"].exists():
+        # These two lie so close that only the rounded histogram of their differences tells them apart.
+        first, second = np.divmod(np.arange(289), 17)
+        pl.DataFrame({"a": first / 20, "b": (second / 20.9 + 0.068).round(6)}).write_csv(KINDS["CONTINUOUS"])
     if not ROWS.exists():
         x1, x2, noise = rng.normal(size=(3, 240)).round(2)
         amount = (x1 + 0.3 * x2 + 0.2 * noise).round(2)
@@ -57,6 +61,9 @@ for name, options in KINDS["SELECTIONS"].items():
 for name, (command, table) in KINDS["DECISIONS"].items():
     for path in new("decisions", f"{name}.json"):
         run(*command.split(), table, "--scores", "--out", path)
+for name, (options, table) in KINDS["RANKINGS"].items():
+    for path in new("rankings", f"{name}.json"):
+        run("rank", table, "--out", path, *options.split())
 for name, options in KINDS["TABLE_MODELS"].items():
     for path in new("table-models", name):
         with chdir(HERE):  # warnings name the table, and are stored

@@ -52,6 +52,12 @@ def test_a_race_replays_and_resumes_from_its_journal(path, tmp_path):
     assert journal.read_bytes() == path.with_suffix(".jsonl").read_bytes()
 
 
+@stored("rankings/*.json")
+def test_a_ranking_follows_from_its_data(path):
+    outcome = rc.verify(path, data=KINDS["RANKINGS"][path.stem][1])
+    assert outcome.recomputed, outcome
+
+
 @stored("decisions/*.json")
 def test_a_decision_follows_from_its_data(path):
     outcome = rc.verify(path, data=KINDS["DECISIONS"][path.stem][1])

@@ -66,7 +66,8 @@ def _contradicted_facts(certificate: Certificate) -> Iterator[str]:
 
 def _kind_agrees(certificate: Certificate) -> bool:
     kind = certificate.facts.kind
-    if (kind == "ranking") != (certificate.covers == "ranking"):
+    has_steps_of_ranking = any("ranking" in all_rules()[step.rule].covers for step in certificate.steps)
+    if not (kind == "ranking") == (certificate.covers == "ranking") == has_steps_of_ranking:
         return False
     if kind == "vote":
         return certificate.covers in ("vote", "random pick")

@@ -39,13 +39,13 @@ class _Limits(NamedTuple):
     most: Floats
 
 
-def ranked(table: LossTable, prior: ListedPrior, settings: Settings, call: Call) -> Ranking:
-    """A replay gives the `call` with its recorded recipe."""
+def ranked(table: LossTable, prior: ListedPrior, settings: Settings, call: Call, route: Route | None = None) -> Ranking:
+    """A replay gives the `call` with its recorded recipe, and the recorded `route`, as a score may gain abilities."""
     _check_table(table)
     _check_score(settings)
     selection = Selection.of(table, prior, settings, call)
     contest = selection.contest
-    route = _route(contest)
+    route = _route(contest) if route is None else _checked_route(route, contest)
     _check_contest(contest, route)
     has_table = route == "tests" or not isinstance(contest, OutputContest)
     cells = Cells.of(contest.loss_table()) if has_table else None
@@ -60,7 +60,7 @@ def ranked(table: LossTable, prior: ListedPrior, settings: Settings, call: Call)
         steps, shown = pairs.by_tests(cells, board.best_first(contest.observed), call, for_pairs, prior.size)
     elif route == "gaps":
         steps, shown = pairs.by_gaps(contest, apart, for_pairs, prior.size)
-    finding = _finding(selection, [*own.steps, *steps], with_chains(shown | apart))
+    finding = _finding(selection, [*own.steps, *steps], with_chains(shown | apart), route)
     return Ranking(call.issue(finding), table.names, selection.table.notes)
 
 
@@ -70,6 +70,12 @@ def _route(contest: Contest) -> Route:
     if "same units" in abilities and contest.settings.macro is None:
         return "tests"
     return "gaps" if "gap" in abilities else "limits"
+
+
+def _checked_route(recorded: Route, contest: Contest) -> Route:
+    if recorded not in (_route(contest), "limits"):
+        raise InputError(f"Pairs cannot be told apart by {recorded!r} under this score.")
+    return recorded
 
 
 def _check_table(table: LossTable) -> None:
@@ -146,13 +152,14 @@ def _one_limit(
     return limits.of_table(cells, position, terms, from_below=from_below, macro=contest.settings.macro is not None)
 
 
-def _finding(selection: Selection, steps: list[Limit], shown: Relation) -> Finding:
+def _finding(selection: Selection, steps: list[Limit], shown: Relation, route: Route) -> Finding:
     contest = selection.contest
     pattern, score = contest.request.pattern, contest.request.criteria.score
     best, worst = rank_ranges(shown)
     for_rules = [text for step in steps for text in contest.assumptions(step.rule or "")]
     columns = {
         "names": [str(name) for name in contest.names],
+        "route": route,
         "scale": score.scale,
         "observed": [None if np.isnan(loss) else loss for loss in contest.observed.tolist()],
     }

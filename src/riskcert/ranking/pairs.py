@@ -14,6 +14,7 @@ from riskcert.certificate import Call, Limit, Measurement, board
 from riskcert.checks import Indices
 from riskcert.data.histogram import EMPTY, Histogram
 from riskcert.data.sums import is_binary
+from riskcert.progress import tracked
 from riskcert.ranking.cells import Cells
 from riskcert.ranking.limits import labelled
 from riskcert.scores import gaps
@@ -24,14 +25,15 @@ _LEVELS_OF_A_PAIR = 256
 _LEVELS_OF_ALL_PAIRS = 2**17
 _HOPEFUL_SHARE = 0.8  # A pair gets the full test if it has this share of the normal score that it would need.
 
+_QUICKLY_COMPARED = 25
 _TESTS_EVENT = "the tests of all pairs"
 Pair = tuple[int, int]
 
 
-def _extend(shown: Relation, order: Indices, passes: Callable[[int, int], bool]) -> None:
+def _extend(shown: Relation, order: Indices, passes: Callable[[int, int], bool], *, progress: bool = False) -> None:
     """Add the pairs that pass, and all that follow from them. Only the better observed of two can be ahead."""
     # Those further down come first, so that all whom they beat are known when they are beaten themselves.
-    for place in reversed(range(len(order))):
+    for place in tracked(reversed(range(len(order))), len(order), "Comparing pairs", progress=progress):
         ahead = int(order[place])
         for behind in order[place + 1 :].tolist():
             if shown[ahead, behind] or passes(ahead, behind):
@@ -162,5 +164,5 @@ def by_gaps(contest: Contest, known: Relation, fraction: float, tried: int) -> t
         return True
 
     shown = known.copy()
-    _extend(shown, board.best_first(observed), passes)
+    _extend(shown, board.best_first(observed), passes, progress=len(observed) > _QUICKLY_COMPARED)
     return [step for pair in sorted(steps) for step in steps[pair]], shown

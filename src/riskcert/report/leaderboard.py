@@ -27,7 +27,7 @@ class Standing(NamedTuple):
 
 def standings(board: Board) -> list[Standing]:
     """The best observed first. Each limit is rounded outwards."""
-    rows = []
+    rows, names = [], _names(board)
     best, worst = board.ranks
     for position in board.order.tolist():
         loss = board.observed[position]
@@ -36,8 +36,14 @@ def standings(board: Board) -> list[Standing]:
         best_end = wording.safe_best_figure(board.least[position], board.scale)
         lower, upper = (worst_end, best_end) if board.scale.higher_is_better else (best_end, worst_end)
         ranks = span(best[position], worst[position])
-        rows.append(Standing(Name(board.names[position]), observed, lower, upper, ranks))
+        rows.append(Standing(names[position], observed, lower, upper, ranks))
     return rows
+
+
+def _names(board: Board) -> list[Name]:
+    """An array's columns have only numbers, which would look like places in the table."""
+    is_unnamed = all(name == str(position) for position, name in enumerate(board.names))
+    return [Name(f"candidate {name}" if is_unnamed else name) for name in board.names]
 
 
 def span(first: int, last: int) -> str:
@@ -68,7 +74,7 @@ def _leaders(board: Board) -> Sentence:
     best, _ = board.ranks
     leaders = np.flatnonzero(best == 1)
     if len(leaders) == 1:
-        return Name(board.names[leaders[0]]), " is shown to be the best."
+        return _names(board)[leaders[0]], " is shown to be the best."
     return (f"Any of {len(leaders):,} candidates could be the best.",)
 
 

@@ -34,6 +34,7 @@ class BalancedAccuracy(Score):
     def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
         if not len(rows):
             return None
+        assert rows.groups is None, "the rows of a class must be independent"
         rows = rows.with_gaps_right()
         return self._over_classes([~wrong for wrong in self._mistakes_by_class(rows)], 1 - self.observed(rows), terms)
 

@@ -67,6 +67,7 @@ class _Ratio(ErrorRate):
     of_positive = True
 
     def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        assert rows.groups is None, "a mean of the groups' own ratios would be another figure"
         # Which rows count depends on the answers, so the gaps are filled first.
         return super().limit_from_below(rows.with_gaps_right(), terms)
 

@@ -44,7 +44,7 @@ def _replayed(certificate: Certificate, table: LossTable) -> tuple[Certificate, 
     if certificate.facts.kind == "comparison":
         return compared(table, settings, prior, call=call).certificates
     if certificate.facts.kind == "ranking":
-        return ranked(table, prior, settings, call).certificates
+        return ranked(table, prior, settings, call, evidence["board"]["route"]).certificates
     recorded_beta = evidence["selection"]["beta"]
     beta = None if recorded_beta is None else float(recorded_beta)
     if upgrade.is_older(certificate):
