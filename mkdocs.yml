@@ -43,6 +43,7 @@ nav:
       - repeats.md
       - compare.md
       - decisions.md
+      - planning.md
       - race.md
       - which-method.md
       - reports.md

@@ -131,7 +131,7 @@ def test_a_pilot_tightens_the_bound_and_must_be_other_data():
         rc.select(losses=table, prior=rc.priors.from_pilot(losses=table.reverse()))
 
 
-@pytest.mark.parametrize(("options", "slack"), [({"binary": True}, 0.7), ({}, 0.45), ({"anytime": True}, 0.95)])
+@pytest.mark.parametrize(("options", "slack"), [({"binary": True}, 0.7), ({"anytime": True}, 0.95)])
 def test_a_plan_comes_true(options, slack):
     plan = rc.plan(n_candidates=20, margin=0.04, expected_score=0.8, **options)
 

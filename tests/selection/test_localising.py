@@ -223,6 +223,7 @@ def test_a_plan_is_no_looser_than_its_worst_case_and_names_the_number_for_0_1_re
     assert plan.examples_if_binary == binary.examples_needed < 300
     assert f"0 or 1, {binary.examples_needed} will do" in str(plan)
     assert "will do" not in str(binary)
+    assert rc.plan(n_candidates=20, margin=0.05).examples_if_binary is None
 
 
 def test_certify_says_what_it_paid_for():

@@ -83,6 +83,25 @@ class Units:
     members: Callable[[], Iterator[Block]] | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """How the repeats of an example differed before they were averaged. It serves plans, and no certificate.
+
+    Attributes
+    ----------
+    variances : each candidate's variance of a single loss around its example's mean; NaN if it has no repeats.
+    repeats : the harmonic mean of each candidate's numbers of repeats.
+    binary : whether every single loss was 0 or 1.
+    """
+
+    variances: Floats
+    repeats: Floats
+    binary: bool
+
+    def covers(self, columns: Sequence[int]) -> bool:
+        return not np.isnan(self.variances[list(columns)]).any()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LossTable(Sums):
     """Per-example results of some candidates, checked and turned into losses. Pass it to `riskcert.select`.
@@ -104,6 +123,7 @@ class LossTable(Sums):
     assumptions : what the reading adds to a certificate's assumptions.
     like : what the examples to come must be like, as in "new examples like these".
     pass_rule : such as "pass@3", if that is what an example's repeats count as.
+    scatter : how an example's repeats differed, if they were averaged.
     spellings : "apart" or "merged", if the user said what to do with classes that differ only in case or spacing.
     evidence : what a certificate records: for files, their hashes and how they were read.
     summary : the table itself, as in ``summary.n``.
@@ -119,6 +139,7 @@ class LossTable(Sums):
     assumptions: tuple[str, ...] = ()
     like: str = "these"
     pass_rule: str | None = None
+    scatter: Scatter | None = None
     spellings: str | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
     units: Units | None = None

@@ -224,14 +224,15 @@ def _distinct_examples(examples: pl.DataFrame, roles: Roles) -> tuple[Indices, p
     return codes, keys
 
 
-def _summed(cells: pl.DataFrame, rows: Indices, height: int, width: int) -> tuple[Any, list[Floats], pl.Series]:
-    """Matrices of the numbers of results, and of the sums of losses and of any gaps; and any predictions.
+def _summed(cells: pl.DataFrame, rows: Indices, height: int, width: int) -> tuple[Any, list[Floats], Floats, pl.Series]:
+    """Matrices of counts, and of the sums of losses and any gaps; each column's sum of squares; and any predictions.
 
     `rows` has each example's row in them. An example whose row lies outside is passed over.
     """
     counts = np.zeros(height * width, np.uint32)
     sums = {name: np.zeros(len(counts)) for name in ("loss", "gap") if name in cells.columns}
     predicted = pl.Series("predicted", dtype=pl.String).clear(len(counts) if "predicted" in cells.columns else 0)
+    squares = np.zeros(width)
     starts = rows * width
     takes_all = rows.min() >= 0 and rows.max() < height
     for some in cells.iter_slices(_SLICE):
@@ -242,9 +243,10 @@ def _summed(cells: pl.DataFrame, rows: Indices, height: int, width: int) -> tupl
         np.add.at(counts, places, np.uint32(1))
         for name, total in sums.items():
             np.add.at(total, places, some[name].cast(pl.Float64).to_numpy())
+        squares += np.bincount(some["candidate"].to_numpy(), np.square(some["loss"].to_numpy()), width)
         if len(predicted):
             predicted.scatter(places, some["predicted"])
-    return counts.reshape(-1, width), [total.reshape(-1, width) for total in sums.values()], predicted
+    return counts.reshape(-1, width), [total.reshape(-1, width) for total in sums.values()], squares, predicted
 
 
 def _placed(cells: pl.DataFrame, rows: Indices, height: int, width: int) -> Floats | None:
@@ -276,10 +278,12 @@ def _pivoted(
             coverage.add_complete(part.height)
             totals.repeats.add(1)
             totals.tally.add_singles(losses)
+            totals.scatter.add_singles(losses)
             yield as_frame(part, losses)
             continue
-        counts, means, predicted = _summed(cells, codes - top, part.height, width)
+        counts, means, squares, predicted = _summed(cells, codes - top, part.height, width)
         coverage.add(part["id"], counts)
+        totals.scatter.add_trials(squares)
         absent = counts == 0
         most = int(counts.max())
         totals.gaps += int(np.count_nonzero(absent))
@@ -287,6 +291,7 @@ def _pivoted(
         if most > 1:
             means = [total / np.maximum(counts, 1) for total in means]
         totals.tally.add(counts, means[0])
+        totals.scatter.add_means(counts, means[0])
         for each in means:
             each[absent] = 1
         if len(predicted):

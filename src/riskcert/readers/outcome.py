@@ -51,6 +51,7 @@ def results_from_totals(
         notes=tuple(dict.fromkeys(notes)),
         assumptions=(*(text for text, holds in applies.items() if holds), *repeat_assumptions, *_mixes(roles)),
         pass_rule=str(rule) if rule and not scoring.per_try else None,
+        scatter=totals.scatter.scatter() if totals.repeated and not rule else None,
     )
     return table.named(scoring.name).respelled(totals.twins)
 

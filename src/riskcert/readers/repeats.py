@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from riskcert.checks import Floats
+from riskcert.data.loss_table import Scatter
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, spelled
 from riskcert.tables.cells import shown
@@ -204,3 +205,38 @@ class RepeatTally:
         matters = z * count_spread / count > _HARMLESS_BIAS
         suspects = matters & (z > -ndtri(_FALSE_ALARMS / 2 / self.uneven().sum()))
         return int(np.argmax(z * suspects)) if suspects.any() else None
+
+
+class ScatterTally:
+    """For each candidate, the sums that give the variance among an example's repeats."""
+
+    def __init__(self) -> None:
+        self._trial_squares: Any = 0.0
+        self._sums: Any = 0.0
+
+    def add_trials(self, squares: Floats) -> None:
+        """Each candidate's sum of some squared losses, before any were averaged."""
+        self._trial_squares = self._trial_squares + squares
+
+    def add_means(self, counts: NDArray[Any], means: Floats) -> None:
+        """The same trials once averaged, as `RepeatTally.add` takes them."""
+        counts = np.broadcast_to(counts, means.shape)
+        totals = counts * means
+        inverse_counts = np.divide(1, counts, out=np.zeros(means.shape), where=counts > 0)
+        terms = (counts > 0, counts, inverse_counts, totals, totals * means)
+        self._sums = self._sums + np.array([term.sum(axis=0) for term in terms])
+
+    def add_singles(self, losses: Floats) -> None:
+        """Trials that are their examples' only ones."""
+        n = np.full(losses.shape[1], len(losses))
+        squares = np.einsum("ij,ij->j", losses, losses)
+        self.add_trials(squares)
+        self._sums = self._sums + np.array([n, n, n, losses.sum(axis=0), squares])
+
+    def scatter(self) -> Scatter:
+        examples, trials, inverse_counts, total, mean_squares = self._sums
+        deviations = np.maximum(self._trial_squares - mean_squares, 0)
+        variances = np.divide(deviations, trials - examples, out=np.full(len(trials), np.nan), where=trials > examples)
+        # Only losses of 0 or 1 equal their squares.
+        is_binary = np.allclose(self._trial_squares, total, rtol=1e-9, atol=0)
+        return Scatter(variances, examples / inverse_counts, is_binary)

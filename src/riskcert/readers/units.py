@@ -20,7 +20,7 @@ from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.sums import Sums, is_binary
 from riskcert.errors import InputError
 from riskcert.readers.kept import Kept
-from riskcert.readers.repeats import RepeatTally, Schedule
+from riskcert.readers.repeats import RepeatTally, ScatterTally, Schedule
 from riskcert.readers.rows import JOINT, shown_id
 from riskcert.readers.spellings import Spellings, disagree, folded
 from riskcert.tables import table
@@ -39,6 +39,7 @@ class Totals:
     repeats : holds the fewest and the most rows behind a result.
     slice_names : for each slice's folded label, the spelling that sorts first.
     tally : how the results go with their numbers of repeats.
+    scatter : how the repeats of an example differ.
     schedule : which trials were used, under pass@K or pass^K.
     twins : two spellings that were read as one label, if any were.
     """
@@ -51,6 +52,7 @@ class Totals:
     slice_codes: dict[str, int] = field(default_factory=dict)
     slice_names: dict[str, str] = field(default_factory=dict)
     tally: RepeatTally = field(default_factory=RepeatTally)
+    scatter: ScatterTally = field(default_factory=ScatterTally)
     schedule: Schedule | None = None
     twins: Twins | None = None
 

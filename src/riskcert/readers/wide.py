@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from riskcert.checks import Floats
 from riskcert.data.groups import Twins
 from riskcert.data.loss_table import Block, Units
 from riskcert.data.metric import LOSSES, Metric
@@ -116,17 +117,18 @@ def _if_distinct(found: Iterable[_Summed]) -> Totals | None:
 
 def _losses(
     table: Table, roles: Roles, scoring: Metric, merged: bool, labelled: bool
-) -> Iterator[tuple[pl.DataFrame, int, Twins | None]]:
-    """Frames of rows, with their numbers of gaps and twins. With `merged`, a frame's rows that share an id are one."""
+) -> Iterator[tuple[pl.DataFrame, int, Twins | None, Floats]]:
+    """Frames of rows, with their numbers of gaps, twins and sums of squares. `merged` joins rows that share an id."""
     for rows in prefetched(checked_rows(table, roles, roles.values, scoring)):
         losses, gaps = scoring.losses(rows.values, rows.locate)
+        squares = np.einsum("ij,ij->j", losses, losses)
         if scoring.missing:
             losses = np.hstack([losses, np.zeros_like(losses) if gaps is None else gaps])
         frame = as_frame(rows.keys, losses)
         if labelled and rows.classes:
             truth, *predicted = (each.alias(str(j)) for j, each in enumerate(rows.classes))
             frame = frame.with_columns(truth=truth, predicted=pl.concat_arr(predicted))
-        yield collapse(frame, "id") if merged else frame, 0 if gaps is None else int(gaps.sum()), rows.twins
+        yield collapse(frame, "id") if merged else frame, 0 if gaps is None else int(gaps.sum()), rows.twins, squares
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,9 @@ class _WideTable:
         frames = numbered(self._frames(totals, labelled, merged=True))
         for frame, counts in averaged(frames, "id"):
             totals.repeats |= {int(counts.min()), int(counts.max())}
-            totals.tally.add(counts[:, None], frame["losses"].to_numpy()[:, : len(self.roles.values)])
+            means = frame["losses"].to_numpy()[:, : len(self.roles.values)]
+            totals.tally.add(counts[:, None], means)
+            totals.scatter.add_means(counts[:, None], means)
             yield frame
 
     def _summed(self, roles: Roles, kept: Kept | None) -> Iterable[_Summed]:
@@ -185,7 +189,8 @@ class _WideTable:
 
     def _frames(self, totals: Totals, labelled: bool, *, merged: bool) -> Iterator[pl.DataFrame]:
         work = partial(_losses, roles=self.roles, scoring=self.scoring, merged=merged, labelled=labelled)
-        for frame, gaps, twins in self.spread(work, self.parts):
+        for frame, gaps, twins, squares in self.spread(work, self.parts):
+            totals.scatter.add_trials(squares)
             totals.twins = totals.twins or twins
             totals.gaps += gaps
             yield frame

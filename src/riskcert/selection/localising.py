@@ -11,9 +11,7 @@ from scipy.special import bdtr
 
 from riskcert import bounds
 from riskcert.bounds import localised
-from riskcert.bounds.localised.bets import plain_limits
 from riskcert.bounds.localised.sample import CELLS, Sample, by_content, rows_kept, shuffled
-from riskcert.bounds.localised.tails import PLAIN_SHARE
 from riskcert.certificate import Limit, Measurement
 from riskcert.checks import Floats, Indices
 from riskcert.data.loss_table import LossTable
@@ -99,18 +97,6 @@ class LocalisedPrior:
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the bounds, and none of the rows."""
         return {"bounds": self.bounds}
-
-
-def loosest_bounds(n: int, losses: Floats, size: int, delta: float, *, binary: bool) -> Floats:
-    """For planning: the bound at each mean loss if the results vary the most, and the pick has no estimated weight."""
-    if size == 1:
-        # A lone candidate has all the weight, and its bets come within a nat or so of the best in hindsight.
-        return bounds.occam_kl(empirical_loss=losses, n=n, delta=delta / 4)
-    if binary:
-        return bounds.occam_binomial(
-            errors=np.rint(losses * n), n=n, delta=delta, log_prior=math.log(PLAIN_SHARE / size)
-        )
-    return plain_limits(n, losses * n, losses * n, np.full(len(losses), -math.log(size)), delta)
 
 
 def can_draw(table: LossTable) -> bool:

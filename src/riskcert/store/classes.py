@@ -117,15 +117,15 @@ CLASSES = {
         upgrades=(adding(_like="these"),),
     ),
     "ComparisonPlan": _only_pickled(
-        "riskcert.planning.api.ComparisonPlan", "riskcert.selection.planning.ComparisonPlan"
+        "riskcert.planning.result.ComparisonPlan", "riskcert.selection.planning.ComparisonPlan"
     ),
     "Gain": _only_pickled("riskcert.comparison.result.Gain", "riskcert.selection.verdict.Gain"),
     "ParticlePosterior": _only_pickled(
         "riskcert.continuous.posterior.ParticlePosterior",
         upgrades=(upgrades.split_particle_certifier, upgrades.rebuild_sampler_run),
     ),
-    "Plan": _only_pickled("riskcert.planning.api.Plan", "riskcert.selection.planning.Plan"),
-    "PlanRow": _only_pickled("riskcert.planning.api.PlanRow", "riskcert.selection.planning.PlanRow"),
+    "Plan": _only_pickled("riskcert.planning.result.Plan", "riskcert.selection.planning.Plan"),
+    "PlanRow": _only_pickled("riskcert.planning.result.PlanRow", "riskcert.selection.planning.PlanRow"),
     "Prior": _only_pickled("riskcert.priors.Prior", upgrades=(upgrades.remember_pilot_without_examples,)),
     "RaceChoice": _only_pickled(
         "riskcert.racing.result.RaceChoice",
