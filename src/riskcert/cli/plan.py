@@ -111,7 +111,7 @@ def plan(
     if pilot:
         check_inputs("plan", pilot, scores=scores, losses=losses)
         table = _read_pilot(pilot, reading, Metric(scores, value_range or (0, 1), missing), baseline)
-    elif scores or losses or missing or reading not in (None, PilotReading()):
+    elif pilot is not None or scores or losses or missing or reading not in (None, PilotReading()):
         raise InputError(
             "--scores, --losses and the options for reading are about a pilot. Name its file with --pilot, or leave "
             "them out. For a number of repeats, give --n-repeats."
