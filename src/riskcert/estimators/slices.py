@@ -38,14 +38,16 @@ def _array(values: list[Any]) -> NDArray[Any]:
 
 def plain_by(by: Any, n_rows: int) -> Any:
     """`by` with any labels that it holds as arrays of text by name."""
-    if not isinstance(by := _by_name(by, n_rows), Mapping):
+    by = _by_name(by, n_rows)
+    if not isinstance(by, Mapping):
         return by
     return {name: rule if callable(rule) else _labels(name, rule, n_rows) for name, rule in by.items()}
 
 
 def counted_by(by: Any, copies: Copies) -> Any:
     """`by`, with only the labels of the rows that count."""
-    if copies.record is None or not isinstance(named := _by_name(by, copies.n_rows), Mapping):
+    named = None if copies.record is None else _by_name(by, copies.n_rows)
+    if not isinstance(named, Mapping):
         return by
     return {
         name: rule if callable(rule) else copies.among(_one_a_row(name, rule, copies.n_rows))
@@ -141,7 +143,8 @@ def _text(value: Any) -> str:
 
 
 def _column(X: Any, column: Any) -> list[Any]:
-    if (frame := as_frame(X)) is not None:
+    frame = as_frame(X)
+    if frame is not None:
         if column in frame.columns:
             return frame.get_column(column).to_list()
         if not isinstance(column, str) and 0 <= column < len(frame.columns):

@@ -73,7 +73,8 @@ def as_frame(keys: pl.DataFrame, losses: Floats, counts: Any = None) -> pl.DataF
 def numbered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     top = 0
     for frame in frames:
-        yield frame.with_columns(pl.int_range(top, top := top + frame.height, eager=True).alias("row"))
+        yield frame.with_columns(pl.int_range(top, top + frame.height, eager=True).alias("row"))
+        top += frame.height
 
 
 def number_keys(frame: pl.DataFrame, key: str) -> tuple[Indices, pl.DataFrame]:
@@ -81,7 +82,10 @@ def number_keys(frame: pl.DataFrame, key: str) -> tuple[Indices, pl.DataFrame]:
     rows, codes = number_rows(frame[[key]])
     firsts = frame if len(rows) == frame.height else frame[rows]
     for wider in KEYS[KEYS.index(key) + 1 :]:
-        if wider in frame.columns and (strays := disagree(firsts[wider].gather(codes), frame[wider])).any():
+        if wider not in frame.columns:
+            continue
+        strays = disagree(firsts[wider].gather(codes), frame[wider])
+        if strays.any():
             first = shown_id(frame["id"].filter(strays)[0])
             if key == "group":
                 raise straddling(first)
@@ -98,7 +102,8 @@ def collapse(frame: pl.DataFrame, key: str) -> pl.DataFrame:
     if firsts.height == frame.height:
         return frame
     if "row" in frame.columns:
-        np.minimum.at(rows := firsts["row"].to_numpy(writable=True), codes, frame["row"].to_numpy())
+        rows = firsts["row"].to_numpy(writable=True)
+        np.minimum.at(rows, codes, frame["row"].to_numpy())
         firsts = firsts.with_columns(row=rows)
     losses, counts = (group_sums(frame[name].to_numpy(), codes) for name in ("losses", "count"))
     return as_frame(firsts.drop("losses", "count"), losses, counts.astype(np.int64)).select(frame.columns)
@@ -114,7 +119,8 @@ def averaged(frames: Iterable[pl.DataFrame], key: str) -> Iterator[tuple[pl.Data
 
 def _in_source_order(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Floats]]:
     """Undo the order of the buckets. The losses wait on disk if they are many."""
-    start = list(islice(frames := iter(frames), 2))
+    frames = iter(frames)
+    start = list(islice(frames, 2))
     if len(start) == 1 and start[0]["row"].is_sorted():
         yield start[0], start[0]["losses"].to_numpy()
         return
@@ -134,7 +140,8 @@ def _in_source_order(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFr
 
         order, height = np.argsort(keys["row"].to_numpy(), kind="stable"), max(table.CHUNK_CELLS // 2 // width, 1)
         for top in range(0, len(order), height):
-            places = np.sort(chosen := order[top : top + height])
+            chosen = order[top : top + height]
+            places = np.sort(chosen)
             data = b"".join(map(stored, np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)))
             yield keys[chosen], np.frombuffer(data).reshape(-1, width)[places.searchsorted(chosen)]
 

@@ -78,7 +78,8 @@ class ScoredCandidates:
         return masses if counts is None else np.where(counts[which] > 0, masses, -np.inf)
 
     def unpooled(self) -> FiniteClass:
-        if (log_prior := self.log_prior()).max() == -np.inf:
+        log_prior = self.log_prior()
+        if log_prior.max() == -np.inf:
             raise InputError("No candidate that was scored has any prior mass. Give at least one a positive weight.")
         return FiniteClass(self.means, log_prior)
 

@@ -57,7 +57,8 @@ class Requirement:
 
     @classmethod
     def parse(cls, text: Any) -> "Requirement":
-        if not isinstance(text, str) or not (parts := _FORM.fullmatch(text.strip())):
+        parts = _FORM.fullmatch(text.strip()) if isinstance(text, str) else None
+        if parts is None:
             raise InputError(
                 f"require got {text!r}. Write a limit with <= or >=: on a mean, as in 'toxic<=0.02'; on a mean whose "
                 "range is not 0 to 1, as in 'tokens[0,4096]<=500'; or on a quantile, as in 'p95(latency)<=800'."
@@ -66,7 +67,8 @@ class Requirement:
         low, high = float(parts["low"] or 0), float(parts["high"] or 1)
         limit = _percentage(text, parts["limit"], high) if parts["sign"] else float(parts["limit"])
         if parts["quantile"]:
-            if not 0 < (percent := float(parts["percent"] or 50)) < 100:
+            percent = float(parts["percent"] or 50)
+            if not 0 < percent < 100:
                 raise InputError(f"In {text!r}, give a quantile above p0 and below p100: no sample shows the extremes.")
             share = percent if at_least else 100 - percent
             scoring = Metric(at_least, (low, high), threshold=limit)
@@ -106,7 +108,9 @@ class Requirement:
     @property
     def label(self) -> str:
         """The figures for a quantile are shares, so it says which share is allowed."""
-        return self.text + f" ({100 * self.allowed:.12g}% may be beyond)" * (self.scoring.threshold is not None)
+        if self.scoring.threshold is None:
+            return self.text
+        return f"{self.text} ({100 * self.allowed:.12g}% may be beyond)"
 
     def scale(self, binary: bool) -> Scale:
         name = self.column if self.scoring.threshold is not None else f"the mean of {self.column}"

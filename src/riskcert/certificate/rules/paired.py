@@ -44,7 +44,8 @@ def on_differences(rule: Rule) -> Rule:
     """A rule for a loss in [0, 1], applied to (1 + excess) / 2."""
 
     def observed(inputs: Mapping[str, Any]) -> float | None:
-        return None if (loss := rule.observed(inputs)) is None else 2 * loss - 1
+        loss = rule.observed(inputs)
+        return None if loss is None else 2 * loss - 1
 
     def excess(**inputs: Any) -> float:
         return min(2 * rule.function(**inputs) - 1 + 2.0**-50, 1.0)
