@@ -1,6 +1,7 @@
 """`riskcert compare`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +13,7 @@ from riskcert.cli.results import (
     GUARANTEE,
     NOT_SHOWN_TO_PASS,
     OUTPUT,
+    PREDICTIONS,
     SHOWN_WORSE,
     check_inputs,
     check_outputs,
@@ -20,6 +22,8 @@ from riskcert.cli.results import (
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
 from riskcert.readers.reading import read_results
+from riskcert.scores.options import ScoreOptions
+from riskcert.selection.prediction_table import asks_for_scores, holds_numbers
 
 
 def compare(
@@ -30,6 +34,9 @@ def compare(
     tolerance: Annotated[float, MOST_USED] = 0.0,
     value_range: Annotated[tuple[float, float], MOST_USED] = (0, 1),
     missing: Annotated[Literal["worst"] | None, MOST_USED] = None,
+    scoring: Annotated[str | None, MOST_USED] = None,
+    positive_class: Annotated[str | None, PREDICTIONS] = None,
+    error_scale: Annotated[float | None, PREDICTIONS] = None,
     confidence_level: Annotated[float, MOST_USED] = 0.95,
     candidates_tried: Annotated[int | None, GUARANTEE] = None,
     anytime: Annotated[bool, GUARANTEE] = False,
@@ -61,6 +68,12 @@ def compare(
         The lowest and highest values possible.
     missing
         Count a gap against whichever limit is being taken. Without this, a gap is an error.
+    scoring
+        For predictions, a score such as recall; see --label-column.
+    positive_class
+        For predictions: the class that recall and the like are about.
+    error_scale
+        For predicted numbers: the largest error that counts.
     confidence_level
         The probability with which all the limits hold together.
     candidates_tried
@@ -87,18 +100,25 @@ def compare(
     report
         Write a report page (HTML) here.
     """
+    score_options = ScoreOptions(scoring=scoring, positive_class=positive_class, error_scale=error_scale)
+    if not losses and (scoring or asks_for_scores(score_options)):
+        scores = True  # Each score knows its own direction.
     check_inputs("compare", files, scores=scores, losses=losses)
     check_outputs([out, report], files)
     if json and markdown:
         raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
+    options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(score_options))
     result = comparison.compare(
-        read_results(files, read_options(reading, macro), Metric(scores, value_range, missing), least_candidates=2),
+        read_results(files, options, Metric(scores, value_range, missing), least_candidates=2),
         baseline=baseline,
         tolerance=tolerance,
         confidence_level=confidence_level,
         by=reading.by if reading and macro else None,
         macro=macro,
         candidates_tried=candidates_tried,
+        scoring=scoring,
+        positive_class=positive_class,
+        error_scale=error_scale,
         anytime=anytime,
         comparison_share=comparison_share,
         random_state=random_state,

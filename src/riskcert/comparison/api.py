@@ -30,6 +30,9 @@ def compare(
     macro: Any = None,
     missing: Literal["worst"] | None = None,
     candidates_tried: int | None = None,
+    scoring: str | None = None,
+    positive_class: Any = None,
+    error_scale: float | None = None,
     anytime: bool = False,
     comparison_share: float = 0.5,
     random_state: RandomState = None,
@@ -75,6 +78,9 @@ def compare(
         comparison_share=comparison_share,
         tolerance=number("tolerance, in the results' units,", tolerance, 0),
         seed=None if random_state is None else resolve_seed(random_state),
+        scoring=scoring,
+        positive_class=None if positive_class is None else str(positive_class),
+        error_scale=error_scale,
         **strata,
     )
     return compared(table, settings, ListedPrior(None, names, candidates_tried))

@@ -1,187 +1,184 @@
-"""From a table of losses to a verdict: share out delta, and take both limits overall and on each slice."""
+"""From a contest to a verdict: share out delta, and take both limits overall and on each slice."""
 
 import math
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from riskcert.certificate import Call, Certificate, Finding
+from riskcert.comparison.flipped import Flipped, flipped
+from riskcert.comparison.forecast import more_units
 from riskcert.comparison.result import Comparison, gain_of, outline
 from riskcert.data.loss_table import LossTable
+from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
-from riskcert.scores import gaps
-from riskcert.scores.gaps import NOISE, Lead
-from riskcert.selection import claims, questions
+from riskcert.scores import Derivation
+from riskcert.scores.gaps import Lead
+from riskcert.selection import questions
+from riskcert.selection.contest import Contest
+from riskcert.selection.parts import Slice
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
-from riskcert.selection.table_contest import TableContest
 
 LOWER_SHARE = 0.8  # overall. On a slice it goes to the upper limit, which is the one that can fail the gate.
-_MOST_IDS = 10_000
 _OTHERS_SHOWN = 200
 
+Limits = tuple[Certificate, Certificate]
+Gaps = tuple[Derivation, Derivation]
 
-class Leads(NamedTuple):
-    """The challenger's lead, for the lower limit; and the baseline's, for the upper one. Gaps count against each."""
 
-    challenger: Lead
-    baseline: Lead
+@dataclass(frozen=True, eq=False)
+class Duel:
+    """A challenger and the baseline. The lower limit puts the challenger ahead, and the upper one the baseline.
+
+    The challenger was chosen from `n_challengers` on these same units, and every limit pays for that.
+    """
+
+    selection: Selection
+    challenger: int
+    baseline: int
+    n_challengers: int
+
+    @classmethod
+    def of(cls, selection: Selection) -> "Duel":
+        contest = selection.contest
+        assert contest.baseline is not None
+        challenger = questions.best_challenger(contest.observed, np.zeros(len(contest.names)), contest.baseline)
+        return cls(selection, challenger, contest.baseline, selection.prior.size - 1)
+
+    @property
+    def contest(self) -> Contest:
+        return self.selection.contest
+
+    def gaps(self, where: Slice | None, fraction: float) -> Gaps | None:
+        """Both limits, which spend `fraction` of delta together; None if the score is undefined on those rows."""
+        for_lower = LOWER_SHARE if where is None else 1 - LOWER_SHARE
+        lower = self._gap("lower", where, fraction * for_lower)
+        upper = self._gap("upper", where, fraction * (1 - for_lower))
+        return None if lower is None or upper is None else (lower, upper)
+
+    def _gap(self, side: str, where: Slice | None, fraction: float) -> Derivation | None:
+        request = self.contest.request
+        event = f"the {side} limit on the gain" + ("" if where is None else f" in {where.event}")
+        for name, part in request.criteria.score.gap_events(event).items():
+            request.call.share(name, fraction * part)
+        terms = request.terms(event, math.log(self.n_challengers))
+        return self.contest.gap(*self._in_order(side), terms, where)
+
+    def _in_order(self, side: str) -> tuple[int, int]:
+        return (self.challenger, self.baseline) if side == "lower" else (self.baseline, self.challenger)
+
+    def leads(self, where: Slice | None = None) -> tuple[Lead, Lead] | None:
+        """The challenger's lead and the baseline's, if the contest has a loss for each unit."""
+        own = self.contest.lead(self.challenger, self.baseline, where)
+        theirs = self.contest.lead(self.baseline, self.challenger, where)
+        return None if own is None or theirs is None else (own, theirs)
+
+    def issue(self, gaps: Gaps, where: Slice | None, evidence: Mapping[str, Any]) -> Limits:
+        """The lower limit's certificate also records `evidence`."""
+        lower = self._finding("lower", gaps[0], where, evidence)
+        upper = self._finding("upper", gaps[1], where, {})
+        return self.contest.call.issue(lower), self.contest.call.issue(upper)
+
+    def _finding(self, side: str, gap: Derivation, where: Slice | None, evidence: Mapping[str, Any]) -> Finding:
+        about = questions.about(self.contest, self.challenger)
+        about = replace(about, n_candidates=self.n_challengers, evidence={**self.selection.record(), **about.evidence})
+        if where is not None:
+            about = questions.in_slice(about, where)
+        finding = questions.gain(self.contest, about, gap, upper=side == "upper")
+        return replace(finding, evidence={**finding.evidence, **evidence, "counted": self._counted(side, where)})
+
+    def _counted(self, side: str, where: Slice | None) -> dict[str, Any]:
+        """Both scores, and the challenger's wins and losses if units have any, as this limit counts the gaps."""
+        request, in_order = self.contest.request, self._in_order(side)
+        own, other = request.criteria.score.scale.value(self.contest.pair_losses(*in_order, where))
+        if side == "upper":
+            own, other = other, own
+        counted = {"challenger_score": own, "baseline_score": other}
+        lead = self.contest.lead(*in_order, where)
+        if lead is None:
+            return counted
+        wins, losses = (int(lead.totals[name].sum()) for name in ("wins", "losses"))
+        if side == "upper":
+            wins, losses = losses, wins
+        counted |= {"wins": wins, "losses": losses}
+        if request.gaps and request.call.recipe.counts_unknown:
+            counted["unknown"] = int(lead.totals["unknown"].sum())
+        return counted
 
 
 def compared(table: LossTable, settings: Settings, prior: ListedPrior, *, call: Call | None = None) -> Comparison:
     """A replay gives the `call` with its recorded recipe."""
-    request = claims.request_on(table, prior, settings, call or Call(settings.confidence_level), "comparison")
-    contest = TableContest(request, table, prior)
-    baseline = contest.baseline
-    assert baseline is not None
-    challenger = questions.best_challenger(contest.observed, np.zeros(len(table.names)), baseline)
-    whole = Leads(contest.lead(challenger, baseline), contest.lead(baseline, challenger))
+    duel = Duel.of(Selection.of(table, prior, settings, call or Call(settings.confidence_level), kind="comparison"))
+    return _comparison(duel, *_limits(duel))
 
+
+def _limits(duel: Duel) -> tuple[Limits, dict[Any, Limits]]:
+    """The certificates overall, and those of each slice in which the score is defined."""
+    request = duel.contest.request
     slices = [where for cut in request.cuts for where in cut]
-    for_slices = settings.comparison_share if slices else 0.0
-    like = replace(
-        questions.about(contest, challenger),
-        n_candidates=prior.size - 1,
-        evidence=Selection(table, prior, contest).record(),
+    for_slices = request.settings.comparison_share if slices else 0.0
+    whole = duel.gaps(None, 1 - for_slices)
+    if whole is None:
+        raise _undefined(duel)
+    parts = {where: duel.gaps(where, for_slices / len(slices)) for where in slices}
+    defined = {where: gaps for where, gaps in parts.items() if gaps is not None}
+
+    listed = {"slices": [str(where.label) for where in defined]}
+    if len(defined) < len(slices):
+        listed["undefined_slices"] = [str(where.label) for where in slices if where not in defined]
+    overall = duel.issue(whole, None, listed)
+    return overall, {where.label: duel.issue(gaps, where, {}) for where, gaps in defined.items()}
+
+
+def _undefined(duel: Duel) -> InputError:
+    name = duel.contest.request.criteria.score.scale.name
+    challenger, baseline = map(duel.contest.subject, (duel.challenger, duel.baseline))
+    return InputError(
+        f"The {name} of {challenger} cannot be compared with that of {baseline}: the rows lack a class that it needs. "
+        f"Give more such rows, or another {spelled('scoring')}."
     )
-    listed = [str(where.label) for where in slices]
-    lower, upper = _both_limits(contest, like, whole, 1 - for_slices, LOWER_SHARE, "", {"slices": listed})
-    by_slice = {}
-    for where in slices:
-        own = Leads(contest.lead(challenger, baseline, where), contest.lead(baseline, challenger, where))
-        about, share = questions.in_slice(like, where), for_slices / len(slices)
-        by_slice[where.label] = _both_limits(contest, about, own, share, 1 - LOWER_SHARE, f" in {where.event}", {})
-    return _comparison(contest, challenger, whole, (lower, upper), by_slice)
 
 
-def _both_limits(
-    contest: TableContest,
-    like: Finding,
-    leads: Leads,
-    fraction: float,
-    for_lower: float,
-    where: str,
-    first: dict[str, Any],
-) -> tuple[Certificate, Certificate]:
-    """They spend `fraction` of delta together, the lower one `for_lower` of that. It records the evidence `first`."""
-    certificates = []
-    for side, lead, part in (("lower", leads.challenger, for_lower), ("upper", leads.baseline, 1 - for_lower)):
-        event, is_upper = f"the {side} limit on the gain{where}", side == "upper"
-        contest.call.share(event, fraction * part)
-        terms = contest.request.terms(event, math.log(contest.prior.size - 1))
-        finding = questions.gain(contest, like, gaps.limit_on(lead, terms), upper=is_upper)
-        evidence = {**finding.evidence, **({} if is_upper else first), "counted": _counted(contest, lead, is_upper)}
-        certificates.append(contest.call.issue(replace(finding, evidence=evidence)))
-    return certificates[0], certificates[1]
-
-
-def _counted(contest: TableContest, lead: Lead, is_baselines: bool) -> dict[str, Any]:
-    """Both scores, and the challenger's wins and losses, as this limit counts the gaps."""
-    scale = contest.request.criteria.score.scale
-    own, other = scale.value(np.clip([lead.own_loss, lead.own_loss + lead.observed], 0, 1))
-    wins, losses = (int(lead.totals[name].sum()) for name in ("wins", "losses"))
-    if is_baselines:
-        own, other, wins, losses = other, own, losses, wins
-    counted = {"challenger_score": own, "baseline_score": other, "wins": wins, "losses": losses}
-    if contest.table.gaps and contest.call.recipe.counts_unknown:
-        counted["unknown"] = int(lead.totals["unknown"].sum())
-    return counted
-
-
-def _comparison(
-    contest: TableContest,
-    challenger: int,
-    whole: Leads,
-    overall: tuple[Certificate, Certificate],
-    by_slice: dict[Any, tuple[Certificate, Certificate]],
-) -> Comparison:
-    table, baseline, scale = contest.table, contest.baseline or 0, contest.request.criteria.score.scale
+def _comparison(duel: Duel, overall: Limits, by_slice: dict[Any, Limits]) -> Comparison:
+    contest, table = duel.contest, duel.selection.table
+    score = contest.request.criteria.score
     certificates = (*overall, *(certificate for pair in by_slice.values() for certificate in pair))
     tolerance = contest.settings.tolerance or 0.0
     gain, decided = gain_of(*overall, tolerance), outline(certificates)
-    won, lost, has_ids = _flipped(table, challenger, baseline)
-    ranking = np.argsort(contest.observed, kind="stable")[:_OTHERS_SHOWN].tolist()
-    others = [position for position in ranking if position not in (baseline, challenger)]
+    leads = duel.leads()
+    units = Flipped([], [], has_ids=False) if leads is None else flipped(duel.selection, leads[0])
+    more = None
+    if leads is not None and "averaging" in score.abilities and gain.verdict == "undecided":
+        more = more_units(leads, overall, tolerance)
     return Comparison(
         **vars(gain),
-        baseline=table.names[baseline],
-        challenger=table.names[challenger],
+        baseline=table.names[duel.baseline],
+        challenger=table.names[duel.challenger],
         tolerance=tolerance,
         passed=decided["passed"],
         slices={label: gain_of(*pair, tolerance) for label, pair in by_slice.items()},
         failed_slices=[label for label in by_slice if str(label) in decided["failed_slices"]],
-        won=won,
-        lost=lost,
-        more_examples=_more_examples(whole, overall, tolerance) if gain.verdict == "undecided" else None,
+        won=units.won,
+        lost=units.lost,
+        more_examples=more,
         certificate=overall[0],
         certificates=certificates,
-        _scale=scale,
-        _has_ids=has_ids,
-        _others=[(contest.subject(other), float(scale.value(contest.observed[other]))) for other in others],
+        _scale=score.scale,
+        _has_ids=units.has_ids,
+        _has_estimate=leads is not None and "averaging" in score.abilities,
+        _others=_others(duel),
         _notes=table.notes,
         _like=table.like,
     )
 
 
-class _Largest:
-    """The ids of the units on which one side led by the most, kept while a table streams past."""
-
-    def __init__(self) -> None:
-        self.sizes = np.empty(0)
-        self.ids = np.empty(0, object)
-
-    def add(self, leads: Any, ids: Any) -> None:
-        is_ahead = leads > NOISE
-        sizes = np.concatenate([self.sizes, leads[is_ahead]])
-        kept = np.argsort(-sizes.round(9), kind="stable")[:_MOST_IDS]
-        self.sizes = sizes[kept]
-        self.ids = np.concatenate([self.ids, ids[is_ahead].astype(object)])[kept]
-
-    def shown(self) -> list[Any]:
-        from riskcert.readers.rows import JOINT  # only here, so that `select` on plain arrays needs no polars
-
-        return [each.replace(JOINT, "/") if isinstance(each, str) else each for each in self.ids.tolist()]
-
-
-def _flipped(table: LossTable, challenger: int, baseline: int) -> tuple[list[Any], list[Any], bool]:
-    """The ids of the wins and of the losses, the largest first, and whether they are more than row numbers."""
-    won, lost = _Largest(), _Largest()
-    top, has_ids = 0, False
-    for block in table.blocks(labelled=True):
-        has_ids = block.ids is not None
-        ids = block.ids if has_ids else top + np.arange(len(block.losses))
-        top += len(block.losses)
-        won.add(gaps.leads(block, [challenger], [baseline])[:, 0], ids)
-        lost.add(gaps.leads(block, [baseline], [challenger])[:, 0], ids)
-    return won.shown(), lost.shown(), has_ids
-
-
-def _more_examples(leads: Leads, limits: tuple[Certificate, Certificate], tolerance: float) -> int | None:
-    """How many more units would bring either limit past its mark, if the rates stayed as they were observed."""
-    needed = min(_units_needed(leads.challenger, limits[0], tolerance), _units_needed(leads.baseline, limits[1], 0))
-    if needed == math.inf:
-        return None
-    more = max(math.ceil(needed) - limits[0].n_examples, 1)
-    step = 10 ** max(len(str(more)) - 2, 0)
-    return math.ceil(more / step) * step
-
-
-def _units_needed(lead: Lead, certificate: Certificate, slack: float) -> float:
-    n = certificate.n_examples
-    room = lead.observed + slack / abs(certificate.claim.scale.at_one)
-    if room <= NOISE:
-        return math.inf
-    # A margin goes like sqrt(a / n + (b / n)^2): the limit for a large n, and that for no disagreement at all.
-    mean_squares = (lead.totals["gain_squares"] + lead.totals["harm_squares"]) / lead.sizes
-    variance = n * np.mean(np.maximum(mean_squares - lead.net**2, 0) / lead.sizes)
-    level = certificate.steps[-1].delta / (certificate.claim.n_candidates or 1)
-    b = -math.log(level)
-    # The exact limit tends to the normal one, and the others to Chernoff's.
-    is_exact = certificate.steps[-1].rule == "exact_excess"
-    a = (ndtri(level) ** 2 if is_exact else 2 * b + 2) * variance / len(lead.sizes)
-    # It is scaled to the margin at hand, unless the range has cut that short.
-    ratio = max((lead.observed + certificate.bound) / math.sqrt(a / n + (b / n) ** 2), 0.85)
-    aim = (room / ratio) ** 2
-    return float((a + math.sqrt(a**2 + 4 * b**2 * aim)) / (2 * aim))
+def _others(duel: Duel) -> list[tuple[str, float]]:
+    """The other challengers with their observed scores, the best first."""
+    contest = duel.contest
+    scale = contest.request.criteria.score.scale
+    ranking = np.argsort(contest.observed, kind="stable")[:_OTHERS_SHOWN].tolist()
+    others = [position for position in ranking if position not in (duel.baseline, duel.challenger)]
+    return [(contest.subject(other), float(scale.value(contest.observed[other]))) for other in others]

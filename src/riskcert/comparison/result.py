@@ -30,6 +30,7 @@ class Gain:
     observed : the gain on these. Here and in the two scores, gaps count as they do for `lower`.
     baseline_score, challenger_score : the two observed results.
     wins, losses : on how many of the `n_examples` the challenger did better, and worse, whatever the gaps hide.
+        They are None for a score, such as balanced accuracy, that gives no loss for each unit.
     unknown : on how many the gaps leave that open.
     """
 
@@ -39,8 +40,8 @@ class Gain:
     observed: float
     baseline_score: float
     challenger_score: float
-    wins: int
-    losses: int
+    wins: int | None
+    losses: int | None
     n_examples: int
     unknown: int = field(default=0, kw_only=True)
 
@@ -60,7 +61,7 @@ def gain_of(lower: Certificate, upper: Certificate, tolerance: float) -> Gain:
     low, high = lower.guarantee, upper.guarantee
     word = _word(low, high, tolerance)
     observed = lower.claim.scale.value(lower.claim.observed)
-    counted = dict(lower.evidence["counted"])
+    counted = {"wins": None, "losses": None, **lower.evidence["counted"]}
     if "unknown" in counted:
         # The upper limit counts every gap in the challenger's favour, so its losses are the certain ones.
         counted["losses"] = upper.evidence["counted"]["losses"]
@@ -75,7 +76,9 @@ def _pairs(certificates: Sequence[Certificate]) -> list[tuple[Certificate, Certi
     in_order = [(each.facts.role, each.facts.slice) for each in certificates] == expected
     sides = {(each.claim.subject, each.evidence["baseline"]) for each in certificates}
     whole, *parts = (lower.n_examples for lower, _ in pairs)
-    if not in_order or len(sides) > 1 or sum(parts) not in (0, whole):
+    # The slices of a score's own units, such as its pairs of rows, need not add up.
+    is_whole = sum(parts) in (0, whole) or certificates[0].evidence["selection"]["settings"].get("scoring") is not None
+    if not in_order or len(sides) > 1 or not is_whole:
         raise ValueError("These are not all the certificates of one comparison, in their order.")
     return pairs
 
@@ -138,6 +141,7 @@ class Comparison(Gain, Result):
     certificates: tuple[Certificate, ...]
     _scale: Scale
     _has_ids: bool
+    _has_estimate: bool
     _others: Sequence[tuple[str, float]]
     _notes: tuple[str, ...]
     _like: str = "these"
@@ -208,12 +212,7 @@ class Comparison(Gain, Result):
             f" is between {_signed(view.bound_text(lower))} and {_signed(view.bound_text(upper))}",
             f", with {wording.confidence_figure(lower.confidence_level)} confidence.",
         )
-        ties = self.n_examples - self.wins - self.losses - self.unknown
-        yield (
-            f"Observed: {_signed(view.observed_text(lower))}. It wins {view.counted(self.wins, unit)}, loses "
-            f"{self.losses:,} and ties {ties:,}.",
-            f" Missing results leave {self.unknown:,} unknown." if self.unknown else "",
-        )
+        yield (f"Observed: {_signed(view.observed_text(lower))}.", self._counts(unit))
         size = lower.claim.n_candidates or 1
         if size > 1:
             yield (f"It is the best observed of {size:,} challengers, and the limits allow for that choice.",)
@@ -221,8 +220,15 @@ class Comparison(Gain, Result):
             names = [part for label in self.failed_slices[:5] for part in (", ", Name(label))][1:]
             by = f" by more than {tolerance}" if self.tolerance else ""
             yield (f"This fails the gate: it is worse{by} in ", *names, f"{view.more(len(self.failed_slices), 5)}.")
-        if self.verdict == "undecided":
+        if self.verdict == "undecided" and self._has_estimate:
             yield (self._advice(unit),)
+
+    def _counts(self, unit: str) -> str:
+        if self.wins is None or self.losses is None:
+            return ""
+        ties = self.n_examples - self.wins - self.losses - self.unknown
+        unknown = f" Missing results leave {self.unknown:,} unknown." if self.unknown else ""
+        return f" It wins {view.counted(self.wins, unit)}, loses {self.losses:,} and ties {ties:,}.{unknown}"
 
     def _advice(self, unit: str) -> str:
         if self.more_examples is not None:

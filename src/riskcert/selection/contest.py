@@ -14,6 +14,7 @@ from riskcert.errors import InputError, spelled
 from riskcert.report import Candidates
 from riskcert.scores import Derivation, Terms
 from riskcert.scores.criteria import Criteria
+from riskcert.scores.gaps import Lead
 from riskcert.scores.score import IMPROVEMENT
 from riskcert.scores.thresholds import LIMITS
 from riskcert.selection import shares
@@ -134,6 +135,14 @@ class Contest(ABC):
 
         `ahead` is a candidate, or the weights of a random pick. A missing result counts against it, on either side.
         """
+
+    @abstractmethod
+    def pair_losses(self, ahead: int, behind: int, where: Slice | None = None) -> Floats:
+        """The observed losses of two candidates, overall or in a slice, to be shown beside their `gap`."""
+
+    def lead(self, ahead: int, behind: int, where: Slice | None = None) -> Lead | None:
+        """The units' own differences, on which `gap` rests; None if it rests on something else."""
+        return None
 
     @abstractmethod
     def loss_table(self) -> LossTable:

@@ -9,7 +9,7 @@ from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
-from riskcert.scores import Derivation, Terms, moments
+from riskcert.scores import Derivation, Terms, gaps, moments
 from riskcert.scores.terms import DIRICHLET
 from riskcert.scores.units import Labels
 from riskcert.selection.candidates import ScoredCandidates
@@ -102,6 +102,14 @@ class MeanContest(TableContest):
     def gap(self, ahead: int | Floats, behind: int, terms: Terms, where: Slice | None = None) -> Derivation | None:
         contest = super() if where is None else self._outputs
         return contest.gap(ahead, behind, terms, where)
+
+    def lead(self, ahead: int | Floats, behind: int, where: Slice | None = None) -> gaps.Lead:
+        if where is None:
+            return super().lead(ahead, behind)
+        # The table has no slices of its own. A lead is asked for only where `gap` has found rows that count.
+        lead = self._outputs.lead(int(ahead), behind, where)
+        assert lead is not None
+        return lead
 
     def assumptions(self, rule: str) -> tuple[str, ...]:
         """A score says by definition whether its losses are 0 or 1."""

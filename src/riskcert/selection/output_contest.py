@@ -14,7 +14,7 @@ from riskcert.checks import Floats, Indices
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 from riskcert.posteriors import FiniteClass, minimise, objective
-from riskcert.scores import Derivation, Rows, Score, Terms
+from riskcert.scores import Derivation, Rows, Score, Terms, gaps
 from riskcert.scores.score import Output
 from riskcert.scores.thresholds import Region, Threshold, limit_rule
 from riskcert.scores.units import Labels, Mask
@@ -286,6 +286,20 @@ class OutputContest(Contest):
         if self.criteria.limit is not None:
             return self._gap_at_thresholds(int(ahead), behind, terms, kept)
         return score.gap(self.rows(int(ahead), score).only(kept), self.rows(behind, score).only(kept), terms)
+
+    def pair_losses(self, ahead: int, behind: int, where: Slice | None = None) -> Floats:
+        return np.array([self.criteria.score.observed(rows) for rows in self._pair(ahead, behind, where)])
+
+    def lead(self, ahead: int, behind: int, where: Slice | None = None) -> gaps.Lead | None:
+        score = self.criteria.score
+        if "same units" not in score.abilities or self.criteria.limit is not None:
+            return None
+        table = score.loss_table(self._pair(ahead, behind, where))
+        return None if table is None else gaps.measure(table, 0, 1).pooled()
+
+    def _pair(self, ahead: int, behind: int, where: Slice | None) -> list[Rows]:
+        kept = self.entrant(behind).members(where)
+        return [self.rows(position, self.criteria.score).only(kept) for position in (ahead, behind)]
 
     def _gap_at_thresholds(self, challenger: int, baseline: int, terms: Terms, kept: Mask) -> Derivation | None:
         """The claim depends on two thresholds. So it pays for both, and sets the rows of both aside."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate import Call, wording
+from riskcert.certificate.facts import Kind
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import Twins, folded, label_codes, merged_codes, two_true_spellings
 from riskcert.data.loss_table import LossTable
@@ -77,14 +78,16 @@ class Predictions:
         by_code = sorted(self.table.slice_codes, key=self.table.slice_codes.__getitem__)
         return np.fromiter(by_code, object)[self.slices]
 
-    def entered(self, prior: ListedPrior, settings: Settings, call: Call) -> tuple[Request, list[Entrant], LossTable]:
+    def entered(
+        self, prior: ListedPrior, settings: Settings, call: Call, kind: Kind = "selection"
+    ) -> tuple[Request, list[Entrant], LossTable]:
         """The request, an entrant for each column, and the table with a note on any labels that were read as one."""
         prior.refuse_reused_pilot(self.table.n, self.table.sums)
         prior.refuse_shared_examples(self.table)
         rows, classes = self._typed(settings)
         table = rows.table
         criteria = _criteria(settings, classes, grouped=table.grouped)
-        pattern = replace(claims.pattern_of(table, prior, settings, "selection"), scale=criteria.score.scale)
+        pattern = replace(claims.pattern_of(table, prior, settings, kind), scale=criteria.score.scale)
         cut = [
             Slice.of_results(
                 label, wording.new_units(grouped=table.grouped, like=table.like), np.asarray(self.slices == code)

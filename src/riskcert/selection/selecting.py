@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from riskcert.certificate import Call, Certificate, Finding
+from riskcert.certificate.facts import Kind
 from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.priors.listed import ListedPrior
@@ -34,15 +35,22 @@ class Selection:
 
     @classmethod
     def of(
-        cls, table: LossTable, prior: ListedPrior, settings: Settings, call: Call, beta: float | None = None
+        cls,
+        table: LossTable,
+        prior: ListedPrior,
+        settings: Settings,
+        call: Call,
+        beta: float | None = None,
+        kind: Kind = "selection",
     ) -> "Selection":
         """A replay gives the `call` with its recorded recipe, and the recorded `beta`."""
         if not prediction_table.asks_for_scores(settings):
-            return cls(table, prior, TableContest(claims.request_on(table, prior, settings, call), table, prior, beta))
+            request = claims.request_on(table, prior, settings, call, kind)
+            return cls(table, prior, TableContest(request, table, prior, beta))
         rows = Predictions.of(table)
         if rows is None:
             raise prediction_table.not_predictions(settings)
-        request, entrants, table = rows.entered(prior, settings, call)
+        request, entrants, table = rows.entered(prior, settings, call, kind)
         outputs = OutputContest(request, table.names, entrants, beta)
         strata = None if settings.macro is None else rows.slice_labels
         return cls(table, prior, best_contest(outputs, prior, strata, beta), outputs)

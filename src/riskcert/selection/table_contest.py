@@ -120,6 +120,10 @@ class TableContest(Contest):
             return whole.part(self.table.slice_codes[where.label])
         return whole if self.is_macro else whole.pooled()
 
+    def pair_losses(self, ahead: int, behind: int, where: Slice | None = None) -> Floats:
+        lead = self.lead(ahead, behind, where)
+        return np.clip([lead.own_loss, lead.own_loss + lead.observed], 0, 1)
+
     def least_gaps(self, prices: Floats) -> Floats:
         """No limit comes near three quarters of the normal margin. One pass finds that for every candidate."""
         if self.is_macro:

@@ -28,7 +28,7 @@ _MISREAD = "The certificate rests on a misreading of its files. {} Select again 
 _OTHER_FILES = "The data is not what was certified: its SHA-256 differs."
 _SHOWN_EVIDENCE = (
     *("pick", "posterior", "beta", "paid_for", "members", "baseline", "baseline_picked", "counted", "slices"),
-    *("finalists", "calls", "results_sha256", "retries", "threshold", "slice", "limit"),
+    *("finalists", "calls", "results_sha256", "retries", "threshold", "slice", "limit", "undefined_slices"),
 )
 
 
