@@ -14,6 +14,7 @@ NAMES = (
     "core",
     "methods",
     "compare",
+    "small_sets",
     "race",
     "readers",
     "clusters",

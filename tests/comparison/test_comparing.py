@@ -92,11 +92,11 @@ def test_several_challengers_are_paid_for(options):
 def test_graded_results_adapt_to_the_variance_of_the_differences():
     scores = graded(2000)
     result, lead = rc.compare(scores=scores, baseline="main", random_state=1), scores["new"] - scores["main"]
-    assert 1 < (lead.mean() - result.lower) / (t.isf(0.05, 1999) * lead.std() / math.sqrt(2000)) < 2
+    assert 1 < (lead.mean() - result.lower) / (t.isf(0.05, 1999) * lead.std() / math.sqrt(2000)) < 1.5
     assert (result.won[0], result.lost[0]) == (lead.argmax(), lead.argmin())
-    first, again = (rc.compare(scores=scores, baseline="main") for _ in range(2))
-    assert first.certificates == again.certificates != result.certificates
-    assert ["The seed was chosen before" in words(each) for each in (first, result)] == [False, True]
+    unseeded = rc.compare(scores=scores, baseline="main")
+    assert (unseeded.lower, unseeded.upper) == (result.lower, result.upper)
+    assert "The seed was chosen before" not in words(result)
 
 
 GAPS = {"base": np.where(np.arange(100) < 30, np.nan, 1), "new": np.arange(100) < 98}
@@ -181,7 +181,7 @@ def test_no_estimate_is_given_for_a_dead_heat():
 
 KINDS = {
     "exact_excess": (sliced(), {"by": "language"}),
-    "localised_excess": (graded(), {"by": np.arange(400) % 2}),
+    "dirichlet_excess": (graded(), {"by": np.arange(400) % 2}),
     "betting_excess_anytime": (graded(), {"anytime": True}),
     "betting_excess": (graded(), {"macro": np.arange(400) % 2}),
     "stratified_excess": (graded(), {"macro": np.arange(400) > 0}),

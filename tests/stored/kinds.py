@@ -54,6 +54,14 @@ DECISIONS = {
     "macro-tiny-stratum": (r"compare --baseline c --macro ^q(\d) --tolerance 0.5", RESULTS),
     "select-baseline": ("select --baseline a --could-be-best --groups team --method occam", RESULTS),
     "dirichlet-groups": ("compare --baseline a --groups team", RESULTS),
+    "wins-in-groups": ("compare --baseline a --groups team --scoring wins", RESULTS),
+    "preferences": ("compare --preferences b --by topic", RESULTS),
+    "approximate": ("compare --baseline c --by topic --approximate --allow-undecided", RESULTS),
+    "predictions-root": (
+        "compare --baseline x2 --label-column label --ignore amount --by colour --allow-undecided "
+        "--scoring neg_root_mean_squared_error --error-scale 3",
+        ROWS,
+    ),
     "select-macro": ("select --macro topic --baseline b", RESULTS),
     "select-limits": (
         "select --metric correct --require toxic<=0.1 --require p80(latency)<=90 --baseline a --tolerance 0.02",

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from riskcert import comparison
 from riskcert.cli.reading import MOST_USED, Reading
 from riskcert.cli.results import (
+    DECISIONS,
     GUARANTEE,
     NOT_SHOWN_TO_PASS,
     OUTPUT,
@@ -19,8 +20,10 @@ from riskcert.cli.results import (
     check_outputs,
     read_options,
 )
+from riskcert.comparison.wins import WINS
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
+from riskcert.readers.api import with_preferences
 from riskcert.readers.reading import read_results
 from riskcert.scores.options import ScoreOptions
 from riskcert.selection.prediction_table import asks_for_scores, holds_numbers
@@ -35,6 +38,9 @@ def compare(
     value_range: Annotated[tuple[float, float], MOST_USED] = (0, 1),
     missing: Annotated[Literal["worst"] | None, MOST_USED] = None,
     scoring: Annotated[str | None, MOST_USED] = None,
+    preferences: Annotated[str | None, MOST_USED] = None,
+    approximate: Annotated[bool, DECISIONS] = False,
+    allow_undecided: Annotated[bool, DECISIONS] = False,
     positive_class: Annotated[str | None, PREDICTIONS] = None,
     error_scale: Annotated[float | None, PREDICTIONS] = None,
     confidence_level: Annotated[float, MOST_USED] = 0.95,
@@ -69,7 +75,13 @@ def compare(
     missing
         Count a gap against whichever limit is being taken. Without this, a gap is an error.
     scoring
-        For predictions, a score such as recall; see --label-column.
+        wins: compare by the share won minus the share lost. Or, for predictions, a score such as recall.
+    preferences
+        A column of the challenger's verdicts against the baseline: win, tie or loss, or 1, 0.5 or 0.
+    approximate
+        Make the verdict and the exit status follow the paired t limits. They are no guarantee.
+    allow_undecided
+        Exit with 0 if undecided, so that only a regression that is shown fails.
     positive_class
         For predictions: the class that recall and the like are about.
     error_scale
@@ -84,7 +96,7 @@ def compare(
     macro
         A column, or a pattern in the id: compare the equally weighted means over its values, such as tasks.
     random_state
-        The seed of the limits on graded results; fixed unless given, and recorded.
+        It is recorded. No limit on a mean or on wins uses random numbers.
     baseline
         The candidate to beat. All others are challengers, and the best observed one is compared.
     tolerance
@@ -100,16 +112,24 @@ def compare(
     report
         Write a report page (HTML) here.
     """
-    score_options = ScoreOptions(scoring=scoring, positive_class=positive_class, error_scale=error_scale)
-    if not losses and (scoring or asks_for_scores(score_options)):
-        scores = True  # Each score knows its own direction.
+    named_score = None if scoring == WINS else scoring
+    score_options = ScoreOptions(scoring=named_score, positive_class=positive_class, error_scale=error_scale)
+    if not losses and (named_score or asks_for_scores(score_options) or preferences is not None):
+        scores = True  # Each score knows its own direction, and so does a verdict.
+    if scoring == WINS and files and not (scores or losses):
+        raise InputError(
+            "Say which way wins, with --scores (higher) or --losses (lower). If a column holds the verdicts themselves, "
+            "such as win, tie and loss, name it with --preferences COLUMN."
+        )
     check_inputs("compare", files, scores=scores, losses=losses)
     check_outputs([out, report], files)
     if json and markdown:
         raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
     options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(score_options))
+    metric = Metric(scores, value_range, missing, preferences=preferences is not None)
+    least_candidates = 1 if metric.preferences else 2
     result = comparison.compare(
-        read_results(files, options, Metric(scores, value_range, missing), least_candidates=2),
+        read_results(files, with_preferences(options, preferences), metric, least_candidates=least_candidates),
         baseline=baseline,
         tolerance=tolerance,
         confidence_level=confidence_level,
@@ -120,6 +140,8 @@ def compare(
         positive_class=positive_class,
         error_scale=error_scale,
         anytime=anytime,
+        approximate=approximate,
+        allow_undecided=allow_undecided,
         comparison_share=comparison_share,
         random_state=random_state,
     )

@@ -29,9 +29,9 @@ def _units_needed(lead: Lead, certificate: Certificate, slack: float) -> float:
     variance = n * np.mean(np.maximum(mean_squares - lead.net**2, 0) / lead.sizes)
     level = certificate.steps[-1].delta / (certificate.claim.n_candidates or 1)
     b = -math.log(level)
-    # The exact limit tends to the normal one, and the others to Chernoff's.
-    is_exact = certificate.steps[-1].rule == "exact_excess"
-    a = (ndtri(level) ** 2 if is_exact else 2 * b + 2) * variance / len(lead.sizes)
+    # The exact limit and the Dirichlet limit tend to the normal one, and the bets to Chernoff's.
+    is_sharp = certificate.steps[-1].rule in ("exact_excess", "dirichlet_excess")
+    a = (ndtri(level) ** 2 if is_sharp else 2 * b + 2) * variance / len(lead.sizes)
     # It is scaled to the margin at hand, unless the range has cut that short.
     ratio = max((lead.observed + certificate.bound) / math.sqrt(a / n + (b / n) ** 2), 0.85)
     aim = (room / ratio) ** 2

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from riskcert.certificate import Call, Certificate, Finding
+from riskcert.comparison.approximate import Interval, t_limits
 from riskcert.comparison.flipped import Flipped, flipped
 from riskcert.comparison.forecast import more_units
+from riskcert.comparison.gate import Gate
 from riskcert.comparison.result import Comparison, gain_of, outline
+from riskcert.comparison.wins import WinsContest, named_as_wins
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
@@ -76,6 +79,11 @@ class Duel:
         theirs = self.contest.lead(self.baseline, self.challenger, where)
         return None if own is None or theirs is None else (own, theirs)
 
+    @property
+    def is_of_means(self) -> bool:
+        """Whether the gain is a mean of the units' own differences."""
+        return "averaging" in self.contest.request.criteria.score.abilities and self.leads() is not None
+
     def issue(self, gaps: Gaps, where: Slice | None, evidence: Mapping[str, Any]) -> Limits:
         """The lower limit's certificate also records `evidence`."""
         lower = self._finding("lower", gaps[0], where, evidence)
@@ -88,6 +96,8 @@ class Duel:
         if where is not None:
             about = questions.in_slice(about, where)
         finding = questions.gain(self.contest, about, gap, upper=side == "upper")
+        if self.contest.settings.wins:
+            finding = named_as_wins(finding, self.selection.table)
         return replace(finding, evidence={**finding.evidence, **evidence, "counted": self._counted(side, where)})
 
     def _counted(self, side: str, where: Slice | None) -> dict[str, Any]:
@@ -109,13 +119,26 @@ class Duel:
         return counted
 
 
-def compared(table: LossTable, settings: Settings, prior: ListedPrior, *, call: Call | None = None) -> Comparison:
-    """A replay gives the `call` with its recorded recipe."""
-    duel = Duel.of(Selection.of(table, prior, settings, call or Call(settings.confidence_level), kind="comparison"))
-    return _comparison(duel, *_limits(duel))
+def compared(
+    table: LossTable, settings: Settings, prior: ListedPrior, *, gate: Gate | None = None, call: Call | None = None
+) -> Comparison:
+    """`gate` has the user's options. A replay gives the `call` with its recorded recipe."""
+    gate = gate or Gate()
+    duel = Duel.of(_selection(table, prior, settings, call or Call(settings.confidence_level)))
+    overall, by_slice = _limits(duel)
+    if gate.approximate:
+        _check_approximate(duel)
+    gate = replace(gate, t_limits=_t_limits(duel, overall, by_slice))
+    return _comparison(duel, gate, overall, {where.label: limits for where, limits in by_slice.items()})
 
 
-def _limits(duel: Duel) -> tuple[Limits, dict[Any, Limits]]:
+def _selection(table: LossTable, prior: ListedPrior, settings: Settings, call: Call) -> Selection:
+    if settings.wins:
+        return Selection(table, prior, WinsContest.of(table, prior, settings, call))
+    return Selection.of(table, prior, settings, call, kind="comparison")
+
+
+def _limits(duel: Duel) -> tuple[Limits, dict[Slice, Limits]]:
     """The certificates overall, and those of each slice in which the score is defined."""
     request = duel.contest.request
     slices = [where for cut in request.cuts for where in cut]
@@ -130,7 +153,7 @@ def _limits(duel: Duel) -> tuple[Limits, dict[Any, Limits]]:
     if len(defined) < len(slices):
         listed["undefined_slices"] = [str(where.label) for where in slices if where not in defined]
     overall = duel.issue(whole, None, listed)
-    return overall, {where.label: duel.issue(gaps, where, {}) for where, gaps in defined.items()}
+    return overall, {where: duel.issue(gaps, where, {}) for where, gaps in defined.items()}
 
 
 def _undefined(duel: Duel) -> InputError:
@@ -142,16 +165,37 @@ def _undefined(duel: Duel) -> InputError:
     )
 
 
-def _comparison(duel: Duel, overall: Limits, by_slice: dict[Any, Limits]) -> Comparison:
-    contest, table = duel.contest, duel.selection.table
-    score = contest.request.criteria.score
+def _check_approximate(duel: Duel) -> None:
+    if duel.contest.settings.wins or not duel.is_of_means:
+        name = duel.contest.request.criteria.score.scale.name
+        raise InputError(
+            f"{spelled('approximate')} follows t limits on a mean gain, and this comparison by {name} has none. "
+            "Leave it out."
+        )
+
+
+def _t_limits(duel: Duel, overall: Limits, by_slice: Mapping[Slice, Limits]) -> dict[str | None, Interval]:
+    """Those that exist, as a `Gate` holds them. They are for one look, and wins have exact limits already."""
+    settings = duel.contest.settings
+    if settings.anytime or settings.wins or not duel.is_of_means:
+        return {}
+    found: dict[str | None, Interval] = {}
+    for where, limits in [(None, overall), *by_slice.items()]:
+        leads = duel.leads(where)
+        interval = None if leads is None else t_limits(leads, limits)
+        if interval is not None:
+            found[None if where is None else str(where.label)] = interval
+    return found
+
+
+def _comparison(duel: Duel, gate: Gate, overall: Limits, by_slice: dict[Any, Limits]) -> Comparison:
+    table, tolerance = duel.selection.table, duel.contest.settings.tolerance or 0.0
     certificates = (*overall, *(certificate for pair in by_slice.values() for certificate in pair))
-    tolerance = contest.settings.tolerance or 0.0
-    gain, decided = gain_of(*overall, tolerance), outline(certificates)
+    gain, decided = gain_of(*overall, tolerance, gate), outline(certificates, gate)
     leads = duel.leads()
     units = Flipped([], [], has_ids=False) if leads is None else flipped(duel.selection, leads[0])
     more = None
-    if leads is not None and "averaging" in score.abilities and gain.verdict == "undecided":
+    if leads is not None and duel.is_of_means and gain.guaranteed_verdict == "undecided":
         more = more_units(leads, overall, tolerance)
     return Comparison(
         **vars(gain),
@@ -159,16 +203,17 @@ def _comparison(duel: Duel, overall: Limits, by_slice: dict[Any, Limits]) -> Com
         challenger=table.names[duel.challenger],
         tolerance=tolerance,
         passed=decided["passed"],
-        slices={label: gain_of(*pair, tolerance) for label, pair in by_slice.items()},
+        slices={label: gain_of(*pair, tolerance, gate) for label, pair in by_slice.items()},
         failed_slices=[label for label in by_slice if str(label) in decided["failed_slices"]],
         won=units.won,
         lost=units.lost,
         more_examples=more,
         certificate=overall[0],
         certificates=certificates,
-        _scale=score.scale,
+        _scale=duel.contest.request.criteria.score.scale,
+        _gate=gate,
         _has_ids=units.has_ids,
-        _has_estimate=leads is not None and "averaging" in score.abilities,
+        _has_estimate=duel.is_of_means,
         _others=_others(duel),
         _notes=table.notes,
         _like=table.like,

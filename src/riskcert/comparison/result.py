@@ -1,10 +1,13 @@
-"""The result of a comparison: a verdict that follows from its certificates alone, and the words for it."""
+"""The result of a comparison: its verdict, the figures that its file holds, and the words for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from riskcert.certificate import Certificate, Scale, recipe, to_json, wording
+from riskcert.comparison.approximate import Interval
+from riskcert.comparison.gate import NO_GUARANTEE, Gate, Word, word_for
+from riskcert.errors import spelled
 from riskcert.report import Content, Result, view
 from riskcert.report.markdown import render_markdown
 from riskcert.report.verdict import Line, Listing, Name, Outcome, Sentence, Sheet, Verdict
@@ -12,8 +15,8 @@ from riskcert.scores.gaps import NOISE
 from riskcert.selection.notes import tolerance_figure
 from riskcert.store.atomic import PathLike, write_text
 
-Word = Literal["better", "no worse", "worse", "undecided"]
 _OUTCOMES: dict[Word, Outcome] = {"better": "passed", "no worse": "passed", "worse": "failed", "undecided": "open"}
+_PLAIN_GATE = Gate()
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +28,11 @@ class Gain:
     Attributes
     ----------
     verdict : the first that applies of "better" (lower > 0), "no worse" (lower >= -tolerance), "worse" (upper < 0)
-        and "undecided".
+        and "undecided". With `approximate`, it follows the approximate limits where there are any.
     lower, upper : limits on the gain on new examples.
+    guaranteed_verdict : the verdict that those two give.
+    approximate_lower, approximate_upper : the paired t limits, which are no guarantee. They are None unless means are
+        compared at a single look, and their differences have some spread.
     observed : the gain on these. Here and in the two scores, gaps count as they do for `lower`.
     baseline_score, challenger_score : the two observed results.
     wins, losses : on how many of the `n_examples` the challenger did better, and worse, whatever the gaps hide.
@@ -44,28 +50,45 @@ class Gain:
     losses: int | None
     n_examples: int
     unknown: int = field(default=0, kw_only=True)
+    approximate_lower: float | None = field(default=None, kw_only=True)
+    approximate_upper: float | None = field(default=None, kw_only=True)
+    guaranteed_verdict: Word = field(kw_only=True)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """In an earlier release's pickle, the verdict is the guaranteed one."""
+        vars(self).update({"guaranteed_verdict": state["verdict"]} | state)
 
     def __bool__(self) -> bool:
         return _OUTCOMES[self.verdict] == "passed"
 
 
-def _word(low: float, high: float, tolerance: float) -> Word:
-    if low > 0:
-        return "better"
-    if low >= -tolerance:
-        return "no worse"
-    return "worse" if high < 0 else "undecided"
+def _guaranteed(lower: Certificate, upper: Certificate) -> Interval:
+    return Interval(lower.guarantee, upper.guarantee)
 
 
-def gain_of(lower: Certificate, upper: Certificate, tolerance: float) -> Gain:
-    low, high = lower.guarantee, upper.guarantee
-    word = _word(low, high, tolerance)
+def _deciding(lower: Certificate, upper: Certificate, gate: Gate) -> Interval:
+    return gate.deciding(lower.facts.slice, _guaranteed(lower, upper))
+
+
+def gain_of(lower: Certificate, upper: Certificate, tolerance: float, gate: Gate) -> Gain:
+    guaranteed = _guaranteed(lower, upper)
+    approximate_lower, approximate_upper = gate.t_limits.get(lower.facts.slice, (None, None))
     observed = lower.claim.scale.value(lower.claim.observed)
-    counted = {"wins": None, "losses": None, **lower.evidence["counted"]}
+    counted: dict[str, Any] = {"wins": None, "losses": None, **lower.evidence["counted"]}
     if "unknown" in counted:
         # The upper limit counts every gap in the challenger's favour, so its losses are the certain ones.
         counted["losses"] = upper.evidence["counted"]["losses"]
-    return Gain(word, low, high, observed, **counted, n_examples=lower.n_examples)
+    return Gain(
+        word_for(_deciding(lower, upper, gate), tolerance),
+        guaranteed.lower,
+        guaranteed.upper,
+        observed,
+        **counted,
+        n_examples=lower.n_examples,
+        approximate_lower=approximate_lower,
+        approximate_upper=approximate_upper,
+        guaranteed_verdict=word_for(guaranteed, tolerance),
+    )
 
 
 def _pairs(certificates: Sequence[Certificate]) -> list[tuple[Certificate, Certificate]]:
@@ -83,21 +106,22 @@ def _pairs(certificates: Sequence[Certificate]) -> list[tuple[Certificate, Certi
     return pairs
 
 
-def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
+def outline(certificates: Sequence[Certificate], gate: Gate) -> dict[str, Any]:
     """The figures that stand beside the certificates in a comparison's file."""
     overall, *parts = _pairs(certificates)
     first = certificates[0]
     tolerance = first.evidence["selection"]["settings"]["tolerance"]
-    gain = gain_of(*overall, tolerance)
-    slices = {lower.facts.slice: gain_of(lower, upper, tolerance) for lower, upper in parts}
-    failed = [upper.facts.slice for _, upper in parts if upper.guarantee < -tolerance]
-    of_slices = {label: asdict(each) for label, each in slices.items()}
+    gain = gain_of(*overall, tolerance, gate)
+    slices = {lower.facts.slice: gain_of(lower, upper, tolerance, gate) for lower, upper in parts}
+    failed = [upper.facts.slice for lower, upper in parts if _deciding(lower, upper, gate).upper < -tolerance]
+    of_slices = {label: _of_slice(each) for label, each in slices.items()}
     if not recipe.recorded(first.evidence).counts_unknown:
         for figures in of_slices.values():
             del figures["unknown"]  # earlier files do not have it
     return {
         "verdict": gain.verdict,
-        "passed": _OUTCOMES[gain.verdict] == "passed" and not failed,
+        "passed": gate.lets_pass(gain.verdict) and not failed,
+        **gate.record(),
         "baseline": first.evidence["baseline"],
         "challenger": first.claim.subject,
         **asdict(gain),
@@ -109,6 +133,11 @@ def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
     }
 
 
+def _of_slice(gain: Gain) -> dict[str, Any]:
+    """A slice's keys are compared as a whole when a file is verified, so there can be no new ones."""
+    return {key: value for key, value in asdict(gain).items() if not key.startswith(("approximate", "guaranteed"))}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Gain, Result):
     """A verdict on a challenger, with the figures of `Gain`. All its limits hold together at the stated confidence.
@@ -118,12 +147,15 @@ class Comparison(Gain, Result):
     Attributes
     ----------
     baseline, challenger : their names, or column numbers. Of several challengers, this is the best observed.
-    passed : whether the verdict is "better" or "no worse", and no slice has failed.
-    slices : the `Gain` on each slice, if `by` was given.
+    passed : whether the verdict is "better" or "no worse", and no slice has failed. With `allow_undecided`, an
+        undecided verdict passes too.
+    slices : the `Gain` on each slice in which the score is defined, if `by` was given.
     failed_slices : those shown to be worse by more than the tolerance.
     won, lost : the ids of up to 10,000 wins and losses, the largest first; row numbers from 0 if there are no ids.
         The parts of an id, such as a task and a number, are joined by a slash.
-    more_examples : if undecided, an estimate of how many more would settle it; None if no number is likely to.
+    questions : by id, the questions of the first 200 losses, where the input has them.
+    more_examples : if the guarantee leaves a mean undecided, an estimate of how many more would settle it; None if no
+        number is likely to.
     certificate : the lower limit's.
     certificates : the lower and the upper limit's, and then those of each slice.
     """
@@ -141,12 +173,18 @@ class Comparison(Gain, Result):
     certificates: tuple[Certificate, ...]
     _scale: Scale
     _has_ids: bool
-    _has_estimate: bool
     _others: Sequence[tuple[str, float]]
     _notes: tuple[str, ...]
     _like: str = "these"
+    _has_estimate: bool = True
+    _gate: Gate = _PLAIN_GATE
+    questions: Mapping[str, str] = field(default_factory=dict)
 
     __repr__ = Result.__repr__
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An earlier release's pickle has no questions."""
+        super().__setstate__({"questions": {}} | state)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -155,7 +193,7 @@ class Comparison(Gain, Result):
         """The certificate file's text, with the verdict first. It is also written to `path` if one is given."""
         flipped = {"won": list(map(str, self.won)), "lost": list(map(str, self.lost))}
         more = {"more_examples_estimate": self.more_examples, "notes": self._notes}
-        text = to_json(self.certificates, outline(self.certificates) | flipped | more)
+        text = to_json(self.certificates, outline(self.certificates, self._gate) | flipped | more)
         if path is not None:
             write_text(path, text)
         return text
@@ -167,61 +205,144 @@ class Comparison(Gain, Result):
     def _certificates(self) -> tuple[Certificate, ...]:
         return self.certificates
 
+    @property
+    def _settings(self) -> Mapping[str, Any]:
+        settings: Mapping[str, Any] = self.certificate.evidence["selection"]["settings"]
+        return settings
+
+    @property
+    def _is_by_wins(self) -> bool:
+        return bool(self._settings.get("wins"))
+
     def _content(self, *, detailed: bool) -> Content:
-        heading, unit = f"Verdict: {self.verdict}", view.unit(self.certificate)
-        if self.failed_slices:
-            joint = "and" if self.verdict == "worse" else "but"
-            heading += f" overall, {joint} worse in {view.counted(len(self.failed_slices), 'slice')}"
-        which = f"{unit}s" if self._has_ids else "rows, counted from 0"
-        listings = [
-            Listing(f"{side} {which}", list(map(str, ids)), total)
-            for side, ids, total in (("Lost", self.lost, self.losses), ("Won", self.won, self.wins))
-            if total
-        ]
+        deciding = _deciding(self.certificates[0], self.certificates[1], self._gate)
         verdict = Verdict(
-            heading,
+            self._heading(),
             "failed" if self.failed_slices else _OUTCOMES[self.verdict],
             list(self._sentences()),
-            [self._scores(), *([self._slices()] if self.slices else [])],
-            listings,
-            span=(self.lower, self.observed, self.upper),
+            list(self._sheets()),
+            list(self._listings()),
+            span=(deciding.lower, self.observed, deciding.upper),
             threshold=-self.tolerance,
             complete=True,
         )
         return Content("Comparison with a baseline", self.certificates, self._notes, verdict=verdict)
 
+    def _heading(self) -> str:
+        heading = f"Verdict: {self.verdict}"
+        if self.failed_slices:
+            joint = "and" if self.verdict == "worse" else "but"
+            heading += f" overall, {joint} worse in {view.counted(len(self.failed_slices), 'slice')}"
+        return f"{heading}; approximate, no guarantee" if self._gate.is_approximate else heading
+
+    def _listings(self) -> Iterator[Listing]:
+        which = f"{view.unit(self.certificate)}s" if self._has_ids else "rows, counted from 0"
+        if self.losses:
+            yield Listing(f"Lost {which}", list(map(str, self.lost)), self.losses, self.questions)
+        if self.wins:
+            yield Listing(f"Won {which}", list(map(str, self.won)), self.wins)
+
     def _sentences(self) -> Iterator[Sentence]:
+        unit = view.unit(self.certificate)
+        yield self._decision()
+        if self._gate.is_approximate:
+            yield (f"{NO_GUARANTEE} With a guarantee, it is: {self.guaranteed_verdict}.",)
+        yield self._guarantee(unit)
+        yield from self._about_t_limits(unit)
+        yield (f"Observed: {_signed(view.observed_text(self.certificate))}.", self._counts(unit))
+        size = self.certificate.claim.n_candidates or 1
+        if size > 1:
+            yield (f"It is the best observed of {size:,} challengers, and the limits allow for that choice.",)
+        yield from self._about_slices()
+        if self.verdict == "undecided" and self.passed:
+            yield ("The gate lets an undecided change pass. That does not show that the change is no worse.",)
+        if self.verdict == self.guaranteed_verdict == "undecided" and self._has_estimate:
+            yield (self._advice(unit),)
+
+    def _tolerance(self) -> str:
+        return f"the tolerance of {tolerance_figure(self.tolerance, self._scale)}"
+
+    def _decision(self) -> Sentence:
+        challenger, baseline = Name(self.certificate.claim.subject), Name(self.certificate.evidence["baseline"])
+        allowed = f", within {self._tolerance()}" if self.tolerance else ""
+        if self.verdict == "undecided":
+            return (challenger, " is shown neither to be as good as ", baseline, f"{allowed}, nor to be worse.")
+        verb = "appears" if self._gate.is_approximate else "is"
+        ending = allowed if self.verdict == "no worse" else ""
+        by_wins = ", by wins" if self._is_by_wins else ""
+        return (challenger, f" {verb} {self.verdict} than ", baseline, f"{by_wins}{ending}.")
+
+    def _guarantee(self, unit: str) -> Sentence:
         lower, upper = self.certificates[:2]
-        challenger, baseline, unit = Name(lower.claim.subject), Name(lower.evidence["baseline"]), view.unit(lower)
-        tolerance = f"the tolerance of {tolerance_figure(self.tolerance, self._scale)}"
-        macro = lower.evidence["selection"]["settings"]["macro"]
-        allowed = f", within {tolerance}" if self.tolerance else ""
-        yield {
-            "better": (challenger, " is better than ", baseline, "."),
-            "no worse": (challenger, " is no worse than ", baseline, f"{allowed}."),
-            "worse": (challenger, " is worse than ", baseline, "."),
-            "undecided": (challenger, " is shown neither to be as good as ", baseline, f"{allowed}, nor to be worse."),
-        }[self.verdict]
-        yield (
-            "Its gain in ",
-            Name(self._scale.name),
-            "" if self._scale.higher_is_better else " (a fall is a gain)",
+        macro = self._settings["macro"]
+        return (
+            *self._quantity(),
             f" on new {unit}s",
             *(() if self._like == "these" else (" like ", Name(self._like))),
             *((", averaged equally over the values of ", Name(macro), ",") if macro else ()),
             f" is between {_signed(view.bound_text(lower))} and {_signed(view.bound_text(upper))}",
             f", with {wording.confidence_figure(lower.confidence_level)} confidence.",
         )
-        yield (f"Observed: {_signed(view.observed_text(lower))}.", self._counts(unit))
-        size = lower.claim.n_candidates or 1
-        if size > 1:
-            yield (f"It is the best observed of {size:,} challengers, and the limits allow for that choice.",)
+
+    def _quantity(self) -> Sentence:
+        if self._is_by_wins:
+            return ("Its share of wins minus its share of losses",)
+        return ("Its gain in ", Name(self._scale.name), "" if self._scale.higher_is_better else " (a fall is a gain)")
+
+    def _about_t_limits(self, unit: str) -> Iterator[Sentence]:
+        limits = self._gate.t_limits.get(None)
+        if limits is None:
+            if self._gate.approximate:
+                yield ("The differences have too little spread for approximate limits, so the guarantee decides.",)
+            return
+        lower, upper = self._gain_figures(limits, self.certificates[:2])
+        yield (f"Approximate limits (paired t, no guarantee): {lower} to {upper}.",)
+        word = word_for(limits, self.tolerance)
+        if word != self.guaranteed_verdict:
+            yield (f'They say "{word}" and the guarantee "{self.guaranteed_verdict}": {self._why(word, unit)}.',)
+            yield (self._next_run(unit),)
+
+    def _why(self, approximate: Word, unit: str) -> str:
+        """Why the approximate limits give another verdict than the guaranteed ones."""
+        if self._is_all_or_nothing:
+            changed = view.counted((self.wins or 0) + (self.losses or 0), unit)
+            return f"a bell curve only approximates the chances of the {changed} that changed"
+        is_bolder = self.guaranteed_verdict == "undecided" or approximate == "better"
+        if not is_bolder:
+            return "the t limits take no account of the skew and the range of the differences"
+        change = "gain" if approximate == "worse" else "loss"
+        units = view.counted(self.n_examples, unit)
+        return f"{units} cannot rule out a rare large {change} that none of them shows, and the t limits ignore that"
+
+    def _next_run(self, unit: str) -> str:
+        options = [f"more {unit}s", "a wider tolerance" if self.tolerance else "a tolerance"]
+        if not self._is_all_or_nothing and self._settings.get("scoring") is None:
+            options.append(f"{spelled('scoring', 'wins')} (exact, and blind to the size of a change)")
+        return (
+            f"Before the next run, decide on {', '.join(options)} or {spelled('approximate')} (no guarantee). "
+            "A choice that is made after seeing the results is not covered."
+        )
+
+    @property
+    def _is_all_or_nothing(self) -> bool:
+        return self.certificate.steps[-1].rule == "exact_excess"
+
+    @staticmethod
+    def _gain_figures(limits: Interval, certificates: Sequence[Certificate]) -> list[str]:
+        """Two limits, rounded outwards and worded as the certificates' own are."""
+        figures = []
+        for limit, certificate in zip(limits, certificates, strict=True):
+            scale = certificate.claim.scale
+            figures.append(_signed(wording.in_points(wording.safe_figure(scale.loss(limit), scale), certificate.claim)))
+        return figures
+
+    def _about_slices(self) -> Iterator[Sentence]:
         if self.failed_slices:
-            names = [part for label in self.failed_slices[:5] for part in (", ", Name(label))][1:]
-            by = f" by more than {tolerance}" if self.tolerance else ""
-            yield (f"This fails the gate: it is worse{by} in ", *names, f"{view.more(len(self.failed_slices), 5)}.")
-        if self.verdict == "undecided" and self._has_estimate:
-            yield (self._advice(unit),)
+            by = f" by more than {self._tolerance()}" if self.tolerance else ""
+            yield (f"This fails the gate: it is worse{by} in ", *_some(self.failed_slices), ".")
+        undefined = self.certificate.evidence.get("undefined_slices")
+        if undefined:
+            yield ("There are no limits in ", *_some(undefined), ": the rows there lack a class that the score needs.")
 
     def _counts(self, unit: str) -> str:
         if self.wins is None or self.losses is None:
@@ -233,7 +354,7 @@ class Comparison(Gain, Result):
     def _advice(self, unit: str) -> str:
         if self.more_examples is not None:
             more = view.counted(self.more_examples, f"more {unit}")
-            anytime = self.certificate.evidence["selection"]["settings"]["anytime"]
+            anytime = self._settings["anytime"]
             again = (
                 "" if anytime else " Each further look adds its own risk of a wrong verdict, unless all are anytime."
             )
@@ -245,6 +366,14 @@ class Comparison(Gain, Result):
             "no worse, state a tolerance."
         )
 
+    def _sheets(self) -> Iterator[Sheet]:
+        yield self._scores()
+        if self._is_by_wins and self._others:
+            lines = [Line((Name(name), f"{100 * net:+.1f}")) for name, net in self._others]
+            yield Sheet("Other challengers", ("Also tried", "Won minus lost (points)"), lines)
+        if self.slices:
+            yield self._slices()
+
     def _scores(self) -> Sheet:
         lower, upper = self.certificates[:2]
 
@@ -255,8 +384,9 @@ class Comparison(Gain, Result):
         rows = [
             (Name(lower.evidence["baseline"]), "baseline", seen("baseline_score")),
             (Name(lower.claim.subject), "challenger", seen("challenger_score")),
-            *((Name(name), "also tried", self._figure(score)) for name, score in self._others),
         ]
+        if not self._is_by_wins:
+            rows += [(Name(name), "also tried", self._figure(score)) for name, score in self._others]
         return Sheet("Observed scores", ("Candidate", "Role", Name(self._scale.name)), [Line(row) for row in rows])
 
     def _slices(self) -> Sheet:
@@ -268,7 +398,9 @@ class Comparison(Gain, Result):
         lines = [self._slice_line(label, limits[label]) for label in sorted(self.slices, key=urgency)]
         size = f"{view.unit(self.certificate).title()}s"
         gain_in = "Gain (points)" if self._scale.percent else "Gain"
-        return Sheet("Slices, the worst first", ("Slice", size, "Baseline", "Challenger", gain_in, "Verdict"), lines)
+        approximate = ["Approximate"] if self._gate.is_approximate else []
+        header = ("Slice", size, "Baseline", "Challenger", gain_in, *approximate, "Verdict")
+        return Sheet("Slices, the worst first", header, lines)
 
     def _slice_line(self, label: Any, limits: tuple[Certificate, Certificate]) -> Line:
         gain = self.slices[label]
@@ -280,12 +412,26 @@ class Comparison(Gain, Result):
             outcome = "open"  # It is not shown to be worse by more than the tolerance.
         scores = map(self._figure, (gain.baseline_score, gain.challenger_score))
         interval = " to ".join(_signed(view.bound_text(each)).removesuffix(" points") for each in limits)
-        cells = (Name(label), f"{gain.n_examples:,}", *scores, interval, verdict)
-        return Line(cells, outcome, (gain.lower, gain.observed, gain.upper))
+        approximate = [self._t_limits_in(label, limits)] if self._gate.is_approximate else []
+        cells = (Name(label), f"{gain.n_examples:,}", *scores, interval, *approximate, verdict)
+        deciding = _deciding(*limits, self._gate)
+        return Line(cells, outcome, (deciding.lower, gain.observed, deciding.upper))
+
+    def _t_limits_in(self, label: Any, certificates: tuple[Certificate, Certificate]) -> str:
+        limits = self._gate.t_limits.get(str(label))
+        if limits is None:
+            return "none"
+        return " to ".join(figure.removesuffix(" points") for figure in self._gain_figures(limits, certificates))
 
     def _figure(self, value: float) -> str:
         scale = self._scale
         return wording.observed_figure((value - scale.at_zero) / (scale.at_one - scale.at_zero), scale)
+
+
+def _some(labels: Sequence[Any]) -> Sentence:
+    """The first five, and how many more there are."""
+    parts = [part for label in labels[:5] for part in (", ", Name(label))]
+    return (*parts[1:], view.more(len(labels), 5))
 
 
 def _signed(figure: str) -> str:

@@ -1,6 +1,6 @@
 """The one checked type that every array, frame, file and log ends in."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -124,6 +124,7 @@ class LossTable(Sums):
     units: Units | None = None
     read_other: Callable[[str | None, Metric], "LossTable"] | None = None
     read_first: Callable[[], "LossTable"] | None = None  # the first of several paths, by itself
+    read_questions: Callable[[Collection[str]], Mapping[str, str]] | None = None  # their text, by the ids given
 
     @classmethod
     def of(
@@ -320,7 +321,7 @@ class LossTable(Sums):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the sums, and neither the cells nor the way to them."""
-        return vars(self) | {"units": None, "read_other": None, "read_first": None}
+        return vars(self) | {"units": None, "read_other": None, "read_first": None, "read_questions": None}
 
     def __repr__(self) -> str:
         unit = "groups" if self.grouped else "examples"

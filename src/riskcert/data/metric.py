@@ -46,6 +46,7 @@ class Metric:
     threshold : makes the loss 1 where a value is strictly worse than this, and 0 elsewhere. The range is then unused.
     threshold_written : "plain" or "percent", if no range says which units the threshold and the values share.
     per_try : whether it is about a single try, as a limit on cost is, even if the results are read as pass@K.
+    preferences : whether the values are verdicts against a baseline: a win tops the range, and a tie is its middle.
     """
 
     higher_is_better: bool
@@ -55,6 +56,7 @@ class Metric:
     threshold: float | None = None
     threshold_written: Literal["plain", "percent"] | None = None
     per_try: bool = False
+    preferences: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -68,6 +70,8 @@ class Metric:
             )
         if self.missing not in (None, "worst"):
             raise InputError(f"missing must be 'worst' or left out; got {self.missing!r}.")
+        if self.preferences and not self.higher_is_better:
+            raise InputError("Among preferences a win is the highest value. Say --scores (higher_is_better=True).")
         object.__setattr__(self, "value_range", (low, high))
         if self.threshold is not None:
             object.__setattr__(self, "threshold", number("threshold", self.threshold))

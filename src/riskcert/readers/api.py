@@ -9,12 +9,12 @@ import polars as pl
 
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
-from riskcert.errors import InputError
+from riskcert.errors import InputError, spelled
 from riskcert.readers.answering import read_or_ask
 from riskcert.readers.deciding import decided_roles, results_by_roles
 from riskcert.readers.reading import read_results
 from riskcert.tables.fields import named_whole
-from riskcert.tables.frames import table_of_frame
+from riskcert.tables.frames import NAME, table_of_frame
 from riskcert.tables.options import Layout, ReadOptions
 from riskcert.tables.summary_rows import refuse_summaries_in_frame
 
@@ -34,6 +34,7 @@ def read(
     spellings: Literal["apart", "merged"] | None = None,
     ignore: str | Sequence[str] = (),
     metric: str | None = None,
+    preferences: str | None = None,
     task: str | Sequence[str] = (),
     pool_tasks: bool = False,
     where: str | Sequence[str] = (),
@@ -58,7 +59,8 @@ def read(
     ----------
     data : path, sequence of paths, data frame, or mapping of columns
         CSV, TSV, Parquet, JSON Lines, JSON, xlsx or npy files, perhaps gzipped; logs of lm-evaluation-harness, Inspect,
-        promptfoo, SWE-bench or EvalPlus; folders of them; or a pandas or polars frame in any layout.
+        promptfoo, SWE-bench or EvalPlus; folders of them; or a pandas or polars frame in any layout. A mapping of
+        frames is read as files of those names would be.
     higher_is_better : bool
         True for scores, False for losses.
     value_range : (float, float)
@@ -84,6 +86,8 @@ def read(
         Never list a candidate that lost: the guarantee must pay for all that were compared.
     metric : str, optional
         The column, metric or scorer to use, where there are several.
+    preferences : str, optional
+        In place of `metric`, for `compare`: a column of the challenger's verdicts, as win, tie or loss, or 1, 0.5 or 0.
     task : str or sequence of str
         The task to use, where there are several. Naming more than one pools them.
     pool_tasks : bool
@@ -129,24 +133,46 @@ def read(
     """
     if higher_is_better not in (True, False):
         raise InputError(f"higher_is_better must be True for scores or False for losses; got {higher_is_better!r}.")
-    scoring = Metric(bool(higher_is_better), value_range, missing)
+    scoring = Metric(bool(higher_is_better), value_range, missing, preferences=preferences is not None)
     options = ReadOptions(**{name: value for name, value in locals().items() if hasattr(ReadOptions, name)})
+    options = with_preferences(options, preferences)
+    if isinstance(data, Mapping) and data and all(map(is_frame, data.values())):
+        return from_frames(data, options, scoring)
     if hasattr(data, "columns") or isinstance(data, Mapping):
-        return _from_frame(data, options, scoring)
+        return from_frames({NAME: data}, options, scoring)
     paths = [data] if isinstance(data, str | os.PathLike) or not hasattr(data, "__iter__") else list(data)
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(f"read takes paths or a data frame; got {type(data).__name__}. Give arrays to select itself.")
     return read_results(paths, options, scoring, progress=progress)
 
 
-def _from_frame(frame: Any, options: ReadOptions, scoring: Metric) -> LossTable:
-    def read_table(options: ReadOptions, scoring: Metric) -> LossTable:
-        table = table_of_frame(frame, whole=named_whole(options))
-        found = decided_roles([table], options, scoring)
-        if found[0].layout in ("wide", "long"):
-            refuse_summaries_in_frame(frame)
-        return replace(results_by_roles([table], found, options, scoring), sliced_by=options.by)
+def is_frame(data: Any) -> bool:
+    # To ask a lazy frame for its columns would resolve its schema.
+    return isinstance(data, pl.LazyFrame) or hasattr(data, "columns")
 
-    frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-    whole = table_of_frame(frame)
-    return read_or_ask(read_table, options, scoring, size=8 * whole.height * len(whole.columns))
+
+def with_preferences(options: ReadOptions, column: str | None) -> ReadOptions:
+    """A column of pairwise verdicts is read as the metric."""
+    if column is None:
+        return options
+    if options.metric is not None or options.label_column is not None:
+        raise InputError(
+            f"{spelled('preferences')} names the column of results. Leave out {spelled('metric')} and "
+            f"{spelled('label_column')}."
+        )
+    return replace(options, metric=column)
+
+
+def from_frames(by_name: Mapping[Any, Any], options: ReadOptions, scoring: Metric) -> LossTable:
+    frames = {str(name): each.collect() if isinstance(each, pl.LazyFrame) else each for name, each in by_name.items()}
+
+    def read_tables(options: ReadOptions, scoring: Metric) -> LossTable:
+        tables = [table_of_frame(frame, name=name, whole=named_whole(options)) for name, frame in frames.items()]
+        found = decided_roles(tables, options, scoring)
+        if found[0].layout in ("wide", "long"):
+            for frame in frames.values():
+                refuse_summaries_in_frame(frame)
+        return replace(results_by_roles(tables, found, options, scoring), sliced_by=options.by)
+
+    size = sum(8 * whole.height * len(whole.columns) for whole in map(table_of_frame, frames.values()))
+    return read_or_ask(read_tables, options, scoring, size=size)

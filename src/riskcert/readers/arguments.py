@@ -65,6 +65,10 @@ def table_from_data(
     If `certificates` are being redone, a frame's columns have the roles that they record.
     """
     refuse_other_order(data, groups=groups, by=by)
+    if scoring.preferences:
+        from riskcert.readers.preferences import verdicts_as_numbers  # only here, as plain arrays need no polars
+
+        data = verdicts_as_numbers(data, scoring)
     is_lazy = hasattr(data, "__dask_graph__")
     is_series = hasattr(data, "to_frame") and getattr(data, "ndim", None) == 1
     if is_series and (is_lazy or (hasattr(data, "iloc") and (data.index.nlevels > 1 or not data.index.is_unique))):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from riskcert.data.loss_table import LossTable
@@ -15,6 +16,7 @@ from riskcert.readers.following import results_from_tables
 from riskcert.readers.guessing import choose_metric, name_metric
 from riskcert.readers.layouts import guess_layout
 from riskcert.readers.long import UnsharedIds
+from riskcert.readers.question_texts import questions_in
 from riskcert.readers.wide import Spread, in_turn
 from riskcert.tables.cells import labels_of, listed, shown, tidy
 from riskcert.tables.column_names import plain
@@ -66,7 +68,7 @@ def results_by_roles(
         is_the_only = len(other.names) == len(results.names) == 1
         return replace(other, names=results.names) if are_alike or is_the_only else other
 
-    return replace(results, read_other=read_other)
+    return replace(results, read_other=read_other, read_questions=partial(questions_in, tables, found, options.ignore))
 
 
 def _other_ids(tables: Sequence[Table], found: Sequence[Roles], options: ReadOptions) -> list[Answer]:

@@ -20,6 +20,7 @@ from riskcert.readers import audit, doubts, upgrade
 from riskcert.readers.columns import Roles, column_or_pattern, describe
 from riskcert.readers.guessing import find_roles
 from riskcert.readers.outcome import results_from_totals
+from riskcert.readers.question_texts import questions_in
 from riskcert.readers.summaries import summary_signs
 from riskcert.readers.wide import Spread, in_turn, wide_totals
 from riskcert.tables.cells import labels_of, listed
@@ -136,13 +137,15 @@ def _results(
     record = {"columns": roles.record(first)} if roles.ids or roles.unused else {}
     names: Sequence[Any] = range(len(roles.values)) if bare else [first.own_names[name] for name in roles.values]
     notes = describe(roles, names) if roles.ids or roles.unused else []
+    # The partitions of a Dask frame are not on this machine.
+    read_questions = partial(questions_in, parts, [roles], ()) if spread is in_turn else None
 
     def scored(column: str | None, scoring: Metric) -> LossTable:
         if column is not None:
             raise InputError(f"A frame with a column for each candidate has no metric {column!r}.{_ADVICE}")
         totals = _advised(lambda: wide_totals(parts, roles, scoring, spread))
         table = labels.applied(results_from_totals(totals, names, roles, scoring, notes))
-        return replace(table, read_other=scored, evidence=record)
+        return replace(table, read_other=scored, read_questions=read_questions, evidence=record)
 
     return scored(None, scoring)
 

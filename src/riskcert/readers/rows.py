@@ -142,6 +142,11 @@ def _keys(table: Table, chunk: Chunk, roles: Roles) -> pl.DataFrame:
     return pl.DataFrame(keys)
 
 
+def ids_of(table: Table, chunk: Chunk, roles: Roles) -> pl.Series:
+    """Each row's example, in a table that has ids."""
+    return _keys(table, chunk, roles)["id"]
+
+
 def _distinct(chunk: Chunk, columns: Sequence[str]) -> tuple[Chunk, NDArray[np.uint32]]:
     """Those columns of the first row with each combination of them, and each row's position among these."""
     frame = chunk.frame[list(columns)].rechunk()

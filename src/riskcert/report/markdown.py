@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from riskcert.certificate.wording import printable
 from riskcert.report import view
 from riskcert.report.content import Content
-from riskcert.report.verdict import Name, Sheet
+from riskcert.report.verdict import Listing, Name, Sheet
 
 _SIGNS = {"passed": ":white_check_mark:", "failed": ":x:", "open": ":grey_question:"}
 # With these limits a comment stays well below the 65,536 characters that GitHub allows.
@@ -29,14 +29,24 @@ def _blocks(content: Content) -> Iterator[str]:
     yield from ("".join(map(_part, sentence)) for sentence in verdict.sentences)
     yield from (block for sheet in verdict.sheets for block in _table(sheet))
     for listing in verdict.listings:
-        ids = ", ".join(_part(Name(each)) for each in listing.ids[:_IDS])
-        yield _folded(f"{listing.caption} ({listing.total:,})", ids + view.more(listing.total, _IDS))
+        yield _folded(f"{listing.caption} ({listing.total:,})", _ids(listing))
     notes = "\n".join(
         textwrap.fill(printable(text), 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
         for text in (*view.assumptions(content.certificates), *content.notes)
     )[:_NOTES]
     fence = _ticks(notes, 3)
     yield _folded(f"Assumptions and notes ({view.basis(content.certificates[0])})", f"{fence}text\n{notes}\n{fence}")
+
+
+def _ids(listing: Listing) -> str:
+    shown, more = listing.ids[:_IDS], view.more(listing.total, _IDS)
+    if not listing.questions:
+        return ", ".join(_part(Name(each)) for each in shown) + more
+    lines = []
+    for each in shown:
+        question = view.opening(listing.questions.get(each, ""), _NAME)
+        lines.append(f"- {_part(Name(each))} {_part(Name(question))}" if question else f"- {_part(Name(each))}")
+    return "\n".join([*lines, f"-{more}"] if more else lines)
 
 
 def _table(sheet: Sheet) -> Iterator[str]:

@@ -9,7 +9,7 @@ from riskcert.certificate import Certificate
 from riskcert.certificate.wording import guarantee_phrase, printable, statement, width_figure
 from riskcert.report import view
 from riskcert.report.content import Content
-from riskcert.report.verdict import Sheet, Verdict
+from riskcert.report.verdict import Listing, Sheet, Verdict
 
 _WEIGHTS = 4
 _SLICES = 12
@@ -48,8 +48,20 @@ def _verdict_blocks(verdict: Verdict, basis: str, width: int) -> Iterator[list[s
     for sheet in verdict.sheets:
         yield _sheet(sheet, width)
     for listing in verdict.listings:
-        ids = ", ".join(view.shortened(each, 40) for each in listing.ids[:_IDS])
-        yield _wrapped(f"{listing.caption}: {ids}{view.more(listing.total, _IDS)}.", width, later="  ")
+        yield _listing(listing, width)
+
+
+def _listing(listing: Listing, width: int) -> list[str]:
+    shown, more = listing.ids[:_IDS], view.more(listing.total, _IDS)
+    if not listing.questions:
+        ids = ", ".join(view.shortened(each, 40) for each in shown)
+        return _wrapped(f"{listing.caption}: {ids}{more}.", width, later="  ")
+    lines = [f"{listing.caption}:"]
+    for each in shown:
+        start = f"  {view.shortened(each, 40)}  "
+        question = view.opening(listing.questions.get(each, ""), max(width - cell_len(start), 20))
+        lines.append(f"{start}{question}".rstrip())
+    return [*lines, f" {more}."] if more else lines
 
 
 def _certificate_blocks(content: Content, width: int) -> Iterator[list[str]]:

@@ -1,7 +1,7 @@
 """A decision in words and small tables, which the terminal, the page and Markdown all show before anything else."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 Outcome = Literal["passed", "failed", "open"]
@@ -35,11 +35,12 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Listing:
-    """Some of `total` ids."""
+    """Some of `total` ids. `questions` has the text of some of them, by id."""
 
     caption: str
     ids: Sequence[str]
     total: int
+    questions: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

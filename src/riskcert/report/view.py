@@ -116,6 +116,12 @@ def shortened(name: object, length: int) -> str:
     return text if len(text) <= length else f"{text[: (length - 2) // 2]}...{text[-((length - 3) // 2) :]}"
 
 
+def opening(text: str, length: int) -> str:
+    """The start of a longer text, on one line."""
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= length else f"{line[: length - 3]}..."
+
+
 def share_figure(share: float) -> str:
     if 0 < share < 0.0005:
         return "<0.1%"

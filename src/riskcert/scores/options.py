@@ -128,6 +128,7 @@ def _checked_name(name: Any) -> str:
             )
     raise InputError(
         f"{spelled('scoring')} must be one of {', '.join(map(repr, sorted(NAMED)))}; got {name!r}."
+        " Only compare also takes 'wins'."
         + in_python(
             " A certificate needs each example's loss, which a scorer does not give. In certify or a search, pass "
             "loss=function(y_true, y_pred), or let the scorer choose the model as rank_by."

@@ -83,12 +83,14 @@ class Selection:
         # Candidates are recorded by position, since names need not be JSON. A pick by costs is redone as a named one.
         is_named = settings.pick is not None or settings.target_guarantee is not None or settings.has_limits
         pick = picks[0].position if picks and is_named else None
-        selection = {
+        selection: dict[str, Any] = {
             "settings": replace(settings, candidates_tried=prior.size, baseline=self.contest.baseline, pick=pick),
             "values": {name: getattr(scoring, name) for name in ("higher_is_better", "value_range", "missing")},
             "beta": picks[-1].detail.get("beta") if picks else None,
             "prior": prior.stated and prior.stated.assumption,
         }
+        if scoring.preferences:
+            selection["values"] |= {"preferences": True}
         return {**self.table.evidence, "selection": selection}
 
     def _pick_evidence(self, pick: Pick) -> dict[str, Any]:

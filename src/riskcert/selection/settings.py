@@ -41,6 +41,7 @@ class Settings(ScoreOptions):
     by_cost : whether costs made the pick. They are not recorded, so a replay could not tell otherwise.
     macro : what the strata are called. They are the table's slices.
     by_stratum : whether each stratum is certified as a slice too.
+    wins : whether a comparison is by the share of units won minus the share lost.
     """
 
     confidence_level: float = 0.95
@@ -59,6 +60,7 @@ class Settings(ScoreOptions):
     require: tuple[str, ...] = ()
     macro: str | None = None
     by_stratum: bool = False
+    wins: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

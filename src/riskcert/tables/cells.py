@@ -19,6 +19,12 @@ TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "wahr": 1, "falsch": 0, "vra
 VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "resolved", "✓", "✔", "✅"), 1) | dict.fromkeys(
     ("fail", "failed", "incorrect", "wrong", "failure", "unresolved", "✗", "✘", "❌"), 0
 )
+# Pairwise verdicts, with their places in the range.
+PREFERENCES = {
+    **dict.fromkeys(("win", "wins", "won", "better"), 1.0),
+    **dict.fromkeys(("tie", "ties", "tied", "draw", "same", "equal"), 0.5),
+    **dict.fromkeys(("loss", "lose", "loses", "lost", "worse"), 0.0),
+}
 UNCALCULATED = "#UNCALCULATED!"  # stands in a workbook's cell whose formula has no value
 _FAILED_RUN = re.compile(r"time[ _-]?out|timed[ _-]out|oom|crash(ed)?|err|error(ed)?")
 _GAP = re.compile(
@@ -108,12 +114,16 @@ def value_of(text: str, scoring: Metric, decimal: str | None) -> float:
         return float(number / unit)
     if word in TRUTHS or word in VERDICTS:
         return _value_of_word(word, scoring)
+    if word in PREFERENCES:
+        return _value_of_preference(word, scoring)
     if is_gap(text) or is_failure(text):
         if not scoring.missing:
             _refuse_written_gap(text, word)
         return math.nan
     if decimal is None and is_value(text):
         raise InputError("where the comma may mark decimals or thousands. Say which with --decimal , or --decimal .")
+    if scoring.preferences:
+        raise InputError("which is not win, tie or loss, nor a number. Write each verdict from the challenger's side.")
     raise InputError(
         "which is not a number, true/false, pass/fail or yes/no. Correct it, or empty it to make it a gap. If the "
         "column is not a candidate, leave it out with --ignore COLUMN."
@@ -136,6 +146,16 @@ def _value_of_word(word: str, scoring: Metric) -> float:
     if word in VERDICTS and not scoring.higher_is_better:
         raise InputError("a verdict, and a pass is a score of 1, not a loss. Use --scores.")
     return VERDICTS[word] if word in VERDICTS else TRUTHS[word]
+
+
+def _value_of_preference(word: str, scoring: Metric) -> float:
+    if not scoring.preferences:
+        raise InputError(
+            "which is not a number but a pairwise verdict. To compare by such verdicts, name their column: riskcert "
+            "compare --preferences COLUMN (preferences= in riskcert.read). Otherwise leave it out with --ignore COLUMN."
+        )
+    low, high = scoring.value_range
+    return low + PREFERENCES[word] * (high - low)
 
 
 def _refuse_written_gap(text: str, word: str) -> None:

@@ -30,6 +30,7 @@ class Verification:
     certificates: tuple[Certificate, ...]
     problems: tuple[str, ...]
     recomputed: bool
+    _is_approximate: bool = False
 
     @property
     def ok(self) -> bool:
@@ -48,6 +49,8 @@ class Verification:
         if localised and not self.recomputed:
             lines.append("The margin was taken on trust too, since a localised bound measures it on the data.")
         lines += [f"  {statement(each)}{_members(each)}" for each in self.certificates]
+        if self._is_approximate:
+            lines.append("The file's verdict was asked to follow approximate limits. Only those above are guaranteed.")
         lines.append(f"Assumes: {printable(' '.join(view.assumptions(self.certificates)))}")
         return "\n".join(lines)
 
@@ -76,7 +79,8 @@ def verify(
     ----------
     certificates : a certificate file's path or text, a saved model's folder, a `Certificate` or several from one call,
         a result or a fitted estimator.
-    data : for a selection: its files, or the table or means that it got. For a model: the file that `riskcert fit` got,
+    data : for a selection: its files, or the table or means that it got. For `compare` on two frames or vectors: the
+        pair ``(old, new)``. For a model: the file that `riskcert fit` got,
         or the pair ``(X, y)`` that `fit` got. For a vote: the pair ``(predictions, y)`` that `certify_vote` got. For a
         result of `certify_gibbs`: the data that it got. For a race: its journal.
     model : the saved model's folder, or the model. A folder or an estimator given as `certificates` is its own model.
@@ -90,9 +94,10 @@ def verify(
     if not faults and (data is not None or model is not None):
         if model is None:
             model = _own_model(certificates, found[0])
-        sources = redo.Sources(data, model, groups, by if macro is None else macro, metrics, trusted)
+        sources = redo.Sources(data, model, groups, by if macro is None else macro, metrics, trusted, stored.summary)
         faults = list(redo.source_problems(found, sources))
-    return Verification(found, tuple(faults), recomputed=data is not None and not faults)
+    recomputed = data is not None and not faults
+    return Verification(found, tuple(faults), recomputed, bool(stored.summary.get("approximate")))
 
 
 def _problems_without_data(stored: CertificateFile) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from riskcert.certificate import Certificate, differences, upgrade
@@ -21,7 +21,7 @@ from riskcert.readers.arguments import table_from_data, table_from_means, with_m
 from riskcert.report import Reportable
 from riskcert.report.view import counted
 from riskcert.verification.older_selections import misread_limit, misreading
-from riskcert.verification.selections import outline, recorded_metric, replay
+from riskcert.verification.selections import outline, recorded_metric, replay, replayed_t_limits
 
 _DAMAGED = "The certificates' record of the selection is damaged."
 _MISREAD = "The certificate rests on a misreading of its files. {} Select again from the same files."
@@ -34,7 +34,7 @@ _SHOWN_EVIDENCE = (
 
 @dataclass(frozen=True)
 class Sources:
-    """What `verify` was given to make the certificates again from. The fields are its parameters."""
+    """What `verify` was given to make the certificates again from. It is its parameters, and the file's summary."""
 
     data: Any
     model: Any
@@ -42,6 +42,7 @@ class Sources:
     by: Any
     metrics: Any
     trusted: Iterable[str]
+    summary: Mapping[str, Any] = field(default_factory=dict)
 
 
 def source_problems(certificates: Sequence[Certificate], sources: Sources) -> Iterable[str]:
@@ -60,7 +61,7 @@ def summary_problems(certificates: Sequence[Certificate], summary: Mapping[str, 
         return []
     has_outline = certificates[0].facts.kind in ("selection", "comparison")
     try:
-        certified = outline(certificates) if has_outline else headline(certificates[0])
+        certified = outline(certificates, summary) if has_outline else headline(certificates[0])
     except MALFORMED:
         return [_misread_limit(certificates[0]) or _DAMAGED]
     optional = "improvement", "could_be_best", "slices", "meets_target", "unmet", "limits", "verdict", "passed"
@@ -174,6 +175,15 @@ def _selection_problems(certificates: Sequence[Certificate], sources: Sources) -
     elif problems and results.evidence.get("misread"):
         yield _MISREAD.format(" ".join(results.evidence["misread"]))
     yield from problems
+    if not problems and certificates[0].facts.kind == "comparison" and sources.summary.get("approximate"):
+        yield from _t_limit_problems(certificates[0], results, sources.summary)
+
+
+def _t_limit_problems(certificate: Certificate, results: LossTable, summary: Mapping[str, Any]) -> Iterator[str]:
+    """No certificate holds the approximate limits, so only the data can check those that a verdict follows."""
+    for key, figures in replayed_t_limits(certificate, results).items():
+        if not same(summary.get(key), figures):
+            yield f"The file's {key!r} is not what the data gives."
 
 
 _REDONE_FROM_DATA: dict[Kind, Callable[[Sequence[Certificate], Sources], Iterable[str]]] = {
@@ -229,6 +239,12 @@ def _read(data: Any, certificates: Sequence[Certificate], scoring: Metric, group
     if "from_means" in evidence:
         losses, scores = (None, data) if scoring.higher_is_better else (data, None)
         return table_from_means(losses=losses, scores=scores, value_range=scoring.value_range, **evidence["from_means"])
+    if "pair" in evidence and isinstance(data, tuple) and len(data) == 2:
+        from riskcert.readers.pairs import table_from_pair
+
+        return table_from_pair(data[0], data[1], scoring, groups=groups, by=by)
+    if scoring.preferences and "files" not in evidence:  # Verdicts in words are no paths.
+        return table_from_data(data, scoring, groups=groups, by=by)
     paths = list(data) if isinstance(data, list | tuple) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         return table_from_data(data, scoring, groups=groups, by=by, certificates=certificates)

@@ -9,6 +9,8 @@ from riskcert.certificate import Call, Certificate, recipe, upgrade
 from riskcert.certificate.json_form import headline
 from riskcert.comparison import result as comparison
 from riskcert.comparison.gains import compared
+from riskcert.comparison.gate import Gate
+from riskcert.comparison.preferences import with_baseline
 from riskcert.data.groups import ClassesInDoubt
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
@@ -33,12 +35,25 @@ def replay(certificate: Certificate, table: LossTable) -> tuple[Certificate, ...
         return _replayed(certificate, replace(table, spellings="apart"))
 
 
+def replayed_t_limits(certificate: Certificate, table: LossTable) -> dict[str, Any]:
+    """The approximate limits that the table gives, under the keys that a comparison's file has for them."""
+    table, settings, prior, call = _as_recorded(certificate, table)
+    record = compared(table, settings, prior, call=call)._gate.record()
+    return {key: figures for key, figures in record.items() if key.startswith("approximate_")}
+
+
+def _as_recorded(certificate: Certificate, table: LossTable) -> tuple[LossTable, Settings, ListedPrior, Call]:
+    if certificate.facts.kind == "comparison" and table.scoring.preferences:
+        table = with_baseline(table)
+    settings = _named_in(table, gate.recorded_settings(certificate))
+    prior = _recorded_prior(certificate.evidence, table, settings)
+    call = Call(settings.confidence_level, recipe.recorded(certificate.evidence))
+    return older_selections.as_worded(table, call.recipe), settings, prior, call
+
+
 def _replayed(certificate: Certificate, table: LossTable) -> tuple[Certificate, ...]:
     evidence = certificate.evidence
-    settings = _named_in(table, gate.recorded_settings(certificate))
-    prior = _recorded_prior(evidence, table, settings)
-    call = Call(settings.confidence_level, recipe.recorded(evidence))
-    table = older_selections.as_worded(table, call.recipe)
+    table, settings, prior, call = _as_recorded(certificate, table)
     if certificate.facts.kind == "comparison":
         return compared(table, settings, prior, call=call).certificates
     recorded_beta = evidence["selection"]["beta"]
@@ -64,11 +79,14 @@ def _recorded_prior(evidence: Mapping[str, Any], table: LossTable, settings: Set
     return ListedPrior(stated, table.names, settings.candidates_tried, named=named)
 
 
-def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
-    """Taken from the certificates alone, so that verifying can take them again. Candidates are named as text."""
+def outline(certificates: Sequence[Certificate], summary: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Taken from the certificates, so that verifying can take them again. Candidates are named as text.
+
+    A comparison's `summary` says how its gate was set.
+    """
     first = certificates[0]
     if first.facts.kind == "comparison":
-        return comparison.outline(certificates)
+        return comparison.outline(certificates, Gate.recorded(summary or {}))
     figures = {"best": first.evidence.get("pick"), "n_candidates": first.claim.n_candidates, **headline(first)}
     for certificate in certificates:
         figures |= _figures_of(certificate)

@@ -1,5 +1,9 @@
 """From the examples of some runs to a table of losses: one metric, and every sample that was due."""
 
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
 import polars as pl
 
 from riskcert.data.loss_table import LossTable
@@ -9,6 +13,7 @@ from riskcert.readers.logs.examples import Example, Examples
 from riskcert.readers.logs.run import ABSENT
 from riskcert.readers.long import entries, long_totals
 from riskcert.readers.outcome import results_from_totals
+from riskcert.readers.spellings import folded
 from riskcert.tables.frames import table_of_frame
 
 
@@ -58,4 +63,17 @@ def table_of(
         mix=mix,
     )
     totals, names = long_totals(lambda: entries(table, roles, scoring), roles, scoring)
-    return results_from_totals(totals, names, roles, scoring)
+    results = results_from_totals(totals, names, roles, scoring)
+    return replace(results, read_questions=partial(_questions, ids, pooled))
+
+
+def _questions(ids: dict[Example, str], pooled: bool, wanted: Collection[str]) -> dict[str, str]:
+    """The wording of the wanted examples, where a log has it. They are known by the ids that the table shows."""
+    tasks = folded(pl.Series([example.task or "-" for example in ids]))
+    texts = {}
+    for (example, own_id), task in zip(ids.items(), tasks, strict=True):
+        key = f"{task}/{own_id}" if pooled else own_id
+        wordings = [sample.wording for _, _, sample in example.seen if sample is not None and sample.wording]
+        if key in wanted and wordings:
+            texts[key] = wordings[0]
+    return texts
