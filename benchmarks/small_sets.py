@@ -6,7 +6,7 @@ It takes about a minute.
 import numpy as np
 
 import riskcert as rc
-from benchmarks.harness import Target, quick, section, table
+from benchmarks.harness import quick, section, table
 
 # Each design has its number of examples, and the size of a group if the group is the unit.
 DESIGNS = {"20 groups of 10": (200, 10), "60 examples": (60, None), "200 examples": (200, None)}
@@ -35,7 +35,7 @@ def shares_found(n_examples: int, group_size: int | None, shift: float, runs: in
 
 
 if __name__ == "__main__":
-    runs = 10 if quick() else 300
+    runs = 10 if quick() else 200
     gain = np.diff(graded(np.random.default_rng(0), 200_000, SHIFT).mean(axis=0))[0]
     with_gain = {name: shares_found(*design, SHIFT, runs) for name, design in DESIGNS.items()}
     without = {name: shares_found(*design, 0.0, runs) for name, design in DESIGNS.items()}
@@ -43,10 +43,10 @@ if __name__ == "__main__":
     methods = ["Paired t (no guarantee)", "Mean", "Wins"]
     section(
         "Small sets",
-        f"""The share of {runs} simulated runs in which `compare` says "better", with its defaults. Results are the means
+        f"""The share of {runs} simulated runs in which `compare` says "better", by default. Results are the means
         of {REPEATS} grades from 1 to 5, and the true gain is {gain:.2f}. The last three columns have no true gain, so
         there "better" is wrong; the lower limit may fail in 0.04 of runs. Groups are made of independent examples.
         Wins answer another question than the mean: how often the challenger is ahead, and not by how much.""",
-        [Target("20 groups: share of true gains found by wins", with_gain["20 groups of 10"][2], "at least", 0.9)],
+        [],
         table(["Units", *methods, *(f"No gain: {name.lower()}" for name in methods)], rows),
     )

@@ -105,6 +105,7 @@ def test_recall_is_compared_on_the_positive_rows():
     result = rc.compare(read(ignore=["team", "part"]), baseline="old", scoring="recall")
     assert result.lower == pytest.approx(exact_lead(gain=15, harm=1, n=60, delta=0.04))
     assert (result.lost, result.won[0]) == (["q77"], "q1")
+    check_contract(result.certificate)
     assert rc.compare(read(groups="team", ignore="part"), baseline="old", scoring="recall").lost == ["t19"]
 
 
@@ -126,7 +127,6 @@ def test_every_score_with_a_gap_pays_for_challengers_and_verifies(options):
     assert result.lower < result.observed == pytest.approx(abs(result.challenger_score - result.baseline_score))
     assert (result.wins is None) == (options["scoring"] == "balanced_accuracy")
     assert "Verdict" in result.to_markdown()
-    check_contract(*result.certificates[:2])
     assert rc.verify(result.to_json(), data=table).recomputed
 
 

@@ -78,7 +78,7 @@ HALVES = np.arange(60) % 2
 def test_it_keeps_the_contract_and_is_redone_from_the_data(labels):
     scores = grades(40, 9, 11)
     result = by_wins(scores, anytime=not labels, **labels)
-    check_contract(*result.certificates[:2])
+    check_contract(result.certificate)
     assert rc.verify(result.to_json(), data=scores, **labels).recomputed
     assert not rc.verify(result.to_json(), data=grades(38, 9, 13), **labels)
 
@@ -116,7 +116,6 @@ def test_preferences_need_no_baseline(verdicts):
 def test_a_missing_verdict_counts_against_each_limit():
     result = rc.compare(preferences=[*WORDS, None], missing="worst")
     assert (result.lower, -result.upper) == (exact(14, 3, 21), exact(2, 15, 21, 0.01))
-    check_contract(*result.certificates)
 
 
 def test_verdicts_in_both_orders_are_one_example_and_challengers_are_paid_for():

@@ -118,7 +118,7 @@ def compare(
         scores = True  # Each score knows its own direction, and so does a verdict.
     if scoring == WINS and files and not (scores or losses):
         raise InputError(
-            "Say which way wins, with --scores (higher) or --losses (lower). If a column holds the verdicts themselves, "
+            "Say which way wins, with --scores (higher) or --losses (lower). If a column holds the verdicts, "
             "such as win, tie and loss, name it with --preferences COLUMN."
         )
     check_inputs("compare", files, scores=scores, losses=losses)
