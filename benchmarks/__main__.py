@@ -15,6 +15,7 @@ NAMES = (
     "methods",
     "graded",
     "compare",
+    "small_sets",
     "race",
     "readers",
     "clusters",

@@ -1,6 +1,7 @@
 """`riskcert compare`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,17 +10,23 @@ from cyclopts import Parameter
 from riskcert import comparison
 from riskcert.cli.reading import MOST_USED, Reading
 from riskcert.cli.results import (
+    DECISIONS,
     GUARANTEE,
     NOT_SHOWN_TO_PASS,
     OUTPUT,
+    PREDICTIONS,
     SHOWN_WORSE,
     check_inputs,
     check_outputs,
     read_options,
 )
+from riskcert.comparison.wins import WINS
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
+from riskcert.readers.api import with_preferences
 from riskcert.readers.reading import read_results
+from riskcert.scores.options import ScoreOptions
+from riskcert.selection.prediction_table import asks_for_scores, holds_numbers
 
 
 def compare(
@@ -30,6 +37,12 @@ def compare(
     tolerance: Annotated[float, MOST_USED] = 0.0,
     value_range: Annotated[tuple[float, float], MOST_USED] = (0, 1),
     missing: Annotated[Literal["worst"] | None, MOST_USED] = None,
+    scoring: Annotated[str | None, MOST_USED] = None,
+    preferences: Annotated[str | None, MOST_USED] = None,
+    approximate: Annotated[bool, DECISIONS] = False,
+    allow_undecided: Annotated[bool, DECISIONS] = False,
+    positive_class: Annotated[str | None, PREDICTIONS] = None,
+    error_scale: Annotated[float | None, PREDICTIONS] = None,
     confidence_level: Annotated[float, MOST_USED] = 0.95,
     candidates_tried: Annotated[int | None, GUARANTEE] = None,
     anytime: Annotated[bool, GUARANTEE] = False,
@@ -61,6 +74,18 @@ def compare(
         The lowest and highest values possible.
     missing
         Count a gap against whichever limit is being taken. Without this, a gap is an error.
+    scoring
+        wins: compare by the share won minus the share lost. Or, for predictions, a score such as recall.
+    preferences
+        A column of the challenger's verdicts against the baseline: win, tie or loss, or 1, 0.5 or 0.
+    approximate
+        Make the verdict and the exit status follow the paired t limits. They are no guarantee.
+    allow_undecided
+        Exit with 0 if undecided, so that only a regression that is shown fails.
+    positive_class
+        For predictions: the class that recall and the like are about.
+    error_scale
+        For predicted numbers: the largest error that counts.
     confidence_level
         The probability with which all the limits hold together.
     candidates_tried
@@ -71,7 +96,7 @@ def compare(
     macro
         A column, or a pattern in the id: compare the equally weighted means over its values, such as tasks.
     random_state
-        The seed of the limits on graded results; fixed unless given, and recorded.
+        It is recorded. No limit on a mean or on wins uses random numbers.
     baseline
         The candidate to beat. All others are challengers, and the best observed one is compared.
     tolerance
@@ -87,19 +112,36 @@ def compare(
     report
         Write a report page (HTML) here.
     """
+    named_score = None if scoring == WINS else scoring
+    score_options = ScoreOptions(scoring=named_score, positive_class=positive_class, error_scale=error_scale)
+    if not losses and (named_score or asks_for_scores(score_options) or preferences is not None):
+        scores = True  # Each score knows its own direction, and so does a verdict.
+    if scoring == WINS and files and not (scores or losses):
+        raise InputError(
+            "Say which way wins, with --scores (higher) or --losses (lower). If a column holds the verdicts, "
+            "such as win, tie and loss, name it with --preferences COLUMN."
+        )
     check_inputs("compare", files, scores=scores, losses=losses)
     check_outputs([out, report], files)
     if json and markdown:
         raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
+    options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(score_options))
+    metric = Metric(scores, value_range, missing, preferences=preferences is not None)
+    least_candidates = 1 if metric.preferences else 2
     result = comparison.compare(
-        read_results(files, read_options(reading, macro), Metric(scores, value_range, missing), least_candidates=2),
+        read_results(files, with_preferences(options, preferences), metric, least_candidates=least_candidates),
         baseline=baseline,
         tolerance=tolerance,
         confidence_level=confidence_level,
         by=reading.by if reading and macro else None,
         macro=macro,
         candidates_tried=candidates_tried,
+        scoring=scoring,
+        positive_class=positive_class,
+        error_scale=error_scale,
         anytime=anytime,
+        approximate=approximate,
+        allow_undecided=allow_undecided,
         comparison_share=comparison_share,
         random_state=random_state,
     )
