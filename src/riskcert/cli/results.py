@@ -15,6 +15,7 @@ OUTPUT = Parameter(group=Group("Output", sort_key=2))
 DECISIONS = Parameter(group=Group("Decisions", sort_key=3))
 GUARANTEE = Parameter(group=Group("The guarantee", sort_key=4))
 PREDICTIONS = Parameter(group=Group("A table of predictions", sort_key=5))
+JUDGES = Parameter(group=Group("A judge and human labels", sort_key=6))
 SHOWN_WORSE, NOT_SHOWN_TO_PASS = 3, 4
 
 
@@ -37,6 +38,16 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None])
         if real in taken or (real.is_file() and not taken.isdisjoint(real.parents)):
             raise InputError(f"{path} would be overwritten: it is an input, or another output. Name a new file.")
         taken.add(real)
+
+
+def check_human(human: str | None, human_file: Path | None, reading: Reading | None) -> None:
+    """Unless the judge's column is named, the labels beside it would be read as one more candidate."""
+    is_judge_named = reading is not None and bool(reading.metric or reading.candidates)
+    if human is not None and human_file is None and not is_judge_named:
+        raise InputError(
+            f"--human {human} names the column of the labels. Name the judge's with --metric; or, if the labels are "
+            "in a file of their own, name that with --human-file."
+        )
 
 
 def read_options(reading: Reading | None, macro: str | None) -> ReadOptions:

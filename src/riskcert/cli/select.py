@@ -16,9 +16,11 @@ from riskcert.cli.reading import MOST_USED, Reading
 from riskcert.cli.results import (
     DECISIONS,
     GUARANTEE,
+    JUDGES,
     NOT_SHOWN_TO_PASS,
     OUTPUT,
     PREDICTIONS,
+    check_human,
     check_inputs,
     check_outputs,
     read_options,
@@ -48,6 +50,9 @@ def select(
     min_precision: Annotated[float | None, PREDICTIONS] = None,
     limit_each_slice: Annotated[bool, PREDICTIONS] = False,
     per_class: Annotated[bool, PREDICTIONS] = False,
+    human: Annotated[str | None, JUDGES] = None,
+    human_file: Annotated[Path | None, JUDGES] = None,
+    judge_weight: Annotated[float | None, JUDGES] = None,
     confidence_level: Annotated[float, MOST_USED] = 0.95,
     candidates_tried: Annotated[int | None, GUARANTEE] = None,
     anytime: Annotated[bool, GUARANTEE] = False,
@@ -105,6 +110,14 @@ def select(
         Make that limit hold in every slice of --by too.
     per_class
         Also certify the error rate on each class.
+    human
+        The column of human labels, on a random part of the rows; --metric names the judge's. The claims are then about
+        the human's score.
+    human_file
+        A table that holds the labels, matched with the results by id and candidate.
+    judge_weight
+        How much the judge counts, from 0 to 1, fixed before the labels are seen. By default 0.5, and less where its
+        scores vary little.
     confidence_level
         The probability with which all the claims hold together.
     method
@@ -177,12 +190,15 @@ def select(
         "min_precision": min_precision,
         "limit_each_slice": limit_each_slice,
         "per_class": per_class,
+        "judge_weight": judge_weight,
     }
-    settings = Settings(**shared)  # Bad options are refused before a large file is read.
+    # Bad options are refused before a large file is read.
+    settings = Settings(**shared, human=human is not None or human_file is not None)
+    check_human(human, human_file, reading)
     if not losses and (scoring or asks_for_scores(settings)):
         scores = True  # Each score knows its own direction.
     check_inputs("select", files, scores=scores, losses=losses)
-    check_outputs([out, report, export], [*files, prior, candidate_costs, *(pilot or ())])
+    check_outputs([out, report, export], [*files, human_file, prior, candidate_costs, *(pilot or ())])
     if gate:
         _check_gate(settings, candidate_costs)
     options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(settings))
@@ -192,7 +208,14 @@ def select(
     # Under --macro, --by asks for claims on the strata too.
     by = reading.by if reading and macro else None
     choice = selection.select(
-        read(files), prior=stated, candidate_costs=prices, by=by, random_state=random_state, **shared
+        read(files),
+        prior=stated,
+        candidate_costs=prices,
+        by=by,
+        human=human,
+        human_file=human_file,
+        random_state=random_state,
+        **shared,
     )
     _write(choice, out=out, report=report, export=export, json=json)
     return NOT_SHOWN_TO_PASS if gate and choice.unmet else 0

@@ -13,6 +13,7 @@ from riskcert.certificate.wording import ONE_LABEL
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import Twins, group_means, label_codes, merged_codes, straddling
 from riskcert.data.histogram import EMPTY, Histogram
+from riskcert.data.labels import HumanLabels
 from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.seeds import priorities
 from riskcert.data.sums import Sums, squares_of, sums_of
@@ -106,6 +107,7 @@ class LossTable(Sums):
     pass_rule : such as "pass@3", if that is what an example's repeats count as.
     spellings : "apart" or "merged", if the user said what to do with classes that differ only in case or spacing.
     evidence : what a certificate records: for files, their hashes and how they were read.
+    labels : a human's losses on some of the units, if these are a judge's and `select` was given both.
     summary : the table itself, as in ``summary.n``.
     """
 
@@ -121,6 +123,7 @@ class LossTable(Sums):
     pass_rule: str | None = None
     spellings: str | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    labels: HumanLabels | None = None
     units: Units | None = None
     read_other: Callable[[str | None, Metric], "LossTable"] | None = None
     read_first: Callable[[], "LossTable"] | None = None  # the first of several paths, by itself
@@ -270,14 +273,14 @@ class LossTable(Sums):
     def other(self, column: str | None, scoring: Metric) -> "LossTable":
         """The same candidates and units by another column or metric of the source; by the same one, if None.
 
-        Under pass@K, another metric is still that of a single try.
+        Under pass@K, another metric is still that of a single try. `sparse` labels may lack units and candidates.
         """
         if column is None and replace(scoring, name=self.metric) == self.scoring:
             return self
         if self.read_other is None:
             raise InputError(ONLY_MEANS)
         table = self.read_other(column, replace(scoring, per_try=column is not None))
-        if table.n != self.n or list(table.names) != list(self.names):
+        if not scoring.sparse and (table.n != self.n or list(table.names) != list(self.names)):
             raise InputError(
                 _CHANGED
                 if column is None
@@ -320,7 +323,7 @@ class LossTable(Sums):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the sums, and neither the cells nor the way to them."""
-        return vars(self) | {"units": None, "read_other": None, "read_first": None}
+        return vars(self) | {"units": None, "labels": None, "read_other": None, "read_first": None}
 
     def __repr__(self) -> str:
         unit = "groups" if self.grouped else "examples"

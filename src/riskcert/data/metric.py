@@ -46,6 +46,7 @@ class Metric:
     threshold : makes the loss 1 where a value is strictly worse than this, and 0 elsewhere. The range is then unused.
     threshold_written : "plain" or "percent", if no range says which units the threshold and the values share.
     per_try : whether it is about a single try, as a limit on cost is, even if the results are read as pass@K.
+    sparse : whether an empty cell only means that the row was not drawn, as among human labels.
     """
 
     higher_is_better: bool
@@ -55,6 +56,7 @@ class Metric:
     threshold: float | None = None
     threshold_written: Literal["plain", "percent"] | None = None
     per_try: bool = False
+    sparse: bool = False
 
     def __post_init__(self) -> None:
         try:

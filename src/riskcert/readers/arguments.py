@@ -100,6 +100,15 @@ def with_metrics(table: LossTable, metrics: Any, data: Any, *, groups: Any = Non
     return replace(table, read_other=read)
 
 
+def with_labels(table: LossTable, human: Any, human_file: Any, data: Any, *, groups: Any = None) -> LossTable:
+    """The table, with any human labels. `data` is what the table itself was made from."""
+    if human is None and human_file is None:
+        return table
+    from riskcert.readers.human import with_human  # only here, so that plain arrays need no polars
+
+    return with_human(table, human, human_file, data=data, groups=groups)
+
+
 def _matrix(data: Any) -> NDArray[Any]:
     try:
         values = np.ma.filled(data.astype(float), np.nan) if isinstance(data, np.ma.MaskedArray) else np.asarray(data)

@@ -137,16 +137,20 @@ def _in_source_order(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFr
             yield keys[chosen], np.frombuffer(data).reshape(-1, width)[places.searchsorted(chosen)]
 
 
-def _respelled(frames: Iterable[pl.DataFrame], totals: Totals) -> Iterator[pl.DataFrame]:
-    """The examples, counted, with their groups and slices folded. `id` becomes the unit's name, as it is written."""
+def _respelled(frames: Iterable[pl.DataFrame], totals: Totals, *, as_members: bool = False) -> Iterator[pl.DataFrame]:
+    """The examples, counted, with their groups and slices folded. `id` becomes the unit's name, as it is written.
+
+    Examples that are wanted `as_members` of their groups keep their own ids.
+    """
     seen = {name: Spellings() for name in ("task", "group", "slice")}
     for frame in frames:
         totals.examples += frame.height
         for name in seen.keys() & frame.columns:
             seen[name].add(frame[name])
         if "group" in frame.columns:
-            frame = frame.with_columns(id=frame["group"], group=folded(frame["group"]))
-        elif "task" in frame.columns:
+            own_name = {} if as_members else {"id": frame["group"]}
+            frame = frame.with_columns(**own_name, group=folded(frame["group"]))
+        if "task" in frame.columns and (as_members or "group" not in frame.columns):
             frame = frame.with_columns(id=pl.col("task") + JOINT + pl.col("id").str.splitn(JOINT, 2).struct[1])
         if "slice" in frame.columns:
             frame = frame.with_columns(slice=folded(frame["slice"]))
@@ -208,7 +212,8 @@ def totals_of(examples: Examples, scoring: Metric, ordered: bool) -> Totals:
 
     def members() -> Iterator[Block]:
         again = Totals()
-        return map(without_classes, _as_blocks(_respelled(examples(again, True), again), again, scoring, ordered))
+        frames = _respelled(examples(again, True), again, as_members=True)
+        return map(without_classes, _as_blocks(frames, again, scoring, ordered))
 
     totals.units = replace(kept.units(read_again), members=members) if kept else None
     return totals

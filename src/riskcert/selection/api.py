@@ -1,5 +1,6 @@
 """`select` and `select_from_means`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from riskcert.data.loss_table import LossTable
 from riskcert.data.seeds import DEFAULT_SEED, RandomState, resolve_seed
 from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior, parse
-from riskcert.readers.arguments import table_from_arguments, table_from_means, with_metrics
+from riskcert.readers.arguments import table_from_arguments, table_from_means, with_labels, with_metrics
 from riskcert.selection.chooser import choose
 from riskcert.selection.result import Choice, choice_of
 from riskcert.selection.selecting import Selection
@@ -44,6 +45,9 @@ def select(
     metrics: Mapping[str, Any] | None = None,
     tolerance: float | None = None,
     macro: Any = None,
+    human: Any = None,
+    human_file: str | os.PathLike[str] | None = None,
+    judge_weight: float | None = None,
     scoring: str | Sequence[str] | None = None,
     positive_class: Any = None,
     error_scale: float | None = None,
@@ -94,6 +98,12 @@ def select(
         units.
     macro : each row's task or subject, or the column that holds it. The equally weighted mean over them is certified.
         Results from `riskcert.read` must have been read with that column as `by`.
+    human : human labels on a random part of the examples, if the results are a judge's. The claims are then about the
+        human's score. It is a table of the same shape, with NaN where nobody labelled; or the name of the labels'
+        column, in what `riskcert.read` read or in `human_file`.
+    human_file : a table that holds the labels, matched with the results by id and candidate.
+    judge_weight : how much the judge counts, from 0 to 1, fixed before the labels are seen. The default is 0.5, and
+        less where the judge's scores vary little.
     scoring, positive_class, error_scale, per_class : for predictions, read with `label_column`: as in
         `CertifiedSearch`. For "roc_auc", "neg_brier_score" and the errors, they must have been read as numbers.
     max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice : for scores of the positive class, read as
@@ -132,6 +142,8 @@ def select(
         min_precision=min_precision,
         limit_each_slice=limit_each_slice,
         per_class=per_class,
+        human=human is not None or human_file is not None,
+        judge_weight=judge_weight,
         **strata,
     )
     checked = table_from_arguments(
@@ -143,7 +155,9 @@ def select(
         groups=groups,
         by=by,
     )
-    checked = with_metrics(checked, metrics, losses if scores is None else scores, groups=groups, by=by)
+    data = losses if scores is None else scores
+    checked = with_labels(checked, human, human_file, data, groups=groups)
+    checked = with_metrics(checked, metrics, data, groups=groups, by=by)
     listed = ListedPrior(parse(prior, log_prior), checked.names, candidates_tried)
     return _select(checked, settings, listed, candidate_costs)
 

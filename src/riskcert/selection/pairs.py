@@ -12,6 +12,7 @@ _BY_CHANCE = ("draw", "gibbs", "slab")
 _ONE_CANDIDATE = "the first concerns one candidate, which only method auto or occam picks on its merits"
 _OWN_BOUND = "a macro average has a bound of its own"
 _ONE_LOOK = "the second holds only for one look"
+_CORRECTED = "a judge that labels correct has a bound of its own, for one candidate's mean at one look"
 # Options by the names that `_given` has for them, and why they cannot go together.
 _CLASHES = {
     ("anytime", "draw"): _ONE_LOOK,
@@ -23,6 +24,11 @@ _CLASHES = {
     ("macro", "could_be_best"): _OWN_BOUND,
     ("macro", "threshold"): _OWN_BOUND,
     ("could_be_best", "threshold"): "each candidate's threshold sets other rows aside",
+    **{("human", option): _CORRECTED for option in ("anytime", "inequality", "could_be_best", "macro", *_BY_CHANCE)},
+    **{
+        ("human", option): "human labels correct a judge's scores, and not a score of predictions"
+        for option in ("scoring", "threshold", "per_class", "positive_class", "error_scale")
+    },
     **{
         (option, method): _ONE_CANDIDATE
         for option in ("pick", "target_guarantee", "require", "tolerance", "macro", "threshold")
@@ -65,10 +71,10 @@ def refuse_pairs(settings: "Settings") -> None:
 def _given(settings: "Settings") -> dict[str, str]:
     """The options that are set, each as the user wrote it."""
     given = {settings.method: f"method {settings.method}"}
-    for name in ("anytime", "per_class", "could_be_best", "require"):
+    for name in ("anytime", "per_class", "could_be_best", "require", "human", "scoring"):
         if getattr(settings, name):
             given[name] = spelled(name)
-    for name in ("baseline", "macro", "pick", "target_guarantee", "tolerance"):
+    for name in ("baseline", "macro", "pick", "target_guarantee", "tolerance", "positive_class", "error_scale"):
         if getattr(settings, name) is not None:
             given[name] = spelled(name)
     if settings.inequality is not None:

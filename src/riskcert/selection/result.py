@@ -18,6 +18,8 @@ from riskcert.selection import gate, notes
 from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.chooser import Answers, meeting_target
 from riskcert.selection.contest import Contest
+from riskcert.selection.judge_contest import JudgeContest
+from riskcert.selection.judge_notes import judge_notes
 from riskcert.selection.picks import Pick, candidate_bounds, gibbs_pick
 from riskcert.selection.requirement import Requirement
 from riskcert.selection.score_notes import rates_note, score_notes
@@ -117,7 +119,7 @@ class Choice(Result):
                 candidates,
                 weights=self.posterior if self._random_pick.position is None else None,
                 pick=None if self.best is None else pick.position,
-                extra=self._columns,
+                extra={**candidates.extra, **self._columns},
             ),
             curve=curve,
             verdict=self._verdict,
@@ -204,6 +206,8 @@ def _answer_notes(choice: Choice, selection: Selection) -> Iterator[str]:
         yield notes.improvement_note(choice.improvement, settings.tolerance, beaten=is_beaten)
     if choice.could_be_best is not None:
         yield notes.shortlist_note(choice.could_be_best)
+    if isinstance(contest, JudgeContest):
+        yield from judge_notes(contest, [choice._pick.position or 0], choice.certificate)
 
 
 def _output_notes(choice: Choice, selection: Selection) -> Iterator[str]:

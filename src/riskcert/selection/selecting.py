@@ -11,6 +11,7 @@ from riskcert.priors.listed import ListedPrior
 from riskcert.selection import claims, prediction_table
 from riskcert.selection.chooser import Answers
 from riskcert.selection.contest import Contest
+from riskcert.selection.judge_contest import JudgeContest
 from riskcert.selection.mean_contest import best_contest
 from riskcert.selection.output_contest import OutputContest
 from riskcert.selection.picks import Pick
@@ -37,6 +38,8 @@ class Selection:
         cls, table: LossTable, prior: ListedPrior, settings: Settings, call: Call, beta: float | None = None
     ) -> "Selection":
         """A replay gives the `call` with its recorded recipe, and the recorded `beta`."""
+        if settings.human:
+            return cls(table, prior, JudgeContest(table, prior, settings, call))
         if not prediction_table.asks_for_scores(settings):
             return cls(table, prior, TableContest(claims.request_on(table, prior, settings, call), table, prior, beta))
         rows = Predictions.of(table)

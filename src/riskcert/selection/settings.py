@@ -41,6 +41,7 @@ class Settings(ScoreOptions):
     by_cost : whether costs made the pick. They are not recorded, so a replay could not tell otherwise.
     macro : what the strata are called. They are the table's slices.
     by_stratum : whether each stratum is certified as a slice too.
+    human : whether the claims are about human labels, which the table then holds.
     """
 
     confidence_level: float = 0.95
@@ -59,6 +60,8 @@ class Settings(ScoreOptions):
     require: tuple[str, ...] = ()
     macro: str | None = None
     by_stratum: bool = False
+    human: bool = False
+    judge_weight: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -84,12 +87,18 @@ class Settings(ScoreOptions):
             self._store("target_guarantee", number(name, self.target_guarantee))
         if self.tolerance is not None:
             self._store("tolerance", number("tolerance, in the results' units,", self.tolerance, 0))
+        if self.judge_weight is not None:
+            self._store("judge_weight", number("judge_weight", self.judge_weight, 0, 1))
         texts = self.require if isinstance(self.require, list | tuple) else [self.require]
         self._store("require", tuple(dict.fromkeys(Requirement.parse(text).text for text in texts)))
 
     def _check_conditions(self) -> None:
         if self.tolerance is not None and self.baseline is None:
             raise InputError("tolerance says how much worse than a baseline is acceptable. Name the baseline too.")
+        if self.judge_weight is not None and not self.human:
+            raise InputError(
+                f"{spelled('judge_weight')} weighs a judge against human labels. Give those with {spelled('human')}."
+            )
 
     def check_scale(self, scale: Scale) -> None:
         """The options that are in the results' units must suit them."""

@@ -111,6 +111,8 @@ def value_of(text: str, scoring: Metric, decimal: str | None) -> float:
     if is_gap(text) or is_failure(text):
         if not scoring.missing:
             _refuse_written_gap(text, word)
+        if scoring.sparse:
+            _refuse_passed_over(text, word)
         return math.nan
     if decimal is None and is_value(text):
         raise InputError("where the comma may mark decimals or thousands. Say which with --decimal , or --decimal .")
@@ -144,6 +146,17 @@ def _refuse_written_gap(text: str, word: str) -> None:
         raise GapError("a formula that was never calculated: open the workbook in a spreadsheet program, and save.")
     if word:
         raise GapError("so it has no value.", is_failure(text) or _FAILED_RUN.fullmatch(word) is not None)
+
+
+def _refuse_passed_over(text: str, word: str) -> None:
+    """Among labels, a word such as "skipped" or "error" tells of a row that was drawn, and then left out."""
+    if text == UNCALCULATED:
+        _refuse_written_gap(text, word)
+    if is_failure(text) or _FAILED_RUN.fullmatch(word) or word in ("skip", "skipped", "?"):
+        raise InputError(
+            "so the row was drawn and got no label. Leaving it out would bias the result: label it, if need be with "
+            "the worst value. Only a row that was not drawn may be empty."
+        )
 
 
 def plain_numbers(texts: pl.Series, decimal: str | None) -> pl.Series:

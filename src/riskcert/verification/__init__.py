@@ -68,6 +68,7 @@ def verify(
     by: Any = None,
     macro: Any = None,
     metrics: Any = None,
+    human: Any = None,
     trusted: Iterable[str] = (),
 ) -> Verification:
     """Redo the derivation of certificates and, given what they were made from, their losses.
@@ -82,6 +83,7 @@ def verify(
     model : the saved model's folder, or the model. A folder or an estimator given as `certificates` is its own model.
     groups, by, macro, metrics : as given to `select`, `compare`, `fit` or `certify_vote` with a table in memory. For
         files, the certificate records them.
+    human : the human labels, if they were given in memory; or their file, if it is not among the `data`.
     trusted : as in `riskcert.load`.
     """
     stored = _stored(certificates)
@@ -90,7 +92,7 @@ def verify(
     if not faults and (data is not None or model is not None):
         if model is None:
             model = _own_model(certificates, found[0])
-        sources = redo.Sources(data, model, groups, by if macro is None else macro, metrics, trusted)
+        sources = redo.Sources(data, model, groups, by if macro is None else macro, metrics, trusted, human)
         faults = list(redo.source_problems(found, sources))
     return Verification(found, tuple(faults), recomputed=data is not None and not faults)
 

@@ -20,6 +20,7 @@ from riskcert.racing.journal import read_journal
 from riskcert.readers.arguments import table_from_data, table_from_means, with_metrics
 from riskcert.report import Reportable
 from riskcert.report.view import counted
+from riskcert.verification import labels
 from riskcert.verification.older_selections import misread_limit, misreading
 from riskcert.verification.selections import outline, recorded_metric, replay
 
@@ -28,7 +29,7 @@ _MISREAD = "The certificate rests on a misreading of its files. {} Select again 
 _OTHER_FILES = "The data is not what was certified: its SHA-256 differs."
 _SHOWN_EVIDENCE = (
     *("pick", "posterior", "beta", "paid_for", "members", "baseline", "baseline_picked", "counted", "slices"),
-    *("finalists", "calls", "results_sha256", "retries", "threshold", "slice", "limit"),
+    *("finalists", "calls", "results_sha256", "retries", "threshold", "slice", "limit", "judge"),
 )
 
 
@@ -42,6 +43,7 @@ class Sources:
     by: Any
     metrics: Any
     trusted: Iterable[str]
+    human: Any = None
 
 
 def source_problems(certificates: Sequence[Certificate], sources: Sources) -> Iterable[str]:
@@ -152,6 +154,7 @@ def _selection_problems(certificates: Sequence[Certificate], sources: Sources) -
     data, groups, by = sources.data, sources.groups, sources.by
     try:
         scoring, certified = recorded_metric(evidence), _hashes(evidence)
+        labelling = labels.Labelling.of(evidence)
         lacks_prior = evidence["selection"]["prior"] is not None and "log_prior" not in evidence
     except MALFORMED:
         yield _DAMAGED
@@ -159,7 +162,8 @@ def _selection_problems(certificates: Sequence[Certificate], sources: Sources) -
     if lacks_prior:
         raise InputError("This certificate does not hold its prior, so it can be verified only without the data.")
     try:
-        table = _read(data, certificates, scoring, groups, by)
+        data, human = labelling.set_apart(data, sources.human)
+        table = labelling.added(_read(data, certificates, scoring, groups, by), human, data, groups)
         results = with_metrics(table, sources.metrics, data, groups=groups, by=by)
     except MisreadError as error:
         yield _MISREAD.format(error)
