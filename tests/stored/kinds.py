@@ -20,6 +20,7 @@ from riskcert.continuous import GaussianPrior, certify_gibbs
 HERE = Path(__file__).parent
 RESULTS, ROWS = HERE / "results.csv", HERE / "rows.csv"
 METRICS = HERE / "metrics.csv"
+JUDGED = HERE / "judged.csv"  # Both the judge's scores and the labels are simulated.
 
 # The options of `riskcert select`.
 SELECTIONS = {
@@ -55,6 +56,7 @@ DECISIONS = {
     "select-baseline": ("select --baseline a --could-be-best --groups team --method occam", RESULTS),
     "dirichlet-groups": ("compare --baseline a --groups team", RESULTS),
     "select-macro": ("select --macro topic --baseline b", RESULTS),
+    "select-judge": ("select --metric judge --human human --baseline a --by topic", JUDGED),
     "select-limits": (
         "select --metric correct --require toxic<=0.1 --require p80(latency)<=90 --baseline a --tolerance 0.02",
         METRICS,

@@ -40,6 +40,16 @@ def tables():
         pl.DataFrame({**columns, "label": (amount > 0).astype(int)}).write_csv(ROWS)
 
 
+def judged_table():
+    if KINDS["JUDGED"].exists():
+        return
+    rng = np.random.default_rng(1)
+    long = pl.read_csv(RESULTS).unpivot(["a", "b"], index=["id", "topic"], variable_name="model", value_name="human")
+    is_wrong, is_drawn = rng.random(480) < 0.1, np.tile(rng.permutation(240) < 90, 2)
+    judge = np.where(is_wrong, 1 - long["human"], long["human"])
+    long.with_columns(judge=judge, human=pl.when(pl.Series(is_drawn)).then("human")).write_csv(KINDS["JUDGED"])
+
+
 def keep_predictions(folder, predictions):
     pl.DataFrame({"prediction": predictions}).write_csv(folder / "predictions.csv")
     (folder / "report.html").unlink()
@@ -51,6 +61,7 @@ def run(*words):
 
 
 tables()
+judged_table()
 for name, options in KINDS["SELECTIONS"].items():
     for path in new("selections", f"{name}.json"):
         run("select", RESULTS, "--scores", "--out", path, *options.split())

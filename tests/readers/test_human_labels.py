@@ -1,0 +1,172 @@
+"""Human labels give one certificate, wherever they stand. All of them here are simulated."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import riskcert as rc
+from riskcert.cli import main
+
+RNG = np.random.default_rng(0)
+HUMAN = 1.0 * (RNG.random((240, 2)) < [0.5, 0.7])
+JUDGE = np.where(RNG.random((240, 2)) < 0.9, HUMAN, 1 - HUMAN)
+TEAM = np.arange(240) // 2
+LABELS = np.where(np.isin(TEAM, RNG.choice(120, 40, replace=False))[:, None], HUMAN, np.nan)
+IDS = [f"q{row}" for row in range(240)]
+LONG = pl.concat(
+    pl.DataFrame({"id": IDS, "model": name, "judge": JUDGE[:, j], "human": LABELS[:, j]}).fill_nan(None)
+    for j, name in enumerate("ab")
+)
+LISTED = LONG.drop("judge").drop_nulls().sample(fraction=1, shuffle=True, seed=0)
+IN_A_FILE = "--human human --human-file labels.csv"
+
+
+def bounds(certificates):
+    return pytest.approx([each.bound for each in certificates])
+
+
+def expected(**options):
+    return bounds(rc.select(scores=JUDGE, human=LABELS, baseline=0, **options).certificates)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def selected(results, options, labels=None):
+    """The certificates of the command, which must follow from its files in any order."""
+    results.write_csv("results.csv")
+    files = ["results.csv"]
+    if labels is not None:
+        labels.write_csv("labels.csv")
+        files.insert(0, "labels.csv")
+    assert main(["select", "results.csv", "--scores", "--out", "c.json", *options.split()]) == 0
+    outcome = rc.verify("c.json", data=files)
+    assert outcome.recomputed, outcome
+    return outcome.certificates
+
+
+def refusal(results, options, labels, capsys):
+    results.write_csv("results.csv")
+    labels.write_csv("labels.csv")
+    assert main(["select", "results.csv", "--scores", *options.split()]) == 2
+    return " ".join(capsys.readouterr().err.split())
+
+
+def wide(frame, values, suffix=""):
+    return frame.pivot("model", index="id", values=values).rename({name: name + suffix for name in "ab"})
+
+
+@pytest.mark.parametrize(
+    ("results", "options", "labels"),
+    [
+        (LONG, "--metric judge --human human --baseline a", None),
+        (LONG.drop("human"), f"{IN_A_FILE} --baseline a", LISTED),
+        (LONG.drop("human"), f"{IN_A_FILE} --baseline a", LONG.drop("judge")),
+        (wide(LONG, "judge"), f"{IN_A_FILE} --baseline a", LISTED),
+        (wide(LONG, "judge"), "--human-file labels.csv --baseline a", wide(LISTED, "human")),
+        (
+            wide(LONG, "judge", "_judge").join(wide(LONG, "human", "_human"), on="id"),
+            "--metric judge --human human --baseline a_judge",
+            None,
+        ),
+        (
+            LONG.unpivot(index=["id", "model"], variable_name="metric").drop_nulls(),
+            "--metric judge --human human --baseline a",
+            None,
+        ),
+    ],
+)
+def test_every_layout_gives_the_same_certificates(results, options, labels):
+    assert [each.bound for each in selected(results, options, labels)] == expected()
+
+
+@pytest.mark.parametrize("labels", [None, LISTED])
+def test_groups_are_matched_by_their_examples(labels):
+    results = LONG.with_columns(team=np.tile(TEAM, 2))
+    options = "--human human" if labels is None else IN_A_FILE
+    found = selected(results, f"--metric judge --groups team --baseline a --judge-weight 0.5 {options}", labels)
+    assert [each.bound for each in found] == expected(groups=TEAM, judge_weight=0.5)
+
+
+def test_a_lone_candidate_needs_no_name():
+    (found,) = selected(LONG.filter(model="b").drop("model"), "--metric judge --human human")
+    assert found.claim.subject == "the judged system"
+    assert found.bound == rc.select(scores=JUDGE[:, 1], human=LABELS[:, 1]).certificate.bound
+
+
+def test_logs_take_a_file_of_labels(tmp_path):
+    for j, name in enumerate("ab"):
+        (tmp_path / "logs" / name).mkdir(parents=True)
+        samples = [
+            {"doc_id": row, "doc": {"q": IDS[row]}, "doc_hash": IDS[row], "filtered_resps": ["x"], "resps": [["x"]]}
+            | {"filter": "none", "metrics": ["llm_judge"], "llm_judge": JUDGE[row, j]}
+            for row in range(240)
+        ]
+        path = tmp_path / "logs" / name / "samples_qa_2025-01-01T00-00-00.000000.jsonl"
+        path.write_text("\n".join(map(json.dumps, samples)))
+    LISTED.select("model", "human", doc_id=pl.col("id").str.slice(1)).write_csv("labels.csv")
+    choice = rc.select(rc.read("logs", higher_is_better=True), human="human", human_file="labels.csv", baseline="a")
+    assert [each.bound for each in choice.certificates] == expected()
+    assert "about that judge's score" not in " ".join(str(choice).split())
+    assert rc.verify(choice, data=["logs", "labels.csv"]).recomputed
+    assert rc.verify(choice, data="logs", human="labels.csv").recomputed
+
+
+def test_frames_are_matched_by_name_and_by_id():
+    scores, labels = wide(LONG, "judge"), wide(LISTED, "human").select("b", "id", "a")
+    for human in (labels, labels.to_pandas().set_index("id"), {"b": LABELS[:, 1], "a": LABELS[:, 0]}):
+        choice = rc.select(scores=scores, human=human, baseline="a")
+        assert [each.bound for each in choice.certificates] == expected()
+        assert rc.verify(choice, data=scores, human=human).recomputed
+    read = rc.read(LONG, higher_is_better=True, metric="judge")
+    assert [each.bound for each in rc.select(read, human="human", baseline="a").certificates] == expected()
+    series = scores.to_pandas()["a"]
+    with pytest.raises(rc.InputError, match="another order"):
+        rc.select(scores=series, human=series[::-1])
+
+
+def test_other_labels_do_not_verify():
+    selected(LONG.drop("human"), IN_A_FILE, LISTED)
+    with pytest.raises(rc.InputError, match="Give both"):
+        rc.verify("c.json", data="results.csv")
+    LISTED.with_columns(human=1).write_csv("labels.csv")
+    assert "SHA-256 differs" in str(rc.verify("c.json", data=["results.csv", "labels.csv"]))
+
+
+def first_changed(column, value):
+    cells = LISTED[column].cast(pl.String)
+    return LISTED.with_columns(cells.scatter(0, value))
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        (first_changed("id", "q999"), IN_A_FILE, "'q999', which has no judge's score"),
+        (first_changed("model", "c"), IN_A_FILE, "labels for 'c'"),
+        (first_changed("human", "skipped"), IN_A_FILE, "was drawn and got no label"),
+        (first_changed("human", "7"), IN_A_FILE, "outside the range"),
+        (pl.concat([LISTED, LONG.drop("judge").filter(pl.col("human").is_null())[:1]]), IN_A_FILE, "without a label"),
+        (LISTED.drop("id"), IN_A_FILE, "no column of ids"),
+        (LISTED.drop("model"), IN_A_FILE, "its candidate's name"),
+        (LISTED, "--human grade --human-file labels.csv", "--human names 'grade'"),
+        (LISTED, "--human-file labels.csv", "name their column with --human"),
+        (LISTED, "--human human", "Name the judge's with --metric"),
+        (LISTED, "--metric judge --human judge", "was read as the judge's scores"),
+        (LISTED, "--metric judge --human grade", "--human names 'grade'"),
+        (LISTED, f"{IN_A_FILE} --repeats pass@1", "cannot go with pass@1"),
+        (LISTED, f"{IN_A_FILE} --out labels.csv", "would be overwritten"),
+    ],
+)
+def test_faulty_labels_are_refused(labels, options, message, capsys):
+    assert message in refusal(LONG.drop("human"), options, labels, capsys)
+
+
+def test_a_unit_that_is_labelled_in_part_is_refused(capsys):
+    grouped = LONG.drop("human").with_columns(team=np.tile(TEAM, 2))
+    assert "only some of its rows" in refusal(grouped, f"{IN_A_FILE} --groups team", LISTED[1:], capsys)
+    repeated = pl.concat([LONG.with_columns(epoch=1), LONG.with_columns(epoch=2, human=None)])
+    assert "only some of its repeats" in refusal(repeated, "--metric judge --human human", LISTED, capsys)
