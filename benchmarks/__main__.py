@@ -14,6 +14,7 @@ NAMES = (
     "core",
     "methods",
     "compare",
+    "judges",
     "race",
     "readers",
     "clusters",
