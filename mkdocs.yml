@@ -42,6 +42,7 @@ nav:
       - logs.md
       - repeats.md
       - compare.md
+      - judges.md
       - decisions.md
       - race.md
       - which-method.md
