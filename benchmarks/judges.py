@@ -99,8 +99,8 @@ def main() -> None:
         if world.goal is not None:
             targets.append(Target(f"Margin / labels alone: {world.name}", ours / alone, "at most", world.goal))
     method = f"""
-        {LABELS} of {ROWS:,} rows have a label, in each of {trials:,} samples. A margin is the mean distance from the true
-        loss to a one-sided 95% limit. The labels alone get the Dirichlet limit, which on verdicts is the exact binomial
+        {LABELS} of {ROWS:,} rows have a label, in each of {trials:,} samples. A margin is the mean distance from the
+        true loss to a one-sided 95% limit. The labels alone get the Dirichlet limit, which is then the exact binomial
         one. PPI++ is a normal approximation with a tuned weight, and no guarantee. A miss is a limit below the true
         loss; 5% are allowed. LLMBar's 466 rows (Zeng et al.) have GPT-4 as the judge, and the human labels of MT-Bench,
         LLMEval^2 and FairEval. All other labels are simulated. Of the {trials * len(rows):,} samples, {refused:,} were

@@ -16,7 +16,6 @@ from riskcert.data.metric import Metric
 from riskcert.errors import InputError, in_python, spelled
 from riskcert.readers import human_tables
 from riskcert.readers.answering import without_answers
-from riskcert.readers.arguments import table_from_data
 from riskcert.readers.rows import JOINT
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.column_names import plain
@@ -134,10 +133,22 @@ def _from_memory(human: Any, table: LossTable, scoring: Metric) -> LossTable:
     try:
         if isinstance(human, Mapping) or hasattr(human, "columns"):
             return human_tables.from_frame(human, table, scoring)
-        values = human.to_numpy() if hasattr(human, "to_numpy") else human
-        return table_from_data(values, scoring)
+        return LossTable.of(_label_matrix(human), scoring=scoring)
     except InputError as error:
         raise InputError(f"The labels in human cannot be read. {without_answers(error)}") from None
+
+
+def _label_matrix(human: Any) -> Floats:
+    """None, a masked cell and pandas' NA all become NaN."""
+    try:
+        if isinstance(human, np.ma.MaskedArray):
+            human = human.astype(np.float64).filled(np.nan)
+        values = np.asarray(human.astype(np.float64) if hasattr(human, "iloc") else human, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Give numbers in rows of equal length, with NaN where nobody labelled ({error}).") from None
+    if values.ndim not in (1, 2) or not values.size:
+        raise InputError(f"Give a row for each example and a column for each candidate; got the shape {values.shape}.")
+    return values.reshape(len(values), -1)
 
 
 def _notes(labels: LossTable, column: str | None, human_file: Any) -> list[str]:

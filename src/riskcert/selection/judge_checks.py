@@ -47,7 +47,7 @@ def _refuse_skipped_gaps(labels: HumanLabels, names: Sequence[Any], unit: str) -
 
 def _refuse_unpaired(labels: HumanLabels, names: Sequence[Any], baseline: int, unit: str) -> None:
     is_labelled = labels.is_labelled
-    shares_some = is_labelled[is_labelled[:, baseline]].any(axis=0)
+    shares_some = np.count_nonzero(is_labelled[is_labelled[:, baseline]], axis=0) > 0
     is_unpaired = is_labelled.any(axis=0) & ~shares_some
     challengers = np.delete(np.arange(len(names)), baseline)
     if is_unpaired.any():

@@ -67,7 +67,10 @@ class JudgeContest(Contest):
 
     def rows(self, position: int, where: Slice | None = None) -> Rows:
         rows = Rows(self.labels.human[:, position], self.labels.judge[:, position])
-        return rows if where is None else rows.only(self.labels.slices == self.table.slice_codes[where.label])
+        if where is None:
+            return rows
+        assert self.labels.slices is not None
+        return rows.only(self.labels.slices == self.table.slice_codes[where.label])
 
     def _limit(self, position: int, event: str, where: Slice | None = None) -> Derivation | None:
         terms = self.request.terms(event, 0.0 - self._log_prior[position])
