@@ -1,6 +1,6 @@
 """The one checked type that every array, frame, file and log ends in."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -127,6 +127,7 @@ class LossTable(Sums):
     units: Units | None = None
     read_other: Callable[[str | None, Metric], "LossTable"] | None = None
     read_first: Callable[[], "LossTable"] | None = None  # the first of several paths, by itself
+    read_questions: Callable[[Collection[str]], Mapping[str, str]] | None = None  # their text, by the ids given
 
     @classmethod
     def of(
@@ -323,7 +324,7 @@ class LossTable(Sums):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the sums, and neither the cells nor the way to them."""
-        return vars(self) | {"units": None, "labels": None, "read_other": None, "read_first": None}
+        return vars(self) | dict.fromkeys(("units", "labels", "read_other", "read_first", "read_questions"))
 
     def __repr__(self) -> str:
         unit = "groups" if self.grouped else "examples"
