@@ -147,6 +147,7 @@ def first_changed(column, value):
     [
         (first_changed("id", "q999"), IN_A_FILE, "'q999', which has no judge's score"),
         (first_changed("model", "c"), IN_A_FILE, "labels for 'c'"),
+        (pl.concat([LISTED, LISTED.with_columns(pl.col("model").str.to_uppercase())]), IN_A_FILE, "both seem to be"),
         (first_changed("human", "skipped"), IN_A_FILE, "was drawn and got no label"),
         (first_changed("human", "7"), IN_A_FILE, "outside the range"),
         (pl.concat([LISTED, LONG.drop("judge").filter(pl.col("human").is_null())[:1]]), IN_A_FILE, "without a label"),
@@ -170,3 +171,15 @@ def test_a_unit_that_is_labelled_in_part_is_refused(capsys):
     assert "only some of its rows" in refusal(grouped, f"{IN_A_FILE} --groups team", LISTED[1:], capsys)
     repeated = pl.concat([LONG.with_columns(epoch=1), LONG.with_columns(epoch=2, human=None)])
     assert "only some of its repeats" in refusal(repeated, "--metric judge --human human", LISTED, capsys)
+
+
+def test_two_files_are_compared_by_their_own_labels_or_by_a_file_of_them():
+    for name in "ab":
+        LONG.filter(model=name).drop("model").write_csv(f"{name}.csv")
+    LISTED.write_csv("labels.csv")
+    lower = rc.compare(scores=JUDGE, human=LABELS, baseline=0).lower
+    for options, files in {"--human human": [], IN_A_FILE: ["labels.csv"]}.items():
+        main(["compare", "a.csv", "b.csv", "--scores", "--metric", "judge", "--out", "c.json", *options.split()])
+        outcome = rc.verify("c.json", data=["b.csv", *files, "a.csv"])
+        assert outcome.recomputed, outcome
+        assert outcome.certificates[0].guarantee == lower

@@ -287,3 +287,40 @@ def test_what_cannot_be_certified_is_refused(options, message):
     judge, labels = sample()
     with pytest.raises(rc.InputError, match=message):
         rc.select(**{"losses": judge, "human": labels, **options})
+
+
+def test_a_comparison_has_both_limits_around_one_estimate_and_pays_for_its_challengers():
+    judge, labels = sample()
+    by = np.where(np.arange(600) == np.argmax(np.isnan(labels[:, 0])), "tiny", "rest")
+    result = rc.compare(losses=judge, human=labels, baseline=0, by=by, judge_weight=0.5)
+    lower, upper = result.certificates[:2]
+    assert (result.verdict, result.n_examples, list(result.slices)) == ("better", 150, ["rest"])
+    assert lower.claim.observed == pytest.approx(-upper.claim.observed)
+    assert all(each.steps[0].inputs["log_prior"] == pytest.approx(-np.log(2)) for each in result.certificates)
+    assert problems(result.certificates) == []
+    assert rc.verify(result.to_json(), data=judge, human=labels, by=by).recomputed
+    for text in (str(result), result.to_markdown()):
+        assert all(words in " ".join(text.split()) for words in ("agrees with", "at random", "lack human labels"))
+
+
+def test_a_comparison_covers_although_the_judge_favours_the_challenger():
+    def trial(rng):
+        judge, human = verdicts(rng, [0.35, 0.4], 200, missed=np.array([0.0, 0.7]), false_alarms=0.05)
+        order = np.lexsort(judge.T)
+        options = {"baseline": 0, "confidence_level": 0.7, "judge_weight": 1}
+        result = rc.compare(losses=judge[order], human=drawn(rng, human[order], 60), **options)
+        return [(-result.lower, 0.05), (result.upper, -0.05)]
+
+    assert_covers(trial, confidence_level=0.7, trials=30)
+
+
+def test_a_comparison_takes_two_vectors_and_passes_over_an_unlabelled_challenger():
+    judge, labels = sample()
+    pair = rc.compare(judge[:, 0], judge[:, 1], higher_is_better=False, human=labels[:, :2])
+    assert pair.lower == rc.compare(losses=judge[:, :2], human=labels[:, :2], baseline=0).lower
+    assert rc.verify(pair, data=(judge[:, 0], judge[:, 1]), human=labels[:, :2]).recomputed
+    labels[:, 1] = np.nan
+    assert "without a guarantee: candidate 1" in str(rc.compare(losses=judge, human=labels, baseline=0))
+    for option in ({"scoring": "wins"}, {"approximate": True}, {"anytime": True}):
+        with pytest.raises(rc.InputError, match=next(iter(option))):
+            rc.compare(losses=judge, human=labels, baseline=0, **option)

@@ -64,6 +64,7 @@ DECISIONS = {
         ROWS,
     ),
     "select-macro": ("select --macro topic --baseline b", RESULTS),
+    "compare-judge": ("compare --metric judge --human human --baseline a --judge-weight 0.5", JUDGED),
     "select-judge": ("select --metric judge --human human --baseline a --by topic", JUDGED),
     "select-limits": (
         "select --metric correct --require toxic<=0.1 --require p80(latency)<=90 --baseline a --tolerance 0.02",

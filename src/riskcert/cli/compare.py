@@ -12,10 +12,12 @@ from riskcert.cli.reading import MOST_USED, Reading
 from riskcert.cli.results import (
     DECISIONS,
     GUARANTEE,
+    JUDGES,
     NOT_SHOWN_TO_PASS,
     OUTPUT,
     PREDICTIONS,
     SHOWN_WORSE,
+    check_human,
     check_inputs,
     check_outputs,
     read_options,
@@ -43,6 +45,9 @@ def compare(
     allow_undecided: Annotated[bool, DECISIONS] = False,
     positive_class: Annotated[str | None, PREDICTIONS] = None,
     error_scale: Annotated[float | None, PREDICTIONS] = None,
+    human: Annotated[str | None, JUDGES] = None,
+    human_file: Annotated[Path | None, JUDGES] = None,
+    judge_weight: Annotated[float | None, JUDGES] = None,
     confidence_level: Annotated[float, MOST_USED] = 0.95,
     candidates_tried: Annotated[int | None, GUARANTEE] = None,
     anytime: Annotated[bool, GUARANTEE] = False,
@@ -86,6 +91,14 @@ def compare(
         For predictions: the class that recall and the like are about.
     error_scale
         For predicted numbers: the largest error that counts.
+    human
+        The column of human labels, on a random part of the rows; --metric names the judge's. The gain is then in the
+        human's score.
+    human_file
+        A table that holds the labels, matched with the results by id and candidate.
+    judge_weight
+        How much the judge counts, from 0 to 1, fixed before the labels are seen. By default 0.5, and less where its
+        scores vary little.
     confidence_level
         The probability with which all the limits hold together.
     candidates_tried
@@ -96,7 +109,7 @@ def compare(
     macro
         A column, or a pattern in the id: compare the equally weighted means over its values, such as tasks.
     random_state
-        It is recorded. No limit on a mean or on wins uses random numbers.
+        It is recorded. Of the limits on a mean or on wins, only --human uses random numbers.
     baseline
         The candidate to beat. All others are challengers, and the best observed one is compared.
     tolerance
@@ -122,7 +135,8 @@ def compare(
             "such as win, tie and loss, name it with --preferences COLUMN."
         )
     check_inputs("compare", files, scores=scores, losses=losses)
-    check_outputs([out, report], files)
+    check_outputs([out, report], [*files, human_file])
+    check_human(human, human_file, reading)
     if json and markdown:
         raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
     options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(score_options))
@@ -139,6 +153,9 @@ def compare(
         scoring=scoring,
         positive_class=positive_class,
         error_scale=error_scale,
+        human=human,
+        human_file=human_file,
+        judge_weight=judge_weight,
         anytime=anytime,
         approximate=approximate,
         allow_undecided=allow_undecided,

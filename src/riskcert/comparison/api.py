@@ -1,5 +1,6 @@
 """`compare`."""
 
+import os
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from riskcert.data.metric import Metric
 from riskcert.data.seeds import RandomState, resolve_seed
 from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
-from riskcert.readers.arguments import table_from_arguments, table_from_data
+from riskcert.readers.arguments import table_from_arguments, table_from_data, with_labels
 from riskcert.selection.api import strata_of
 from riskcert.selection.notes import some_names
 from riskcert.selection.settings import Settings
@@ -43,6 +44,9 @@ def compare(
     scoring: str | None = None,
     positive_class: Any = None,
     error_scale: float | None = None,
+    human: Any = None,
+    human_file: str | os.PathLike[str] | None = None,
+    judge_weight: float | None = None,
     anytime: bool = False,
     approximate: bool = False,
     allow_undecided: bool = False,
@@ -68,11 +72,13 @@ def compare(
     scoring : "wins" compares by the share of examples, or groups, won minus the share lost; `tolerance` is then such a
         share. Other names, such as "recall", are for predictions, as in `select`. The default is the mean result.
     positive_class, error_scale : for predictions, as in `select`.
+    human, human_file, judge_weight : as in `select`. The gain is then in the human's score, and rests on the examples
+        that are labelled for both candidates.
     anytime : makes the limits hold at every look at a growing table, so that you may stop at the first verdict.
     approximate : makes the verdict follow the paired t limits. It is then no guarantee; the certificates stay the same.
     allow_undecided : lets an undecided verdict pass, so that only a regression that is shown fails the gate.
     comparison_share : the part of the failure probability that the slices share.
-    random_state : the certificates record it. No limit on a mean or on wins uses random numbers.
+    random_state : the certificates record it. Of the limits on a mean or on wins, only `human` uses random numbers.
 
     Examples
     --------
@@ -110,8 +116,11 @@ def compare(
         wins=by_wins,
         positive_class=None if positive_class is None else str(positive_class),
         error_scale=error_scale,
+        human=human is not None or human_file is not None,
+        judge_weight=judge_weight,
         **strata,
     )
+    table = with_labels(table, human, human_file, losses if scores is None else scores, groups=groups)
     result = compared(table, settings, ListedPrior(None, table.names, candidates_tried), gate=gate)
     return _with_questions(result, table)
 

@@ -21,6 +21,8 @@ from riskcert.scores import Derivation
 from riskcert.scores.gaps import Lead
 from riskcert.selection import questions
 from riskcert.selection.contest import Contest
+from riskcert.selection.judge_contest import JudgeContest
+from riskcert.selection.judge_notes import judge_notes
 from riskcert.selection.parts import Slice
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
@@ -215,9 +217,15 @@ def _comparison(duel: Duel, gate: Gate, overall: Limits, by_slice: dict[Any, Lim
         _has_ids=units.has_ids,
         _has_estimate=duel.is_of_means,
         _others=_others(duel),
-        _notes=table.notes,
+        _notes=(*_judge_notes(duel, overall[0]), *table.notes),
         _like=table.like,
     )
+
+
+def _judge_notes(duel: Duel, lower: Certificate) -> list[str]:
+    if not isinstance(duel.contest, JudgeContest):
+        return []
+    return list(judge_notes(duel.contest, [duel.baseline, duel.challenger], lower))
 
 
 def _others(duel: Duel) -> list[tuple[str, float]]:
@@ -225,5 +233,6 @@ def _others(duel: Duel) -> list[tuple[str, float]]:
     contest = duel.contest
     scale = contest.request.criteria.score.scale
     ranking = np.argsort(contest.observed, kind="stable")[:_OTHERS_SHOWN].tolist()
+    ranking = [position for position in ranking if not np.isnan(contest.observed[position])]
     others = [position for position in ranking if position not in (duel.baseline, duel.challenger)]
     return [(contest.subject(other), float(scale.value(contest.observed[other]))) for other in others]

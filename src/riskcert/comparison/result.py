@@ -342,7 +342,8 @@ class Comparison(Gain, Result):
             yield (f"This fails the gate: it is worse{by} in ", *_some(self.failed_slices), ".")
         undefined = self.certificate.evidence.get("undefined_slices")
         if undefined:
-            yield ("There are no limits in ", *_some(undefined), ": the rows there lack a class that the score needs.")
+            lacking = "human labels for both" if self._settings.get("human") else "a class that the score needs"
+            yield ("There are no limits in ", *_some(undefined), f": the rows there lack {lacking}.")
 
     def _counts(self, unit: str) -> str:
         if self.wins is None or self.losses is None:

@@ -169,10 +169,18 @@ def _by_candidate(labels: LossTable, table: LossTable, column: str | None) -> _E
         return given
     losses = np.ones((len(given.losses), len(table.names)))
     gaps = np.ones_like(losses)
+    taken: dict[int, Any] = {}
     for source, name in enumerate(labels.names):
         position = _candidate_named(name, table, column)
-        if position is not None:
-            losses[:, position], gaps[:, position] = given.losses[:, source], given.gaps[:, source]
+        if position is None:
+            continue
+        if position in taken:
+            raise InputError(
+                f"The human labels for {shown(taken[position])} and for {shown(name)} both seem to be for "
+                f"{shown(table.names[position])}. Spell each candidate's name as the judge's scores do."
+            )
+        taken[position] = name
+        losses[:, position], gaps[:, position] = given.losses[:, source], given.gaps[:, source]
     return replace(given, losses=losses, gaps=gaps)
 
 

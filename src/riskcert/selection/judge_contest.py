@@ -114,6 +114,11 @@ class JudgeContest(Contest):
     def gap(self, ahead: int | Floats, behind: int, terms: Terms, where: Slice | None = None) -> Derivation | None:
         return self.score.gap(self.rows(int(ahead), where), self.rows(behind, where), terms)
 
+    def pair_losses(self, ahead: int, behind: int, where: Slice | None = None) -> Floats:
+        """Each rests on its own labels and its own deal, so their difference need not be the observed gain."""
+        limits = [self._limit(position, SINGLE_EVENT, where) for position in (ahead, behind)]
+        return np.array([np.nan if each is None else each.shown.loss for each in limits])
+
     def least_gaps(self, prices: Floats) -> Floats:
         """A gain rests on other labels and another deal than the two scores, so those say nothing sure about it."""
         return np.full(len(prices), -np.inf)

@@ -16,11 +16,12 @@ def judge_notes(contest: JudgeContest, positions: list[int], certificate: Certif
     for position in positions:
         yield _agreement_note(contest, position)
     yield _weight_note(contest, certificate)
+    if certificate.facts.against_baseline and certificate.steps[-1].inputs["weight"]:
+        yield "The gain and each score are corrected separately, so the gain need not be the scores' difference."
     is_labelled = contest.labels.is_labelled
     unlabelled = [contest.subject(position) for position in np.flatnonzero(~is_labelled.any(axis=0)).tolist()]
     if unlabelled:
         yield f"Without human labels, and so without a guarantee: {some_names(unlabelled, len(unlabelled))}."
-    yield from _slice_notes(contest, positions)
     if contest.table.gaps:
         yield (
             f"The judge's missing scores ({contest.table.gaps:,}) count as the worst. That can widen the margin, and "
@@ -67,10 +68,10 @@ def _weight_note(contest: JudgeContest, certificate: Certificate) -> str:
     return f"The guarantee rests on the labels alone, since {reason}."
 
 
-def _slice_notes(contest: JudgeContest, positions: list[int]) -> Iterator[str]:
+def unlabelled_slice_notes(contest: JudgeContest, position: int) -> Iterator[str]:
     if contest.labels.slices is None:
         return
-    is_labelled = contest.labels.is_labelled[:, positions].all(axis=1)
+    is_labelled = contest.labels.is_labelled[:, position]
     with_labels = set(contest.labels.slices[is_labelled].tolist())
     without = [label for label, code in contest.table.slice_codes.items() if code not in with_labels]
     if without:

@@ -23,6 +23,7 @@ _CLASHES = {
     ("macro", "inequality"): _OWN_BOUND,
     ("macro", "could_be_best"): _OWN_BOUND,
     ("macro", "threshold"): _OWN_BOUND,
+    ("human", "wins"): "a judge corrects a mean result, and riskcert has no such bound on wins",
     ("could_be_best", "threshold"): "each candidate's threshold sets other rows aside",
     **{("human", option): _CORRECTED for option in ("anytime", "inequality", "could_be_best", "macro", *_BY_CHANCE)},
     **{
@@ -77,6 +78,8 @@ def _given(settings: "Settings") -> dict[str, str]:
     for name in ("baseline", "macro", "pick", "target_guarantee", "tolerance", "positive_class", "error_scale"):
         if getattr(settings, name) is not None:
             given[name] = spelled(name)
+    if settings.wins:
+        given["wins"] = spelled("scoring", "wins")
     if settings.inequality is not None:
         given["inequality"] = f"inequality {settings.inequality}"
     if settings.threshold_option is not None:

@@ -19,7 +19,7 @@ from riskcert.selection.candidates import ScoredCandidates
 from riskcert.selection.chooser import Answers, meeting_target
 from riskcert.selection.contest import Contest
 from riskcert.selection.judge_contest import JudgeContest
-from riskcert.selection.judge_notes import judge_notes
+from riskcert.selection.judge_notes import judge_notes, unlabelled_slice_notes
 from riskcert.selection.picks import Pick, candidate_bounds, gibbs_pick
 from riskcert.selection.requirement import Requirement
 from riskcert.selection.score_notes import rates_note, score_notes
@@ -207,7 +207,9 @@ def _answer_notes(choice: Choice, selection: Selection) -> Iterator[str]:
     if choice.could_be_best is not None:
         yield notes.shortlist_note(choice.could_be_best)
     if isinstance(contest, JudgeContest):
-        yield from judge_notes(contest, [choice._pick.position or 0], choice.certificate)
+        position = choice._pick.position or 0
+        yield from judge_notes(contest, [position], choice.certificate)
+        yield from unlabelled_slice_notes(contest, position)
 
 
 def _output_notes(choice: Choice, selection: Selection) -> Iterator[str]:

@@ -46,7 +46,7 @@ class Selection:
     ) -> "Selection":
         """A replay gives the `call` with its recorded recipe, and the recorded `beta`."""
         if settings.human:
-            return cls(table, prior, JudgeContest(table, prior, settings, call))
+            return cls(table, prior, JudgeContest(table, prior, settings, call, kind))
         if not prediction_table.asks_for_scores(settings):
             request = claims.request_on(table, prior, settings, call, kind)
             return cls(table, prior, TableContest(request, table, prior, beta))
