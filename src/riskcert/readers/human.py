@@ -142,7 +142,7 @@ def _label_matrix(human: Any) -> Floats:
     """None, a masked cell and pandas' NA all become NaN."""
     try:
         if isinstance(human, np.ma.MaskedArray):
-            human = human.astype(np.float64).filled(np.nan)
+            human = np.ma.filled(human.astype(np.float64), np.nan)
         values = np.asarray(human.astype(np.float64) if hasattr(human, "iloc") else human, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"Give numbers in rows of equal length, with NaN where nobody labelled ({error}).") from None
