@@ -16,6 +16,7 @@ NAMES = (
     "graded",
     "compare",
     "small_sets",
+    "judges",
     "race",
     "readers",
     "clusters",

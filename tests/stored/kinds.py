@@ -20,6 +20,7 @@ from riskcert.continuous import GaussianPrior, certify_gibbs
 HERE = Path(__file__).parent
 RESULTS, ROWS = HERE / "results.csv", HERE / "rows.csv"
 METRICS = HERE / "metrics.csv"
+JUDGED = HERE / "judged.csv"  # Both the judge's scores and the labels are simulated.
 
 # The options of `riskcert select`.
 SELECTIONS = {
@@ -63,6 +64,8 @@ DECISIONS = {
         ROWS,
     ),
     "select-macro": ("select --macro topic --baseline b", RESULTS),
+    "compare-judge": ("compare --metric judge --human human --baseline a --judge-weight 0.5", JUDGED),
+    "select-judge": ("select --metric judge --human human --baseline a --by topic", JUDGED),
     "select-limits": (
         "select --metric correct --require toxic<=0.1 --require p80(latency)<=90 --baseline a --tolerance 0.02",
         METRICS,

@@ -47,6 +47,7 @@ class Metric:
     threshold_written : "plain" or "percent", if no range says which units the threshold and the values share.
     per_try : whether it is about a single try, as a limit on cost is, even if the results are read as pass@K.
     preferences : whether the values are verdicts against a baseline: a win tops the range, and a tie is its middle.
+    sparse : whether an empty cell only means that the row was not drawn, as among human labels.
     """
 
     higher_is_better: bool
@@ -57,6 +58,7 @@ class Metric:
     threshold_written: Literal["plain", "percent"] | None = None
     per_try: bool = False
     preferences: bool = False
+    sparse: bool = False
 
     def __post_init__(self) -> None:
         try:

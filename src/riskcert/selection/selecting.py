@@ -12,6 +12,7 @@ from riskcert.priors.listed import ListedPrior
 from riskcert.selection import claims, prediction_table
 from riskcert.selection.chooser import Answers
 from riskcert.selection.contest import Contest
+from riskcert.selection.judge_contest import JudgeContest
 from riskcert.selection.mean_contest import best_contest
 from riskcert.selection.output_contest import OutputContest
 from riskcert.selection.picks import Pick
@@ -44,6 +45,8 @@ class Selection:
         kind: Kind = "selection",
     ) -> "Selection":
         """A replay gives the `call` with its recorded recipe, and the recorded `beta`."""
+        if settings.human:
+            return cls(table, prior, JudgeContest(table, prior, settings, call, kind))
         if not prediction_table.asks_for_scores(settings):
             request = claims.request_on(table, prior, settings, call, kind)
             return cls(table, prior, TableContest(request, table, prior, beta))
