@@ -43,7 +43,9 @@ nav:
       - repeats.md
       - compare.md
       - rank.md
+      - judges.md
       - decisions.md
+      - planning.md
       - race.md
       - which-method.md
       - reports.md

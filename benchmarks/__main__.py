@@ -16,6 +16,8 @@ NAMES = (
     "graded",
     "compare",
     "rank",
+    "small_sets",
+    "judges",
     "race",
     "readers",
     "clusters",

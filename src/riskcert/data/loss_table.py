@@ -1,6 +1,6 @@
 """The one checked type that every array, frame, file and log ends in."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,6 +13,7 @@ from riskcert.certificate.wording import ONE_LABEL
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import Twins, group_means, label_codes, merged_codes, straddling
 from riskcert.data.histogram import EMPTY, Histogram
+from riskcert.data.labels import HumanLabels
 from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.seeds import priorities
 from riskcert.data.sums import Sums, squares_of, sums_of
@@ -83,6 +84,25 @@ class Units:
     members: Callable[[], Iterator[Block]] | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """How the repeats of an example differed before they were averaged. It serves plans, and no certificate.
+
+    Attributes
+    ----------
+    variances : each candidate's variance of a single loss around its example's mean; NaN if it has no repeats.
+    repeats : the harmonic mean of each candidate's numbers of repeats.
+    binary : whether every single loss was 0 or 1.
+    """
+
+    variances: Floats
+    repeats: Floats
+    binary: bool
+
+    def covers(self, columns: Sequence[int]) -> bool:
+        return not np.isnan(self.variances[list(columns)]).any()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LossTable(Sums):
     """Per-example results of some candidates, checked and turned into losses. Pass it to `riskcert.select`.
@@ -104,8 +124,10 @@ class LossTable(Sums):
     assumptions : what the reading adds to a certificate's assumptions.
     like : what the examples to come must be like, as in "new examples like these".
     pass_rule : such as "pass@3", if that is what an example's repeats count as.
+    scatter : how an example's repeats differed, if they were averaged.
     spellings : "apart" or "merged", if the user said what to do with classes that differ only in case or spacing.
     evidence : what a certificate records: for files, their hashes and how they were read.
+    labels : a human's losses on some of the units, if these are a judge's and `select` was given both.
     summary : the table itself, as in ``summary.n``.
     """
 
@@ -119,11 +141,14 @@ class LossTable(Sums):
     assumptions: tuple[str, ...] = ()
     like: str = "these"
     pass_rule: str | None = None
+    scatter: Scatter | None = None
     spellings: str | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    labels: HumanLabels | None = None
     units: Units | None = None
     read_other: Callable[[str | None, Metric], "LossTable"] | None = None
     read_first: Callable[[], "LossTable"] | None = None  # the first of several paths, by itself
+    read_questions: Callable[[Collection[str]], Mapping[str, str]] | None = None  # their text, by the ids given
 
     @classmethod
     def of(
@@ -270,14 +295,14 @@ class LossTable(Sums):
     def other(self, column: str | None, scoring: Metric) -> "LossTable":
         """The same candidates and units by another column or metric of the source; by the same one, if None.
 
-        Under pass@K, another metric is still that of a single try.
+        Under pass@K, another metric is still that of a single try. `sparse` labels may lack units and candidates.
         """
         if column is None and replace(scoring, name=self.metric) == self.scoring:
             return self
         if self.read_other is None:
             raise InputError(ONLY_MEANS)
         table = self.read_other(column, replace(scoring, per_try=column is not None))
-        if table.n != self.n or list(table.names) != list(self.names):
+        if not scoring.sparse and (table.n != self.n or list(table.names) != list(self.names)):
             raise InputError(
                 _CHANGED
                 if column is None
@@ -320,7 +345,7 @@ class LossTable(Sums):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the sums, and neither the cells nor the way to them."""
-        return vars(self) | {"units": None, "read_other": None, "read_first": None}
+        return vars(self) | dict.fromkeys(("units", "labels", "read_other", "read_first", "read_questions"))
 
     def __repr__(self) -> str:
         unit = "groups" if self.grouped else "examples"

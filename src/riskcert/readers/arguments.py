@@ -65,6 +65,10 @@ def table_from_data(
     If `certificates` are being redone, a frame's columns have the roles that they record.
     """
     refuse_other_order(data, groups=groups, by=by)
+    if scoring.preferences:
+        from riskcert.readers.preferences import verdicts_as_numbers  # only here, as plain arrays need no polars
+
+        data = verdicts_as_numbers(data, scoring)
     is_lazy = hasattr(data, "__dask_graph__")
     is_series = hasattr(data, "to_frame") and getattr(data, "ndim", None) == 1
     if is_series and (is_lazy or (hasattr(data, "iloc") and (data.index.nlevels > 1 or not data.index.is_unique))):
@@ -98,6 +102,15 @@ def with_metrics(table: LossTable, metrics: Any, data: Any, *, groups: Any = Non
         return replace(other, names=table.names) if unnamed else other
 
     return replace(table, read_other=read)
+
+
+def with_labels(table: LossTable, human: Any, human_file: Any, data: Any, *, groups: Any = None) -> LossTable:
+    """The table, with any human labels. `data` is what the table itself was made from."""
+    if human is None and human_file is None:
+        return table
+    from riskcert.readers.human import with_human  # only here, so that plain arrays need no polars
+
+    return with_human(table, human, human_file, data=data, groups=groups)
 
 
 def _matrix(data: Any) -> NDArray[Any]:

@@ -20,7 +20,7 @@ from riskcert.data.metric import LOSSES, Metric
 from riskcert.data.sums import Sums, is_binary
 from riskcert.errors import InputError
 from riskcert.readers.kept import Kept
-from riskcert.readers.repeats import RepeatTally, Schedule
+from riskcert.readers.repeats import RepeatTally, ScatterTally, Schedule
 from riskcert.readers.rows import JOINT, shown_id
 from riskcert.readers.spellings import Spellings, disagree, folded
 from riskcert.tables import table
@@ -39,6 +39,7 @@ class Totals:
     repeats : holds the fewest and the most rows behind a result.
     slice_names : for each slice's folded label, the spelling that sorts first.
     tally : how the results go with their numbers of repeats.
+    scatter : how the repeats of an example differ.
     schedule : which trials were used, under pass@K or pass^K.
     twins : two spellings that were read as one label, if any were.
     """
@@ -51,6 +52,7 @@ class Totals:
     slice_codes: dict[str, int] = field(default_factory=dict)
     slice_names: dict[str, str] = field(default_factory=dict)
     tally: RepeatTally = field(default_factory=RepeatTally)
+    scatter: ScatterTally = field(default_factory=ScatterTally)
     schedule: Schedule | None = None
     twins: Twins | None = None
 
@@ -71,7 +73,8 @@ def as_frame(keys: pl.DataFrame, losses: Floats, counts: Any = None) -> pl.DataF
 def numbered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     top = 0
     for frame in frames:
-        yield frame.with_columns(pl.int_range(top, top := top + frame.height, eager=True).alias("row"))
+        yield frame.with_columns(pl.int_range(top, top + frame.height, eager=True).alias("row"))
+        top += frame.height
 
 
 def number_keys(frame: pl.DataFrame, key: str) -> tuple[Indices, pl.DataFrame]:
@@ -79,7 +82,10 @@ def number_keys(frame: pl.DataFrame, key: str) -> tuple[Indices, pl.DataFrame]:
     rows, codes = number_rows(frame[[key]])
     firsts = frame if len(rows) == frame.height else frame[rows]
     for wider in KEYS[KEYS.index(key) + 1 :]:
-        if wider in frame.columns and (strays := disagree(firsts[wider].gather(codes), frame[wider])).any():
+        if wider not in frame.columns:
+            continue
+        strays = disagree(firsts[wider].gather(codes), frame[wider])
+        if strays.any():
             first = shown_id(frame["id"].filter(strays)[0])
             if key == "group":
                 raise straddling(first)
@@ -96,7 +102,8 @@ def collapse(frame: pl.DataFrame, key: str) -> pl.DataFrame:
     if firsts.height == frame.height:
         return frame
     if "row" in frame.columns:
-        np.minimum.at(rows := firsts["row"].to_numpy(writable=True), codes, frame["row"].to_numpy())
+        rows = firsts["row"].to_numpy(writable=True)
+        np.minimum.at(rows, codes, frame["row"].to_numpy())
         firsts = firsts.with_columns(row=rows)
     losses, counts = (group_sums(frame[name].to_numpy(), codes) for name in ("losses", "count"))
     return as_frame(firsts.drop("losses", "count"), losses, counts.astype(np.int64)).select(frame.columns)
@@ -112,7 +119,8 @@ def averaged(frames: Iterable[pl.DataFrame], key: str) -> Iterator[tuple[pl.Data
 
 def _in_source_order(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Floats]]:
     """Undo the order of the buckets. The losses wait on disk if they are many."""
-    start = list(islice(frames := iter(frames), 2))
+    frames = iter(frames)
+    start = list(islice(frames, 2))
     if len(start) == 1 and start[0]["row"].is_sorted():
         yield start[0], start[0]["losses"].to_numpy()
         return
@@ -132,21 +140,26 @@ def _in_source_order(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFr
 
         order, height = np.argsort(keys["row"].to_numpy(), kind="stable"), max(table.CHUNK_CELLS // 2 // width, 1)
         for top in range(0, len(order), height):
-            places = np.sort(chosen := order[top : top + height])
+            chosen = order[top : top + height]
+            places = np.sort(chosen)
             data = b"".join(map(stored, np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)))
             yield keys[chosen], np.frombuffer(data).reshape(-1, width)[places.searchsorted(chosen)]
 
 
-def _respelled(frames: Iterable[pl.DataFrame], totals: Totals) -> Iterator[pl.DataFrame]:
-    """The examples, counted, with their groups and slices folded. `id` becomes the unit's name, as it is written."""
+def _respelled(frames: Iterable[pl.DataFrame], totals: Totals, *, as_members: bool = False) -> Iterator[pl.DataFrame]:
+    """The examples, counted, with their groups and slices folded. `id` becomes the unit's name, as it is written.
+
+    Examples that are wanted `as_members` of their groups keep their own ids.
+    """
     seen = {name: Spellings() for name in ("task", "group", "slice")}
     for frame in frames:
         totals.examples += frame.height
         for name in seen.keys() & frame.columns:
             seen[name].add(frame[name])
         if "group" in frame.columns:
-            frame = frame.with_columns(id=frame["group"], group=folded(frame["group"]))
-        elif "task" in frame.columns:
+            own_name = {} if as_members else {"id": frame["group"]}
+            frame = frame.with_columns(**own_name, group=folded(frame["group"]))
+        if "task" in frame.columns and (as_members or "group" not in frame.columns):
             frame = frame.with_columns(id=pl.col("task") + JOINT + pl.col("id").str.splitn(JOINT, 2).struct[1])
         if "slice" in frame.columns:
             frame = frame.with_columns(slice=folded(frame["slice"]))
@@ -208,7 +221,8 @@ def totals_of(examples: Examples, scoring: Metric, ordered: bool) -> Totals:
 
     def members() -> Iterator[Block]:
         again = Totals()
-        return map(without_classes, _as_blocks(_respelled(examples(again, True), again), again, scoring, ordered))
+        frames = _respelled(examples(again, True), again, as_members=True)
+        return map(without_classes, _as_blocks(frames, again, scoring, ordered))
 
     totals.units = replace(kept.units(read_again), members=members) if kept else None
     return totals
