@@ -43,7 +43,7 @@ def ranked(table: LossTable, prior: ListedPrior, settings: Settings, call: Call,
     """A replay gives the `call` with its recorded recipe, and the recorded `route`, as a score may gain abilities."""
     _check_table(table)
     _check_score(settings)
-    selection = Selection.of(table, prior, settings, call)
+    selection = Selection.of(table, prior, settings, call, kind="ranking")
     contest = selection.contest
     route = _route(contest) if route is None else _checked_route(route, contest)
     _check_contest(contest, route)
@@ -165,7 +165,6 @@ def _finding(selection: Selection, steps: list[Limit], shown: Relation, route: R
     }
     return replace(
         pattern,
-        kind="ranking",
         role="ranking",
         covers="ranking",
         subject=f"the {len(contest.names):,} candidates",
