@@ -85,7 +85,8 @@ def certified(scoring, options, names=NAMES):
 
 
 def scored(scoring):
-    return {"scoring": scoring, "error_scale": 2.0} if NAMED[scoring].of_numbers else {"scoring": scoring}
+    is_clipped = NAMED[scoring].of_numbers or scoring == "neg_log_loss"
+    return {"scoring": scoring, "error_scale": 2.0} if is_clipped else {"scoring": scoring}
 
 
 def table_of(scoring, options, names=NAMES):
@@ -157,6 +158,7 @@ def test_they_agree_on_further_scores():
         ("balanced_accuracy", "min_precision baseline"),
         ("neg_root_mean_squared_error", "baseline"),
         ("neg_brier_score", "by"),
+        ("neg_log_loss", "groups by baseline"),
         ("accuracy", "max_miss_rate slices"),
         ("recall", "max_miss_rate"),
         ("precision", "min_precision"),

@@ -62,7 +62,7 @@ def unit_losses(estimator: Any, options: FitOptions, tested: Examples, rows: Ind
         rows = np.random.default_rng(0).permutation(rows)
         rows = rows[np.unique(tested.groups[rows], return_index=True)[1]]
     predictions = estimator.predict(tested.X[rows])
-    if options.error_scale is None:
+    if not options.is_regression:
         return rows, (predictions != tested.y[rows]).astype(np.float64)
     return rows, np.minimum(np.abs(predictions - tested.y[rows]) / options.error_scale, 1)
 

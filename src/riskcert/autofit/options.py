@@ -6,7 +6,7 @@ from typing import Literal
 
 from riskcert.certificate import total_delta
 from riskcert.errors import InputError, flag_of
-from riskcert.scores.options import is_of_numbers
+from riskcert.scores.options import asks_for_regression, is_of_numbers, scoring_names
 from riskcert.scores.thresholds import LIMITS
 
 Model = Literal["search", "tree", "forest"]
@@ -48,10 +48,10 @@ class FitOptions:
         total_delta(self.confidence_level)
         if self.model != "search":
             self._refuse(_SEARCH_ONLY, f"works only with --model search, not {self.model}")
-        if self.error_scale is not None:
-            self._refuse(_CLASSES_ONLY, "is for classes, but --error-scale asks for regression")
-        else:
+        if self.error_scale is None:
             self._refuse_regression_scores()
+        if self.is_regression:
+            self._refuse(_CLASSES_ONLY, "is for classes, but --error-scale asks for regression")
         if self.holdout is not None:
             self._refuse(["prior_fraction", "time"], "has no use with --holdout, where every row of DATA trains")
         if self.prior_fraction is not None and not 0 < self.prior_fraction < 1:
@@ -60,6 +60,15 @@ class FitOptions:
             raise InputError("--n-jobs cannot be 0. Give a number of processes, or -1 for one on each core.")
         if self.target in (self.groups, self.time, *self.ignore):
             raise InputError(f"The target {self.target!r} is also named in --groups, --time or --ignore. Name it once.")
+
+    @property
+    def score_names(self) -> list[str]:
+        """The scores that are asked for, the headline first, under riskcert's own names."""
+        return scoring_names(list(self.scoring) or None)
+
+    @property
+    def is_regression(self) -> bool:
+        return asks_for_regression(list(self.scoring) or None, self.error_scale)
 
     def given(self, names: Iterable[str]) -> list[str]:
         """The flags of those options that were set."""

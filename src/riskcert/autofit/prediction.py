@@ -44,7 +44,7 @@ def predict_table(
     if probabilities and not hasattr(scorer, "predict_proba"):
         raise InputError(
             "This model gives no probabilities. Leave out --probabilities, or fit one that does: riskcert fit tries "
-            "only those if one --scoring is neg_brier_score."
+            "only those if one --scoring is neg_brier_score or neg_log_loss."
         )
     try:
         outputs = {"prediction": np.asarray(estimator.predict(X)).tolist()}

@@ -61,7 +61,7 @@ def refuse_ungrouped_subjects(table: InputTable, features: Sequence[str], option
     rows = _units(cells, group_labels(table, options.groups))
     compared = np.unique(np.linspace(0, len(features) - 1, _MOST_FEATURES).astype(np.intp))
     others = _Columns.of(cells[np.ix_(rows, compared)], is_text[compared])
-    target = _Columns.of(cells[rows, -1:], np.array([options.error_scale is None]))
+    target = _Columns.of(cells[rows, -1:], np.array([not options.is_regression]))
     places = {name: place for place, name in enumerate(features)}
 
     agreements = {}
@@ -87,7 +87,7 @@ def refuse_telling_identifiers(table: InputTable, numeric: Sequence[str], option
     """Asks about a feature that seems to number the rows and yet predicts the target, as it does in a sorted file."""
     names = [name for name in numeric if name not in options.independent]
     cells = table.cells([*names, options.target])[0]
-    target = _Columns.of(cells[:, -1:], np.array([options.error_scale is None]))
+    target = _Columns.of(cells[:, -1:], np.array([not options.is_regression]))
     for name, values in zip(names, cells[:, :-1].T, strict=True):
         if not looks_like_an_id(name, values):
             continue

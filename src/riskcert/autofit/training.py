@@ -26,6 +26,7 @@ from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.leaks import refuse_overlap
 from riskcert.estimators.rows import LabelledRows, text_hashes
+from riskcert.scores.score import NAMED
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
 
@@ -138,7 +139,7 @@ def _learn_schema(
     table: InputTable, names: list[str], prior_rows: Indices, options: FitOptions
 ) -> tuple[_Schema, np.ndarray]:
     """The schema, and the targets of the prior rows."""
-    target = Target.learn(table, options.target, prior_rows, regression=options.error_scale is not None)
+    target = Target.learn(table, options.target, prior_rows, regression=options.is_regression)
     prior_y = target.values(table)[prior_rows]
     order_by = _ordering(target, prior_y, table.name)
     encoding = Encoding.learn(table.rows(prior_rows), names, prior_rows, options.categorical, order_by)
@@ -245,7 +246,7 @@ def _holdout(table: InputTable, names: list[str], options: FitOptions, reading: 
 def _decimal_mark(prior: InputTable, options: FitOptions) -> str | None:
     """The mark that the prior rows show. One odd cell among the others must not change how these are read."""
     labels = {options.groups, *options.categorical}
-    if options.error_scale is None:
+    if not options.is_regression:
         labels.add(options.target)
     shares, ambiguous = prior.marks([name for name in prior.frame.columns if name not in labels])
     if len(shares) > 1 and ambiguous:
@@ -283,7 +284,7 @@ def _search(
     categorical = [feature.categories is not None for feature in encoding.features]
     n_classes = None if target.classes is None else len(np.unique(prior_y))
     models = candidates(categorical, len(prior_y), n_classes)
-    if "neg_brier_score" in options.scoring and n_classes:
+    if n_classes and any(NAMED[name].needs == "probabilities" for name in options.score_names):
         models = {name: model for name, model in models.items() if hasattr(model, "predict_proba")}
     search = CertifiedSearch(
         Pipeline([("model", next(iter(models.values())))]),

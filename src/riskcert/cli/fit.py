@@ -83,9 +83,10 @@ def fit(
         A word that means a gap, in place of NA, null, ? and the like. Repeat it for more; '' leaves only blank cells.
     scoring
         What to certify: accuracy, precision, recall, f1, balanced_accuracy, roc_auc or, with --error-scale,
-        neg_root_mean_squared_error. Repeat it for more; the first chooses the model.
+        neg_log_loss or neg_root_mean_squared_error. Repeat it for more; the first chooses the model.
     error_scale
-        Predict a number, and certify the mean absolute error, in which no error counts as more than this.
+        Predict a number, and certify the mean absolute error, in which no error counts as more than this. With
+        --scoring neg_log_loss, predict classes, and let no row's log loss count as more than this.
     costs
         TRUE:PREDICTED=COST, such as bad:good=5. Repeat it for more; other mistakes cost 1.
     positive_class

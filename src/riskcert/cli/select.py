@@ -89,12 +89,12 @@ def select(
         Count gaps as the worst value. Without this, a gap is an error.
     scoring
         With --label-column, and in place of --scores: precision, recall, f1, balanced_accuracy, roc_auc,
-        neg_brier_score, neg_mean_absolute_error, neg_mean_squared_error or neg_root_mean_squared_error. Repeat it to
-        certify further scores; the first one chooses.
+        neg_brier_score, neg_log_loss, neg_mean_absolute_error, neg_mean_squared_error or neg_root_mean_squared_error.
+        Repeat it to certify further scores; the first one chooses.
     positive_class
         The class that precision, recall, f1 and roc_auc refer to. By default 1, if the other is 0 or -1.
     error_scale
-        The size at which an error is clipped, in the target's units.
+        The size at which an error is clipped, in the target's units; or at which a row's log loss is.
     max_miss_rate
         For columns of scores: choose the threshold so that at most this share of the positive class is missed.
     max_false_positive_rate

@@ -31,7 +31,10 @@ from riskcert.selection.settings import Settings
 from riskcert.selection.shares import SINGLE_EVENT
 
 # What `certify` and the search take and keep, to say what is certified.
-OPTIONS = ("scoring", "loss", "costs", "error_scale", "per_class", "by", "positive_class", *LIMITS, "limit_each_slice")
+OPTIONS = (
+    *("scoring", "loss", "response_method", "costs", "error_scale"),
+    *("per_class", "by", "positive_class", *LIMITS, "limit_each_slice"),
+)
 
 
 def settings_of(options: Mapping[str, Any], **questions: Any) -> Settings:

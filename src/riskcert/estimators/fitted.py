@@ -28,7 +28,7 @@ from riskcert.priors.listed import ListedPrior
 from riskcert.report import Candidates, Content, Result
 from riskcert.report.view import margin_parts
 from riskcert.scores import Mean, Tally
-from riskcert.scores.options import is_of_numbers, scoring_names
+from riskcert.scores.options import asks_for_regression
 from riskcert.scores.rates import ErrorRate
 from riskcert.scores.units import Labels
 from riskcert.selection.chooser import Answers, choose
@@ -153,6 +153,7 @@ def certify(
     scoring: Any = None,
     rank_by: Any = None,
     loss: Any = None,
+    response_method: str = "predict",
     costs: Any = None,
     error_scale: float | None = None,
     per_class: bool = False,
@@ -177,8 +178,8 @@ def certify(
         models that were all made before any was scored here.
     baseline : one of the models, named in advance, over which the pick's improvement is certified. Under a limit, it
         gets a threshold of its own.
-    scoring, rank_by, loss, costs, error_scale, per_class, positive_class : as in `CertifiedSearch`, except that
-        `costs` only weigh the models' own predictions.
+    scoring, rank_by, loss, response_method, costs, error_scale, per_class, positive_class : as in `CertifiedSearch`,
+        except that `costs` only weigh the models' own predictions.
     by : columns of X, a label for each row, a frame of labels, or {name: labels, or a function(X) giving a mask}.
     max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice : as in `CertifiedSearch`.
     real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
@@ -198,7 +199,7 @@ def certify(
     True
     """
     names, listed = _named(models)
-    classifying = _are_classifiers(listed, y, scoring, loss, error_scale)
+    classifying = response_method == "predict_proba" or _are_classifiers(listed, y, scoring, loss, error_scale)
     table = LabelledRows.checked(X, y, groups, classes=classifying)
     refuse_other_order(X, y, by=by)
     copies = table.copies(real_repeats=real_repeats)
@@ -206,6 +207,7 @@ def certify(
     options = {
         "scoring": scoring,
         "loss": loss,
+        "response_method": response_method,
         "costs": costs,
         "error_scale": error_scale,
         "per_class": per_class,
@@ -383,7 +385,7 @@ def _are_classifiers(models: list[Any], y: Any, scoring: Any, loss: Any, error_s
         return False
     if loss is not None:
         return any(isinstance(label, str) for label in np.ravel(y)[:1])
-    return error_scale is None and not any(map(is_of_numbers, scoring_names(scoring)))
+    return not asks_for_regression(scoring, error_scale)
 
 
 def _classes(y: Labels, models: list[Any]) -> Labels:

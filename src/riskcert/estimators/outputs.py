@@ -18,7 +18,7 @@ from riskcert.scores.units import Labels
 
 _METHODS = {
     "predictions": (["predict"], "a certificate"),
-    "probabilities": (["predict_proba"], "the Brier score"),
+    "probabilities": (["predict_proba"], "a score of probabilities"),
     "scores": (["decision_function", "predict_proba"], "a threshold or the AUC"),
 }
 

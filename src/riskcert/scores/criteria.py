@@ -6,7 +6,7 @@ from typing import Any
 
 from riskcert.errors import InputError, in_python, spelled
 from riskcert.scores.errors import AbsoluteError
-from riskcert.scores.losses import Cost, OwnLoss
+from riskcert.scores.losses import Cost, LogLoss, OwnLoss, OwnLossOfProbabilities
 from riskcert.scores.options import ScoreOptions
 from riskcert.scores.rates import ClassErrorRate, ErrorRate, Recall
 from riskcert.scores.score import Output, Score, Target
@@ -79,7 +79,8 @@ class Criteria:
 
 def _unnamed_score(options: ScoreOptions, target: Target, default: type[Score]) -> Score:
     if options.loss is not None:
-        return OwnLoss(target, options.loss)
+        kind = OwnLossOfProbabilities if options.loss_takes_probabilities else OwnLoss
+        return kind(target, options.loss)
     if options.costs is not None:
         return Cost(target, options.costs)
     return AbsoluteError(target) if target.classes is None else default(target)
@@ -94,6 +95,8 @@ def _refuse_options_for_classes(options: ScoreOptions) -> None:
     unsuited = [spelled("scoring", kind.name) for kind in options.named_scores if not kind.of_numbers]
     if options.costs is not None:
         unsuited.append(spelled("costs"))
+    if options.loss_takes_probabilities:
+        unsuited.append(spelled("response_method", options.response_method))
     if unsuited:
         raise InputError(
             f"{unsuited[0]} is for classifiers. For a regressor, use "
@@ -103,7 +106,7 @@ def _refuse_options_for_classes(options: ScoreOptions) -> None:
 
 def _refuse_options_for_numbers(options: ScoreOptions) -> None:
     unsuited = [spelled("scoring", kind.name) for kind in options.named_scores if kind.of_numbers]
-    if options.error_scale is not None and options.loss is None:
+    if options.error_scale is not None and options.loss is None and LogLoss not in options.named_scores:
         unsuited.insert(0, spelled("error_scale"))
     if unsuited:
         raise InputError(

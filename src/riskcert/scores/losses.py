@@ -1,4 +1,4 @@
-"""Means of graded losses: the Brier score, the user's costs, and the user's own function."""
+"""Means of graded losses: the Brier score, the log loss, the user's costs, and the user's own function."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,6 +15,7 @@ from riskcert.scores.score import ALL_CLASSES_SEEN, Target
 from riskcert.scores.units import Labels
 
 _FORM = "costs must be {true class: {predicted class: cost}}, or a square matrix with a row for each true class"
+_ROUNDING = 0.01  # how far above 1 a row's probabilities may add up; wide enough for half precision
 
 
 class Brier(Mean):
@@ -31,6 +32,39 @@ class Brier(Mean):
     def losses(self, truth: Labels, output: NDArray[Any]) -> NDArray[Any]:
         certain = class_positions(truth, self._classes)[:, None] == np.arange(len(self._classes))
         return np.fmin(((output - certain) ** 2).sum(axis=1) / 2, 1.0)
+
+
+class LogLoss(Mean):
+    """Minus the natural logarithm of the true class's probability. A loss above `clip` counts as that much."""
+
+    name = "neg_log_loss"
+    needs = "probabilities"
+    assumptions = (ALL_CLASSES_SEEN,)
+
+    def __init__(self, target: Target) -> None:
+        if target.error_scale is None:
+            raise InputError(
+                f"The log loss is unbounded, and so cannot be certified as it is. Give {spelled('error_scale')}, the "
+                "most that one row may count: with 5, every probability below 0.0067 for the true class counts alike. "
+                f"Choose it beforehand, or use {spelled('scoring', Brier.name)}."
+            )
+        super().__init__(target)
+        assert target.classes is not None
+        self._classes = target.classes
+        self.clip = target.error_scale
+        self.scale = Scale(f"log loss (clipped at {self.clip:g})", 0.0, self.clip)
+
+    def losses(self, truth: Labels, output: NDArray[Any]) -> NDArray[Any]:
+        return np.minimum(self.unclipped_losses(truth, output) / self.clip, 1.0)
+
+    def unclipped_losses(self, truth: Labels, output: NDArray[Any]) -> Floats:
+        """A row's is infinite if its class got no probability, or NaN."""
+        _refuse_improper(output)
+        columns = class_positions(truth, self._classes)
+        chances = np.where(columns < 0, 0.0, output[np.arange(len(truth)), columns])
+        chances = np.clip(np.nan_to_num(chances, nan=0.0), 0.0, 1.0)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.abs(np.log(chances)))
 
 
 class Cost(Mean):
@@ -73,6 +107,23 @@ class OwnLoss(Mean):
                 f"[0, {top:g}]. Clip it inside your function, or state its largest value as error_scale."
             )
         return losses / top
+
+
+class OwnLossOfProbabilities(OwnLoss):
+    """The function gets a column for each of the sorted classes, in place of the predictions."""
+
+    needs = "probabilities"
+    assumptions = (ALL_CLASSES_SEEN,)
+
+
+def _refuse_improper(probabilities: Floats) -> None:
+    """A model that gave every class a high figure would have a low log loss without knowing anything."""
+    is_improper = (probabilities < -_ROUNDING).any(axis=1) | (probabilities.sum(axis=1) > 1 + _ROUNDING)
+    if is_improper.any():
+        raise InputError(
+            f"A model gave one row the probabilities {probabilities[is_improper.argmax()].tolist()}. The log loss "
+            "needs figures of at least 0 that add up to 1. Correct its predict_proba."
+        )
 
 
 def _cost_matrix(costs: Any, classes: list[Any]) -> Floats:

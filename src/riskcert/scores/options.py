@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from riskcert.checks import flag, number
+from riskcert.checks import flag, number, one_of
 from riskcert.errors import InputError, in_python, spelled
+from riskcert.scores.losses import LogLoss
 from riskcert.scores.score import NAMED, Score
 from riskcert.scores.thresholds import FIXED_SCORES, LIMITS
 
@@ -23,7 +24,6 @@ _REFUSED = {
         "roc_auc",
     ),
     ("matthews",): ("it mixes all four counts of the confusion table in one ratio", "balanced_accuracy"),
-    ("neg_log_loss",): ("it is unbounded", "neg_brier_score"),
     ("r2", "explained_variance", "d2_"): (
         "it divides an unbounded error by the target's unknown spread",
         "neg_mean_squared_error",
@@ -44,6 +44,7 @@ class ScoreOptions:
 
     scoring: Any = None
     loss: Any = None
+    response_method: str = "predict"
     costs: Any = None
     error_scale: float | None = None
     per_class: bool = False
@@ -64,6 +65,7 @@ class ScoreOptions:
         option = self.threshold_option
         if option is not None:
             self._store(option, number(option, getattr(self, option), 0, 1, strict=True))
+        self._check_response_method()
         kinds = self.named_scores
         if option is not None and kinds and kinds[0].needs != "predictions":
             raise InputError(
@@ -88,6 +90,22 @@ class ScoreOptions:
         further = [name for name in names[1:] if name != FIXED_SCORES.get(option)]
         return [NAMED[name] for name in (*names[:1], *further)]
 
+    @property
+    def loss_takes_probabilities(self) -> bool:
+        return self.response_method == "predict_proba"
+
+    def _check_response_method(self) -> None:
+        one_of("response_method", self.response_method, ("predict", "predict_proba"))
+        if not self.loss_takes_probabilities:
+            return
+        if self.loss is None:
+            raise InputError("response_method says what your own loss gets. Give loss too, or leave it out.")
+        if self.threshold_option is not None:
+            raise InputError(
+                f"A threshold does not change a loss of probabilities. Leave out response_method or "
+                f"{self.threshold_option}."
+            )
+
     def _refuse_several(self, options: tuple[str, ...], reason: str) -> None:
         given = [spelled(option) for option in options if getattr(self, option) is not None]
         if len(given) > 1:
@@ -108,8 +126,17 @@ def scoring_names(scoring: Any) -> list[str]:
     return list(dict.fromkeys(map(_checked_name, names)))
 
 
-def is_certifiable(name: Any) -> bool:
-    return isinstance(name, str) and _ALIASES.get(name, name) in NAMED
+def is_certifiable(name: Any, error_scale: float | None) -> bool:
+    """Whether this names a score that can be certified. The log loss is one only if it is clipped."""
+    return _is_known(name) and (name != LogLoss.name or error_scale is not None)
+
+
+def asks_for_regression(scoring: Any, error_scale: float | None) -> bool:
+    """Whether these options say that the true values are numbers. `error_scale` does, unless it clips the log loss."""
+    names = scoring_names(scoring)
+    if any(map(is_of_numbers, names)):
+        return True
+    return error_scale is not None and LogLoss.name not in names
 
 
 def is_of_numbers(name: Any) -> bool:
@@ -117,8 +144,12 @@ def is_of_numbers(name: Any) -> bool:
     return name in NAMED and NAMED[name].of_numbers
 
 
+def _is_known(name: Any) -> bool:
+    return isinstance(name, str) and _ALIASES.get(name, name) in NAMED
+
+
 def _checked_name(name: Any) -> str:
-    if is_certifiable(name):
+    if _is_known(name):
         return str(_ALIASES.get(name, name))
     for prefixes, (reason, nearest) in _REFUSED.items():
         if isinstance(name, str) and name.startswith(prefixes):

@@ -95,7 +95,7 @@ def select(
     macro : each row's task or subject, or the column that holds it. The equally weighted mean over them is certified.
         Results from `riskcert.read` must have been read with that column as `by`.
     scoring, positive_class, error_scale, per_class : for predictions, read with `label_column`: as in
-        `CertifiedSearch`. For "roc_auc", "neg_brier_score" and the errors, they must have been read as numbers.
+        `CertifiedSearch`. For "roc_auc" and the scores that start with "neg_", they must have been read as numbers.
     max_miss_rate, max_false_positive_rate, min_precision, limit_each_slice : for scores of the positive class, read as
         numbers: one limit, which the pick's `threshold` is chosen to meet; if asked, in every slice too.
     random_state : the seed, which the certificate records. It is hashed together with the results. By default it is

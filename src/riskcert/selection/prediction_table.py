@@ -15,7 +15,7 @@ from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
 from riskcert.scores import Accuracy, Target
 from riskcert.scores.criteria import Criteria, checked_positive
-from riskcert.scores.options import ScoreOptions
+from riskcert.scores.options import ScoreOptions, asks_for_regression
 from riskcert.scores.score import Output
 from riskcert.scores.thresholds import INFINITE_SCORE
 from riskcert.scores.units import Labels, Mask
@@ -97,7 +97,7 @@ class Predictions:
 
     def _typed(self, options: ScoreOptions) -> tuple["Predictions", Labels | None]:
         """The rows with numbers as numbers and one spelling for each class; and the classes, unless for regression."""
-        if options.error_scale is not None or any(kind.of_numbers for kind in options.named_scores):
+        if asks_for_regression(options.scoring, options.error_scale):
             return replace(self, truth=_numbers(self.truth, options), said=_numbers(self.said, options)), None
         truth, twins = _true_classes(self.truth, self.table.spellings)
         classes, said = sorted(set(truth)), self.said

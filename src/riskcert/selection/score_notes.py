@@ -10,6 +10,7 @@ from riskcert.errors import InputError
 from riskcert.report.view import share_figure
 from riskcert.scores import Rows, Score
 from riskcert.scores.errors import ClippedError
+from riskcert.scores.losses import LogLoss
 from riskcert.scores.rates import Precision, Recall
 from riskcert.selection.output_contest import OutputContest
 
@@ -25,6 +26,8 @@ def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certif
     notes.append(_trivial_note(score, rows, None if outputs.criteria.limit else headline.bound))
     if isinstance(score, ClippedError):
         notes.append(_clipping_note(score, rows))
+    if isinstance(score, LogLoss):
+        notes.append(_log_loss_note(score, rows))
     paid = {certificate.steps[0].event for certificate in certificates}
     for part in outputs.request.further_parts:
         if part.event not in paid:
@@ -56,6 +59,16 @@ def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
     if bound is None:
         return f"{note} That answer is not held to the limit."
     return f"{note} The guarantee is no better than that." if bound >= loss else note
+
+
+def _log_loss_note(score: LogLoss, rows: Rows) -> str:
+    losses = score.unclipped_losses(rows.truth, rows.output)
+    clipped = share_figure(float(np.mean(losses > score.clip)))
+    unclipped = f"{losses.mean():,.4g}" if np.isfinite(losses).all() else "infinite"
+    return (
+        f"The log losses of {clipped} of the certifying rows were clipped at {score.clip:g}. "
+        f"Unclipped, the observed figure is {unclipped}, which has no guarantee."
+    )
 
 
 def _clipping_note(score: ClippedError, rows: Rows) -> str:

@@ -57,6 +57,7 @@ CLASSES = {
             adding(return_train_score=False, validation_fraction=0.1, pre_dispatch="2*n_jobs"),
             adding_if_fitted(_facts=()),
             upgrades.complete_search_options,
+            adding(response_method="predict", tune_threshold=False),
         ),
     ),
     "CertifiedVotingClassifier": StoredClass(

@@ -88,14 +88,15 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
     param_grid : a dict of lists, or a list of such dicts. With `n_iter`, values may be distributions.
     n_iter : how many settings to draw from `param_grid`. By default every point is tried.
     scoring : what is certified: "accuracy", "balanced_accuracy", "precision", "recall", "f1", "roc_auc",
-        "neg_brier_score", "neg_mean_absolute_error", "neg_mean_squared_error" or "neg_root_mean_squared_error"; or a
-        list or dict of them, of which the first is the headline. By default a classifier's error rate, and a
-        regressor's absolute error.
+        "neg_brier_score", "neg_log_loss", "neg_mean_absolute_error", "neg_mean_squared_error" or
+        "neg_root_mean_squared_error"; or a list or dict of them, of which the first is the headline. By default a
+        classifier's error rate, and a regressor's absolute error.
     rank_by : any scikit-learn scorer or its name, by which to rank the candidates. By default the headline ranks them.
     loss : instead of `scoring`, a function(y_true, y_pred) that gives each example a loss from 0 to `error_scale`.
+    response_method : "predict_proba" gives `loss` probabilities in place of `y_pred`: a column for each sorted class.
     costs : instead of `scoring`, {true class: {predicted class: cost}}, in which other mistakes cost 1, or a matrix
         over the sorted classes. A model that has probabilities then predicts the class of least expected cost.
-    error_scale : for a regressor, the error at which the loss is clipped. For `loss`, its largest value (default 1).
+    error_scale : where a regressor's error, or a row's log loss, is clipped. For `loss`, its largest value (default 1).
     per_class : also certify the error rate on each class.
     by : also certify the score for each value of these columns of X, or on {name: function(X) giving a mask}; with
         `per_class` or a threshold, each class's rate there too. For labels that are not in X, see `fit`.
@@ -154,6 +155,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         scoring: Any = None,
         rank_by: Any = None,
         loss: Any = None,
+        response_method: str = "predict",
         costs: Any = None,
         error_scale: float | None = None,
         per_class: bool = False,
@@ -186,6 +188,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         self.scoring = scoring
         self.rank_by = rank_by
         self.loss = loss
+        self.response_method = response_method
         self.costs = costs
         self.error_scale = error_scale
         self.per_class = per_class
@@ -316,7 +319,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
                     f"refit names the score that chooses, but scoring has no {self.refit!r}. Add it there."
                 )
             scoring = [each for name, each in named.items() if name != self.refit]
-            if is_certifiable(chosen) or not scoring:
+            if is_certifiable(chosen, self.error_scale) or not scoring:
                 scoring.insert(0, chosen)
             elif rank_by is None:
                 rank_by = chosen
