@@ -21,6 +21,7 @@ NAMES = (
     "search",
     "scores",
     "fit",
+    "thresholds",
     "continuous",
     "trees",
     "forests",

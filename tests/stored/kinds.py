@@ -70,6 +70,7 @@ TABLE_MODELS = {
     "recall-in-groups": "--target label --ignore amount --groups x2 --scoring recall --per-class",
     "precision-in-slices": "--target label --ignore amount --min-precision 0.55 --by colour --limit-each-slice",
     "regression": "--target amount --ignore label --error-scale 2",
+    "tuned-threshold": "--target label --ignore amount --scoring balanced_accuracy",
 }
 
 
@@ -128,6 +129,8 @@ def later_estimators():
         "search-lightgbm-stopping": rc.CertifiedSearch(
             LGBMClassifier(learning_rate=1, early_stopping_round=2, verbose=-1), {}
         ),
+        "search-rare-tuned": rc.CertifiedSearch(LogisticRegression(), grid, scoring="f1", tune_threshold=True),
+        "search-log-loss": rc.CertifiedSearch(LogisticRegression(), grid, scoring="neg_log_loss", error_scale=3),
         "search-regression-root": rc.CertifiedSearch(Ridge(), {"alpha": [0.1, 10]}, **root),
     }
 

@@ -10,7 +10,7 @@ from riskcert.scores.options import asks_for_regression, is_of_numbers, scoring_
 from riskcert.scores.thresholds import LIMITS
 
 Model = Literal["search", "tree", "forest"]
-_CLASSES_ONLY = ("costs", "positive_class", *LIMITS, "per_class")
+_CLASSES_ONLY = ("costs", "positive_class", *LIMITS, "per_class", "tune_threshold")
 _SEARCH_ONLY = ("holdout", "time", "by", "scoring", "error_scale", *_CLASSES_ONLY, "limit_each_slice")
 
 
@@ -37,6 +37,7 @@ class FitOptions:
     max_false_positive_rate: float | None = None
     min_precision: float | None = None
     limit_each_slice: bool = False
+    tune_threshold: bool | None = None
     per_class: bool = False
     confidence_level: float = 0.95
     prior_fraction: float | None = None
@@ -73,6 +74,8 @@ class FitOptions:
     def given(self, names: Iterable[str]) -> list[str]:
         """The flags of those options that were set."""
         unset = {field.name for field in fields(self) if getattr(self, field.name) is field.default}
+        if not self.tune_threshold:  # Turning it off suits every model and every score.
+            unset.add("tune_threshold")
         return [flag_of(name) for name in names if name not in unset]
 
     def _refuse_regression_scores(self) -> None:

@@ -1,6 +1,6 @@
 """A certified estimator together with the way from a table to its inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from riskcert.autofit.examples import Examples
 from riskcert.autofit.table import InputTable
 from riskcert.autofit.target import Target
 from riskcert.certificate import Certificate, with_evidence
+from riskcert.checks import Floats
 from riskcert.data.copies import Hashes, certificate_per_distinct_row, finding_per_distinct_row
 from riskcert.report import Content, Result
 from riskcert.tables.cells import shown
@@ -71,6 +72,29 @@ class TableModel(Result):
     def predict(self, table: Any) -> NDArray[Any]:
         """A prediction for each row of a frame or a file. Columns are matched by name, and others are passed over."""
         return self.estimator_.predict(self.encoding.matrix(self._read(table, blank_rows=True)))
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes that the model knows, in the order of the columns of `predict_proba`."""
+        if self.target.classes is None:
+            raise AttributeError(f"This model predicts the number {shown(self.target.name)}, so it has no classes.")
+        return np.asarray(self.estimator_.classes_)
+
+    @property
+    def predict_proba(self) -> Callable[[Any], Floats]:
+        """Takes a table as `predict` does, and gives each row's probability of each of `classes_`.
+
+        Only a score of probabilities certifies them. As in scikit-learn, a model without any lacks this method.
+        """
+        if not hasattr(self.estimator_, "predict_proba"):
+            raise AttributeError(
+                f"This model ({self.description}) gives no probabilities. For classes, riskcert fit tries only models "
+                "that do if one --scoring is neg_brier_score or neg_log_loss."
+            )
+        return self._probabilities
+
+    def _probabilities(self, table: Any) -> Floats:
+        return np.asarray(self.estimator_.predict_proba(self.encoding.matrix(self._read(table, blank_rows=True))))
 
     def _read(
         self,

@@ -27,6 +27,7 @@ from riskcert.errors import InputError
 from riskcert.estimators.leaks import refuse_overlap
 from riskcert.estimators.rows import LabelledRows, text_hashes
 from riskcert.scores.score import NAMED
+from riskcert.scores.thresholds import LIMITS
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
 
@@ -298,6 +299,7 @@ def _search(
         max_false_positive_rate=options.max_false_positive_rate,
         min_precision=options.min_precision,
         limit_each_slice=options.limit_each_slice,
+        tune_threshold=_tunes_threshold(options, n_classes),
         real_repeats=True,  # The copies were found before encoding, which makes rare categories alike.
         confidence_level=options.confidence_level,
         prior_fraction=split.prior_fraction or None,
@@ -309,6 +311,16 @@ def _search(
     if tested is not training:
         holdout = LabelledRows.checked(tested.X, tested.y, tested.groups, classes=n_classes is not None)
     return search.fit(training.X, training.y, training.groups, holdout=holdout, by=tested.by), list(models)
+
+
+def _tunes_threshold(options: FitOptions, n_classes: int | None) -> bool:
+    """`n_classes` counts those of the prior rows, since no certifying row may decide how the model is made."""
+    from riskcert.estimators.search.tuning import TUNABLE
+
+    if options.tune_threshold is not None:
+        return options.tune_threshold
+    headline = next(iter(options.score_names), None)
+    return headline in TUNABLE and n_classes == 2 and not options.given(LIMITS)
 
 
 def _positive_class(options: FitOptions, target: Target) -> Any:

@@ -40,6 +40,7 @@ def fit(
     max_miss_rate: Annotated[float | None, _ERRORS] = None,
     max_false_positive_rate: Annotated[float | None, _ERRORS] = None,
     limit_each_slice: Annotated[bool, _ERRORS] = False,
+    tune_threshold: Annotated[bool | None, _ERRORS, Parameter(negative="--no-tune-threshold")] = None,
     costs: Annotated[list[str] | None, _ERRORS, Parameter(allow_leading_hyphen=True)] = None,
     per_class: Annotated[bool, _ERRORS] = False,
     model: Annotated[Literal["search", "tree", "forest"], _GUARANTEE] = "search",
@@ -99,6 +100,8 @@ def fit(
         Choose the threshold so that at most this share of the other class is flagged.
     limit_each_slice
         Make that limit hold for each value of --by.
+    tune_threshold
+        Tune the threshold on the training rows. It is the default for f1 and balanced_accuracy on two classes.
     per_class
         Certify the error rate on each class as well.
     model

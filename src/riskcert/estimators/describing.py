@@ -16,10 +16,10 @@ from riskcert.selection.score_notes import rates_note, score_notes
 def model_notes(model: Any, outputs: OutputContest, pick: int, certificates: Sequence[Certificate]) -> list[str]:
     """`model` is the pick as it is deployed."""
     notes = score_notes(outputs, pick, certificates)
-    if outputs.criteria.limit is None:
+    if "threshold" not in certificates[0].evidence:
         return notes
     rule = f"{model.positive_class!r} where {_threshold_scale(model)} is at least {model.threshold:.6g}"
-    return [f"The model predicts {rule}. {rates_note(outputs, pick)}", *notes]
+    return [f"The model predicts {rule}. {rates_note(outputs, pick, model.positive_class)}", *notes]
 
 
 def model_facts(

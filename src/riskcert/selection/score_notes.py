@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,10 +41,13 @@ def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certif
     return notes
 
 
-def rates_note(outputs: OutputContest, pick: int) -> str:
-    """What the pick's threshold does."""
+def rates_note(outputs: OutputContest, pick: int, positive: Any = None) -> str:
+    """What the pick's threshold does. `positive` is the class that it flags, which the scores need not name."""
+    target = outputs.criteria.target
+    if positive is not None:
+        target = replace(target, positive=positive)
     figures = []
-    for score in (Precision(outputs.criteria.target), Recall(outputs.criteria.target)):
+    for score in (Precision(target), Recall(target)):
         rows = outputs.rows(pick, score)
         loss = score.observed(Rows(rows.truth, rows.output))
         figures.append("undefined" if math.isnan(loss) else wording.observed_figure(loss, score.scale))

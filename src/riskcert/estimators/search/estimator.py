@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from sklearn.utils import Tags, get_tags
 
-from riskcert.certificate import Call, Finding
+from riskcert.certificate import Call, Certificate, Finding
 from riskcert.checks import Indices, flag, number, one_of, whole
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.copies import Copies, Hashes, shared_copies
@@ -24,7 +24,7 @@ from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.base import CertifiedEstimator
 from riskcert.estimators.columns import describe_columns
-from riskcert.estimators.decisions import Wrapper, passed_on, sample_predictions
+from riskcert.estimators.decisions import ThresholdDecision, Wrapper, passed_on, sample_predictions
 from riskcert.estimators.describing import model_facts, model_notes
 from riskcert.estimators.enclosing import start_call
 from riskcert.estimators.entering import (
@@ -45,8 +45,9 @@ from riskcert.estimators.search.candidates import configured, describe, expand, 
 from riskcert.estimators.search.finalists import Finalists, findings_of
 from riskcert.estimators.search.fits import Fitter, Procedure
 from riskcert.estimators.search.results import report_rows, tabulate
-from riskcert.estimators.search.strategies import Race, Shortlist, subsample
+from riskcert.estimators.search.strategies import Finalist, Race, Shortlist, subsample
 from riskcert.estimators.search.training import TRAINING_ONLY, FitParams, train
+from riskcert.estimators.search.tuning import Tuner
 from riskcert.estimators.slices import counted_by, plain_by, with_labels, without_frames
 from riskcert.progress import Progress
 from riskcert.report import Content
@@ -62,6 +63,11 @@ from riskcert.store.atomic import PathLike
 # The random pick's part of the failure probability. Among a few leaders it is a by-product.
 _GIBBS_FRACTION = {"race": 0.05, "subsample": 0.5}
 _FRESH_HOLDOUT = "The hold-out rows are new: none of them helped to train or tune a model."
+_TUNED = "The threshold was tuned by cross-validation on the training rows, so it costs the guarantee nothing."
+_NOT_TUNED = (
+    "The threshold could not be tuned, so the model keeps its usual one: folds of its training rows lack a class, or "
+    "could not be fitted. Give more rows of the rarer class."
+)
 
 
 class _SearchRows(NamedTuple):
@@ -104,6 +110,8 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
     max_miss_rate, max_false_positive_rate, min_precision : at most one, which the decision threshold is chosen to meet,
         certifiably. Under the last two, `scoring` is "recall" by default.
     limit_each_slice : whether that limit must hold in every slice of `by` too.
+    tune_threshold : whether to tune the decision threshold for "f1" or "balanced_accuracy" on two classes. It is found
+        by cross-validation on a model's training rows, which takes five more fits and none of the confidence.
     real_repeats : whether equal rows are separate cases. Otherwise, copies beyond chance count once.
     confidence_level : the probability with which all certificates of a fit hold together.
     strategy : "race" ranks the candidates on the prior rows and certifies a few leaders on the rest. "subsample" fits
@@ -113,6 +121,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
     n_models : how many models meet certifying rows. By default the race decides, and "subsample" fits 100, or one for
         each candidate if that is more.
     cv : folds or a splitter with which to rank every candidate on the prior rows, instead of the quicker race.
+        With a holdout, a splitter gets the rows in their given order, so it may be a `TimeSeriesSplit`.
     refit : True, or the name of the headline among several scores. No model is ever refitted on certifying rows.
     validation_fraction : the share of its training rows on which XGBoost, LightGBM or CatBoost stops early.
     return_train_score : also give `mean_train_score` in `cv_results_`.
@@ -135,7 +144,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
     posterior_ : each candidate's weight in the random pick.
     estimators_, weights_ : the models that `sample_predict` draws from, and their weights.
     prior_fraction_ : the share of rows that trained the best model; 1 with a holdout.
-    threshold_ : under a limit, the least score for `positive_class` at which that is predicted; otherwise None.
+    threshold_ : under a limit or `tune_threshold`, the least score at which the positive class is predicted; or None.
 
     Examples
     --------
@@ -165,6 +174,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         max_false_positive_rate: float | None = None,
         min_precision: float | None = None,
         limit_each_slice: bool = False,
+        tune_threshold: bool = False,
         real_repeats: bool = False,
         confidence_level: float = 0.95,
         strategy: str = "race",
@@ -198,6 +208,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         self.max_false_positive_rate = max_false_positive_rate
         self.min_precision = min_precision
         self.limit_each_slice = limit_each_slice
+        self.tune_threshold = tune_threshold
         self.real_repeats = real_repeats
         self.confidence_level = confidence_level
         self.strategy = strategy
@@ -281,12 +292,26 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         self, estimator: Any, settings: Any, criteria: Criteria, procedure: Procedure, rows: _SearchRows
     ) -> tuple[Fitter, Shortlist]:
         data, held, seed = rows.data, rows.held, procedure.seed
+        tuner = Tuner.checked(criteria) if self.tune_threshold else None
+        if tuner is not None:
+            procedure = procedure._replace(rule=tuner.asking_for_scores(procedure.rule))
         context = (estimator, procedure._replace(raising=False), rows.params, data.X, data.y, held and held.X)
         cache = None if self.cache is None else FitCache(self.cache, context)
         parallel = {"n_jobs": self.n_jobs, "pre_dispatch": self.pre_dispatch}
         with Progress("Searching", shown=self.progress) as bar:
             fitter = Fitter(
-                estimator, settings, criteria, procedure, rows.params, data, held, parallel, self.verbose, bar, cache
+                estimator,
+                settings,
+                criteria,
+                procedure,
+                rows.params,
+                data,
+                held,
+                parallel,
+                self.verbose,
+                bar,
+                cache,
+                tuner,
             )
             if self.strategy == "race":
                 race = Race(fitter.run, data, settings, seed, self.n_models, partial(effective_share, criteria))
@@ -336,6 +361,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
                 "refit out. rank_by chooses by another score; uncertified_refit(X, y) fits on all rows, uncertified."
             )
         flag("return_train_score", self.return_train_score)
+        flag("tune_threshold", self.tune_threshold)
         number("validation_fraction", self.validation_fraction, 0, 1, strict=True)
         if not (isinstance(self.error_score, Real) or self.error_score == "raise"):
             raise InputError(f"error_score must be 'raise' or a number, such as numpy.nan; got {self.error_score!r}.")
@@ -351,7 +377,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
                 raise InputError("With a holdout, all of X trains and the holdout certifies. Leave out prior_fraction.")
         if one_of("strategy", self.strategy, _GIBBS_FRACTION) == "subsample" and (self.cv is not None or with_holdout):
             raise InputError("strategy='subsample' draws its own rows for each model. Leave out cv and holdout.")
-        _check_cv(self.cv)
+        _check_cv(self.cv, with_holdout=with_holdout)
 
     def _criteria(self) -> Criteria:
         return Criteria.checked(settings_of(self._options), self._labels)
@@ -402,6 +428,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
             f"The best model has {describe(self.best_params_)}. It was fitted on {finalists[pick].fit.n_train_rows:,} "
             "rows; fitting it again on more would void its certificate.",
             *model_notes(self.best_estimator_, contest, pick, certificates),
+            *_tuning_notes(fitter, finalists[pick]),
             *([f"Fits of {len(fitter.errors):,} candidate(s) failed; cv_results_ says why."] if fitter.errors else []),
         )
         self._keep_certificates(*certificates)
@@ -478,6 +505,8 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
             certified.output(needs)
         ):
             raise InputError("best_estimator_ is not the model that was certified.")
+        if request.criteria.limit is None:
+            _check_threshold(self.best_estimator_, self.certificate_)
         if not self._gibbs_fraction and self.weights_[self._pick] != 1:
             raise InputError("The random pick's weights are not those that were certified.")
         answers = choose(Finalists(request, entrants, self._gibbs_fraction, self.weights_))
@@ -510,10 +539,34 @@ def _entrants(fitter: Fitter, shortlist: Shortlist, data: LabelledRows) -> list[
             each.fit.output,
             subject="the best model",
             log_prior=each.log_prior,
-            evidence={"split": each.split.evidence, "settings": describe(fitter.settings[each.candidate])},
+            evidence=_evidence_of(each, fitter),
         )
         for each in shortlist.finalists
     ]
+
+
+def _evidence_of(finalist: Finalist, fitter: Fitter) -> dict[str, Any]:
+    evidence = {"split": finalist.split.evidence, "settings": describe(fitter.settings[finalist.candidate])}
+    if fitter.tuner is not None:
+        evidence["threshold"] = finalist.fit.model.threshold
+    return evidence
+
+
+def _tuning_notes(fitter: Fitter, pick: Finalist) -> list[str]:
+    """It also warns if a threshold that was asked for could not be tuned."""
+    if fitter.tuner is None:
+        return []
+    if pick.fit.tuned:
+        return [_TUNED]
+    warnings.warn(_NOT_TUNED, stacklevel=4)
+    return [_NOT_TUNED]
+
+
+def _check_threshold(model: Any, certificate: Certificate) -> None:
+    """A slightly different threshold may give the same losses, so scoring the model again would not show it."""
+    recorded = certificate.evidence.get("threshold")
+    if recorded is not None and not (isinstance(model, ThresholdDecision) and model.threshold == recorded):
+        raise InputError("best_estimator_ has another threshold than the one that was certified.")
 
 
 def _naming_rows(split: Split, strategy: str) -> Indices | None:
@@ -531,11 +584,12 @@ def _check_estimator(estimator: Any) -> None:
         )
 
 
-def _check_cv(cv: Any) -> None:
-    if isinstance(cv, TimeSeriesSplit):
+def _check_cv(cv: Any, *, with_holdout: bool) -> None:
+    if isinstance(cv, TimeSeriesSplit) and not with_holdout:
         raise InputError(
-            "cv=TimeSeriesSplit says that the rows depend on each other, and a certificate needs independent ones. If "
-            "separate series are independent, pass them as groups and leave out cv."
+            "cv=TimeSeriesSplit says that the rows depend on each other, and a certificate needs independent ones. "
+            "Give later rows to certify on, as fit(holdout=...). Or, if separate series are independent, pass them as "
+            "groups and leave out cv."
         )
     splitter = hasattr(cv, "get_n_splits") and not isinstance(cv, PredefinedSplit)
     if not (cv is None or splitter or (isinstance(cv, Integral) and int(cv) > 1)):

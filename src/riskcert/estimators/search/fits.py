@@ -16,8 +16,9 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from riskcert.checks import Indices
+from riskcert.checks import Floats, Indices
 from riskcert.errors import InputError, in_python
+from riskcert.estimators.decisions import ThresholdDecision
 from riskcert.estimators.leaks import rowwise_output
 from riskcert.estimators.outputs import OutputRule
 from riskcert.estimators.ranking import ranking_losses
@@ -25,12 +26,13 @@ from riskcert.estimators.rows import LabelledRows, take
 from riskcert.estimators.search.cache import FitCache
 from riskcert.estimators.search.candidates import Settings, configured, describe, hasten
 from riskcert.estimators.search.training import FitParams, train
+from riskcert.estimators.search.tuning import Tuner, usual_threshold
 from riskcert.progress import Progress
 from riskcert.scores import Rows
 from riskcert.scores.criteria import Criteria
 
-# What is wanted of a job: the model, only its output, or the output of a cheaper likeness.
-Purpose = Literal["model", "output", "first look"]
+# What is wanted of a job: the model, only its output, the output of a cheaper likeness, or scores for a threshold.
+Purpose = Literal["model", "output", "first look", "tuning"]
 
 
 class Procedure(NamedTuple):
@@ -65,17 +67,19 @@ class _Call(NamedTuple):
 
 
 class Job(NamedTuple):
-    """Fit one candidate on the rows `train`, and score it on the rows `test`."""
+    """Fit one candidate on the rows `train`, and score it on the rows `test`. `threshold` is a tuned one."""
 
     candidate: int
     train: Indices
     test: Indices
+    threshold: float | None = None
 
 
 class Fit(NamedTuple):
     """The outcome of a job: an `output`, or an `error`, which may come after it was `fitted`.
 
     `merit` is the scorer's figure, if there is one. `losses` has an entry for each unit of the test rows.
+    `tuned` says that the model has a tuned threshold.
     """
 
     n_train_rows: int
@@ -89,6 +93,7 @@ class Fit(NamedTuple):
     train_loss: float = math.nan
     error: str | None = None
     fitted: bool = True
+    tuned: bool = False
 
     @property
     def standing(self) -> float:
@@ -104,6 +109,7 @@ class Fitter:
     ----------
     data, held : the table that trains, and the holdout on which whole models are scored, if there is one.
     parallel : the options of `joblib.Parallel`.
+    tuner : if there is one, the models give scores, and each whole model gets a threshold from its training rows.
     times : for each candidate, the seconds that each job took to fit and to score.
     errors : why a candidate's latest job failed.
     """
@@ -119,11 +125,35 @@ class Fitter:
     verbose: int
     progress: Progress
     cache: FitCache | None
+    tuner: Tuner | None = None
     times: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
 
     def run(self, jobs: Sequence[Job], purpose: Purpose, stage: str, rows_left: float) -> list[Fit]:
         """Unless whole models are wanted, all jobs must have the same rows."""
+        if self.tuner is not None and purpose == "model":
+            jobs = self._with_thresholds(self.tuner, jobs, rows_left)
+        fits = self._fits(jobs, purpose, stage, rows_left)
+        self._record_errors(jobs, fits)
+        return fits
+
+    def _with_thresholds(self, tuner: Tuner, jobs: Sequence[Job], rows_left: float) -> list[Job]:
+        """Each job's threshold comes from cross-validation on its own training rows, and from no other row."""
+        places, folds = [], []
+        for place, job in enumerate(jobs):
+            for training, test in tuner.folds(self.data, job.train):
+                places.append(place)
+                folds.append(Job(job.candidate, training, test))
+        rows_of_folds = sum(len(fold.train) for fold in folds)
+        fits = self._fits(folds, "tuning", f"Tuning {len(jobs):,} threshold(s)", rows_of_folds + rows_left)
+        scored: list[list[tuple[Indices, Floats]]] = [[] for _ in jobs]
+        for place, fold, fit in zip(places, folds, fits, strict=True):
+            if fit.error is None:
+                scored[place].append((fold.test, fit.output))
+        thresholds = [tuner.pooled_threshold(self.data, own) for own in scored]
+        return [job._replace(threshold=threshold) for job, threshold in zip(jobs, thresholds, strict=True)]
+
+    def _fits(self, jobs: Sequence[Job], purpose: Purpose, stage: str, rows_left: float) -> list[Fit]:
         self.progress.expect(stage, rows_left)
         if self.verbose:
             sys.stderr.write(f"{stage}\n")
@@ -137,19 +167,17 @@ class Fitter:
             if recalled is None:
                 pending[place] = job
             else:
-                fits_by_place[place] = self._finished(job, recalled, tested)
+                fits_by_place[place] = self._finished(job, recalled, purpose, tested)
         if pending:
             fits_by_place |= self._computed(pending, purpose, tested)
-        fits = [fits_by_place[place] for place in range(len(jobs))]
-        self._record_errors(jobs, fits)
-        return fits
+        return [fits_by_place[place] for place in range(len(jobs))]
 
     def _cache_key(self, job: Job, purpose: Purpose) -> tuple[Any, ...]:
         return self.settings[job.candidate], job.train, job.test, purpose
 
     def _computed(self, pending: dict[int, Job], purpose: Purpose, tested: LabelledRows) -> dict[int, Fit]:
         """The fits of the jobs that the cache did not have, under the same places."""
-        calls = self._whole_calls(pending, tested) if purpose == "model" else self._shared_calls(pending)
+        calls = self._whole_calls(pending, tested) if purpose in ("model", "tuning") else self._shared_calls(pending)
         tasks = (delayed(_fit)(call, self.procedure, purpose) for call in calls)
         fits = {}
         for place, fit in self._parallel()(tasks):
@@ -157,7 +185,7 @@ class Fitter:
             # A failure may pass, like a lack of memory, so it is tried again next time.
             if self.cache and fit.error is None:
                 self.cache.write(self._cache_key(job, purpose), fit)
-            fits[place] = self._finished(job, fit, tested)
+            fits[place] = self._finished(job, fit, purpose, tested)
         return fits
 
     def _record_errors(self, jobs: Sequence[Job], fits: Sequence[Fit]) -> None:
@@ -168,23 +196,31 @@ class Fitter:
             if fit.error:
                 self.errors[job.candidate] = fit.error
 
-    def _finished(self, job: Job, fit: Fit, tested: LabelledRows) -> Fit:
+    def _finished(self, job: Job, fit: Fit, purpose: Purpose, tested: LabelledRows) -> Fit:
         self.times.setdefault(job.candidate, []).append((fit.fit_time, fit.score_time))
         self.progress.advance(len(job.train))
         if self.verbose > 1:
             outcome = repr(fit.error) if fit.error else f"{fit.fit_time + fit.score_time:.2f} s"
             sys.stderr.write(f"  {describe(self.settings[job.candidate])} on {len(job.train):,} rows: {outcome}\n")
-        if fit.error:
+        if fit.error or purpose == "tuning":
             return fit
+        if self.tuner is not None and fit.model is not None:
+            fit = _with_threshold(fit, self.tuner.positive, job.threshold)
         groups = tested.groups_of(job.test)
         if groups is not None:
             groups = np.cumsum(np.diff(groups, prepend=-1) != 0)  # numbered in the race's order, so that rounds line up
-        losses = ranking_losses(self.criteria, Rows(tested.y[job.test], fit.output, groups))
+        losses = self._losses(fit, Rows(tested.y[job.test], fit.output, groups))
         if fit.train_output is not None:
             trained = Rows(self.data.y[job.train], fit.train_output, self.data.groups_of(job.train))
-            train_loss = ranking_losses(self.criteria, trained).mean()
+            train_loss = self._losses(fit, trained).mean()
             fit = fit._replace(train_output=None, train_loss=train_loss)
         return fit._replace(losses=losses, output=None if fit.model is None else fit.output)
+
+    def _losses(self, fit: Fit, rows: Rows) -> Floats:
+        """A fit that only ranks has no tuned threshold, so the rows that score it supply one."""
+        if self.tuner is not None and fit.model is None:
+            rows = self.tuner.at_own_threshold(rows)
+        return ranking_losses(self.criteria, rows)
 
     def all_failed(self) -> InputError:
         remedy = in_python("; error_score='raise' shows where")
@@ -242,6 +278,16 @@ class Fitter:
             if len(tail) == 1 and all("__" in name for name in settings):
                 estimator, settings = tail[0], {name.partition("__")[2]: value for name, value in settings.items()}
             yield _Call(place, estimator, settings, deepcopy(X_train), y.copy(), self.params, deepcopy(X_test), None)
+
+
+def _with_threshold(fit: Fit, positive: Any, tuned: float | None) -> Fit:
+    """A whole model's fit, with predictions in place of its scores."""
+    threshold = usual_threshold(fit.model) if tuned is None else tuned
+    model = ThresholdDecision(fit.model, positive, threshold)
+    train_output = None if fit.train_output is None else model.decide(fit.train_output)
+    return fit._replace(
+        model=model, output=model.decide(fit.output), train_output=train_output, tuned=tuned is not None
+    )
 
 
 def _untouched_steps(estimator: Any, settings: Sequence[Settings]) -> int:

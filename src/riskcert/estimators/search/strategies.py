@@ -129,9 +129,10 @@ class Race:
 
         ranking = None
         if len(starts) >= _FEWEST_TO_RANK and (adaptive or len(self.settings) > 1):
-            ranking = (
-                self._rounds(rows, starts, adaptive=adaptive, scarce=scarce) if cv is None else self._folds(rows, cv)
-            )
+            if cv is None:
+                ranking = self._rounds(rows, starts, adaptive=adaptive, scarce=scarce)
+            else:
+                ranking = self._folds(rows, cv, in_given_order=held is not None and hasattr(cv, "split"))
         if adaptive and ranking:
             units = self._effective_units(len(starts) + split.n, rows)
             fraction = best_fraction(ranking.losses, ranking.earlier, _LAST_ROUND * LEAST_FRACTION, units)
@@ -245,15 +246,21 @@ class Race:
             return standing
         return smoothed(standing, self.settings, self._effective_units(n_units, rows))
 
-    def _folds(self, rows: Indices, cv: Any) -> _Ranking | None:
-        groups = self.data.groups_of(rows)
+    def _folds(self, rows: Indices, cv: Any, *, in_given_order: bool) -> _Ranking | None:
+        """`in_given_order` shows the splitter the rows as the table has them, which one that follows time needs."""
+        order = np.argsort(rows) if in_given_order else np.arange(len(rows))
+        shown = rows[order]
+        groups = self.data.groups_of(shown)
         splitter = cv if hasattr(cv, "split") else (KFold if groups is None else GroupKFold)(cv)
         try:
-            folds = list(splitter.split(rows[:, None], self.data.y[rows], groups))
+            folds = list(splitter.split(shown[:, None], self.data.y[shown], groups))
         except ValueError as error:
             raise InputError(
                 f"cv cannot divide the {len(rows):,} prior rows. Change it, or leave it out. {error}"
             ) from None
+        if in_given_order:
+            # Each side goes back into the random order, in which a group's rows are together.
+            folds = [(np.sort(order[train]), np.sort(order[test])) for train, test in folds]
         sides = [(rows[train], rows[test]) for train, test in folds]
         found = self._compare(range(len(self.settings)), sides, "output", "Ranking", 2 * len(rows))
         leaders = sorted(found, key=lambda candidate: found[candidate].standing)
