@@ -81,7 +81,8 @@ def test_an_estimator_predicts_as_it_did_and_verifies(path, tmp_path):
     assert list(model.predict(X)) == predictions(path)
     assert rc.verify(path / "certificate.json", model=path, data=(X, y)).recomputed
     assert "confidence" in model.summary()
-    assert rc.check(model, (X[:100], y[:100])).claims[0].n_examples
+    # A model refuses to be checked on its own rows, if it knows them.
+    assert rc.check(model, (X[:100] + 0.001, y[:100])).claims[0].n_examples
     assert len(model.to_frame(certificates=True)) == len(model.certificates_)
     rc.save(model, tmp_path)
     assert rc.load(tmp_path).certificates_ == model.certificates_
@@ -109,7 +110,8 @@ def test_a_selection_by_a_score_follows_from_its_predictions(path):
 def test_a_model_from_a_table_predicts_as_it_did_and_verifies(path):
     assert list(rc.load(path).predict(KINDS["ROWS"])) == predictions(path)
     assert rc.verify(path / "certificate.json", model=path, data=KINDS["ROWS"]).recomputed
-    assert all(claim.n_examples for claim in rc.check(path, pl.read_csv(KINDS["ROWS"]).head(100)).claims)
+    new_rows = pl.read_csv(KINDS["ROWS"]).head(100).with_columns(pl.col("x1") + 0.001)
+    assert all(claim.n_examples for claim in rc.check(path, new_rows).claims)
 
 
 @stored(sorted(HERE.glob("together/*-0.*/*")))
