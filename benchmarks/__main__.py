@@ -24,6 +24,7 @@ NAMES = (
     "search",
     "scores",
     "fit",
+    "thresholds",
     "continuous",
     "trees",
     "forests",

@@ -26,6 +26,8 @@ from riskcert.data.split import Split
 from riskcert.errors import InputError
 from riskcert.estimators.leaks import refuse_overlap
 from riskcert.estimators.rows import LabelledRows, text_hashes
+from riskcert.scores.score import NAMED
+from riskcert.scores.thresholds import LIMITS
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.options import ReadOptions
 
@@ -138,7 +140,7 @@ def _learn_schema(
     table: InputTable, names: list[str], prior_rows: Indices, options: FitOptions
 ) -> tuple[_Schema, np.ndarray]:
     """The schema, and the targets of the prior rows."""
-    target = Target.learn(table, options.target, prior_rows, regression=options.error_scale is not None)
+    target = Target.learn(table, options.target, prior_rows, regression=options.is_regression)
     prior_y = target.values(table)[prior_rows]
     order_by = _ordering(target, prior_y, table.name)
     encoding = Encoding.learn(table.rows(prior_rows), names, prior_rows, options.categorical, order_by)
@@ -245,7 +247,7 @@ def _holdout(table: InputTable, names: list[str], options: FitOptions, reading: 
 def _decimal_mark(prior: InputTable, options: FitOptions) -> str | None:
     """The mark that the prior rows show. One odd cell among the others must not change how these are read."""
     labels = {options.groups, *options.categorical}
-    if options.error_scale is None:
+    if not options.is_regression:
         labels.add(options.target)
     shares, ambiguous = prior.marks([name for name in prior.frame.columns if name not in labels])
     if len(shares) > 1 and ambiguous:
@@ -283,7 +285,7 @@ def _search(
     categorical = [feature.categories is not None for feature in encoding.features]
     n_classes = None if target.classes is None else len(np.unique(prior_y))
     models = candidates(categorical, len(prior_y), n_classes)
-    if "neg_brier_score" in options.scoring and n_classes:
+    if n_classes and any(NAMED[name].needs == "probabilities" for name in options.score_names):
         models = {name: model for name, model in models.items() if hasattr(model, "predict_proba")}
     search = CertifiedSearch(
         Pipeline([("model", next(iter(models.values())))]),
@@ -297,6 +299,7 @@ def _search(
         max_false_positive_rate=options.max_false_positive_rate,
         min_precision=options.min_precision,
         limit_each_slice=options.limit_each_slice,
+        tune_threshold=_tunes_threshold(options, n_classes),
         real_repeats=True,  # The copies were found before encoding, which makes rare categories alike.
         confidence_level=options.confidence_level,
         prior_fraction=split.prior_fraction or None,
@@ -308,6 +311,16 @@ def _search(
     if tested is not training:
         holdout = LabelledRows.checked(tested.X, tested.y, tested.groups, classes=n_classes is not None)
     return search.fit(training.X, training.y, training.groups, holdout=holdout, by=tested.by), list(models)
+
+
+def _tunes_threshold(options: FitOptions, n_classes: int | None) -> bool:
+    """`n_classes` counts those of the prior rows, since no certifying row may decide how the model is made."""
+    from riskcert.estimators.search.tuning import TUNABLE
+
+    if options.tune_threshold is not None:
+        return options.tune_threshold
+    headline = next(iter(options.score_names), None)
+    return headline in TUNABLE and n_classes == 2 and not options.given(LIMITS)
 
 
 def _positive_class(options: FitOptions, target: Target) -> Any:

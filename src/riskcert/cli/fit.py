@@ -40,6 +40,7 @@ def fit(
     max_miss_rate: Annotated[float | None, _ERRORS] = None,
     max_false_positive_rate: Annotated[float | None, _ERRORS] = None,
     limit_each_slice: Annotated[bool, _ERRORS] = False,
+    tune_threshold: Annotated[bool | None, _ERRORS, Parameter(negative="--no-tune-threshold")] = None,
     costs: Annotated[list[str] | None, _ERRORS, Parameter(allow_leading_hyphen=True)] = None,
     per_class: Annotated[bool, _ERRORS] = False,
     model: Annotated[Literal["search", "tree", "forest"], _GUARANTEE] = "search",
@@ -83,9 +84,10 @@ def fit(
         A word that means a gap, in place of NA, null, ? and the like. Repeat it for more; '' leaves only blank cells.
     scoring
         What to certify: accuracy, precision, recall, f1, balanced_accuracy, roc_auc or, with --error-scale,
-        neg_root_mean_squared_error. Repeat it for more; the first chooses the model.
+        neg_log_loss or neg_root_mean_squared_error. Repeat it for more; the first chooses the model.
     error_scale
-        Predict a number, and certify the mean absolute error, in which no error counts as more than this.
+        Predict a number, and certify the mean absolute error, in which no error counts as more than this. With
+        --scoring neg_log_loss, predict classes, and let no row's log loss count as more than this.
     costs
         TRUE:PREDICTED=COST, such as bad:good=5. Repeat it for more; other mistakes cost 1.
     positive_class
@@ -98,6 +100,8 @@ def fit(
         Choose the threshold so that at most this share of the other class is flagged.
     limit_each_slice
         Make that limit hold for each value of --by.
+    tune_threshold
+        Tune the threshold on the training rows. It is the default for f1 and balanced_accuracy on two classes.
     per_class
         Certify the error rate on each class as well.
     model
