@@ -16,11 +16,10 @@ from scipy.stats import beta
 
 import riskcert as rc
 from harness import assert_covers, check_contract, violations
-from riskcert.bounds.localised import sample_of, split_bets
 from riskcert.certificate import with_evidence
-from riskcert.data.seeds import Seed
 from riskcert.progress import Progress
 from riskcert.racing.journal import fingerprint
+from riskcert.racing.rounds import Terms
 from riskcert.racing.schedule import Schedule
 
 pytestmark = pytest.mark.filterwarnings("ignore:The budget pays for only")
@@ -99,6 +98,53 @@ def test_the_sizes_of_certifying_groups_decide_nothing(budget):
     assert (large.evidence["finalists"], again) == (small.evidence["finalists"], certifying)
 
 
+def scheduled(losses, sizes, prices, baseline, budget):
+    schedule = Schedule(Terms(sizes, True, prices, np.zeros(len(prices)), baseline, budget))
+    schedule.run(lambda candidates, start, stop: losses[start:stop, candidates])
+    assert schedule.spent <= budget * (1 + 1e-9)
+    return schedule
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_nothing_after_the_ranking_moves_n_the_prior_or_a_groups_allowance(seed):
+    rng = np.random.default_rng(seed)
+    size, n = rng.integers(2, 13), rng.integers(20, 400)
+    losses, sizes = WRONG[:n, -size:].astype(float), rng.integers(1, 9, n)
+    prices = 20 ** rng.random(size) if seed % 2 else np.ones(size)
+    terms = prices, None if seed % 3 else 0, prices.sum() * (12 + rng.uniform(0, 1) ** 2 * 3 * n)
+    first = scheduled(losses, sizes, *terms)
+    is_later = np.arange(n) >= first.cut
+    other_losses = np.where(is_later[:, None], 1 - losses, losses)
+    huge = scheduled(other_losses, np.where(is_later, 10**6, sizes), *terms)
+    assert (huge.cut, huge.stop, huge.log_mass.tolist()) == (first.cut, first.stop, first.log_mass.tolist())
+    certifying = slice(first.cut, first.stop)
+    assert (first.taken[certifying] == np.minimum(sizes, huge.taken)[certifying]).all()
+
+
+def test_an_allowance_need_not_be_the_same_whole_number_for_every_group():
+    choice = raced(WRONG[:, :1], groups=np.arange(400) // 4, budget=190)
+    assert (choice.calls, choice.certificate.n_examples) == (190, 100)
+
+
+def test_what_was_set_aside_for_a_costly_loser_goes_to_the_winner():
+    losses = np.random.default_rng(0).random((4000, 3)) < [0.9, 0.3, 0.2]
+    choice = raced(losses, candidate_costs=[20, 1, 1], budget=3000)
+    assert (choice.best, choice.cost > 2900, choice.certificate.n_examples > 1000) == (2, True, True)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 5])
+def test_among_few_the_runner_up_sees_as_many_examples_as_under_even_spending(size):
+    calls = []
+    raced(np.tile(WRONG[:, :1], (5, size)), calls, budget=200 * size)
+    _, (_, runner_up) = Counter(j for j, _ in calls).most_common(2)
+    assert runner_up >= 199
+
+
+def test_a_rival_that_is_far_behind_is_owed_nothing():
+    losses = np.random.default_rng(0).random((2000, 2)) < [0.7, 0.1]
+    assert raced(losses, budget=1000).certificate.n_examples > 850
+
+
 def test_a_group_that_is_cut_short_gives_a_random_few_and_not_its_first():
     groups, losses = np.arange(2000) // 5, np.tile([0, 0, 1, 1, 1], 400)[:, None]
     choice = raced(losses, groups=groups, budget=800)
@@ -159,6 +205,14 @@ def sizes_that_tell(rng):
     return [(choice.certificate.bound, 0.3 * 0.9 + 0.7 * 0.1)]
 
 
+def two_that_go_to_the_end(rng):
+    """The budget is short, so n follows from the ranking's results, and the groups get unequal allowances."""
+    groups = np.repeat(np.arange(50), rng.integers(1, 6, 50))
+    losses = rng.random((len(groups), 2)) < 0.5
+    choice = raced(losses, budget=200, groups=groups, candidate_costs=[1, 2], confidence_level=0.7, random_state=rng)
+    return [(choice.certificate.bound, 0.5)]
+
+
 @pytest.mark.parametrize(
     "trial",
     [
@@ -167,8 +221,9 @@ def sizes_that_tell(rng):
         lambda rng: coin_flippers(rng, baseline=0),
         bad_early_leader,
         sizes_that_tell,
+        two_that_go_to_the_end,
     ],
-    ids=["coin-flippers", "graded", "baseline", "bad early leader", "sizes that tell"],
+    ids=["coin-flippers", "graded", "baseline", "bad early leader", "sizes that tell", "two to the end"],
 )
 def test_the_guarantee_covers(trial):
     assert_covers(trial, confidence_level=0.7, trials=80)
@@ -231,8 +286,7 @@ def test_a_graded_margin_starts_from_what_a_lone_model_would_pay():
     choice = raced(GRADED, calls, baseline=0)
     certificate = choice.certificate
     losses = [GRADED[i, j] for j, i in calls if j == choice.best][-certificate.n_examples :]
-    seed = Seed(0, hashed=True).for_losses(np.array(losses))
-    alone = split_bets(sample_of(losses, seed), delta=0.05, seed=seed).bound(0.05)
+    alone = rc.select(losses=np.array(losses)[:, None]).certificate.bound
     parts = [part for _, part in choice._content(detailed=False).margin]
     assert len(parts) == 3
     assert (parts[0], sum(parts)) == pytest.approx(np.array([alone, certificate.bound]) - np.mean(losses))
@@ -368,7 +422,7 @@ def test_a_forged_prior_or_another_journal_fails_the_replay(tmp_path):
     assert not rc.verify(true, data=tmp_path / "other")
     assert "other candidates" in rc.verify(true, data=tmp_path / "fewer").problems[0]
     step = true.steps[0]
-    bound = rc.bounds.occam_binomial(errors=step.inputs["errors"], n=step.inputs["n"], delta=0.05)
+    bound = rc.bounds.dirichlet(values=step.inputs["values"], counts=step.inputs["counts"], delta=0.05)
     steps = (replace(step, inputs={**step.inputs, "log_prior": 0.0}, output=bound),)
     assert not rc.verify(
         with_evidence(replace(true, steps=steps, bound=bound, guarantee=bound), {}), data=tmp_path / "true"

@@ -274,7 +274,7 @@ def thirds(j, i):
 def test_an_unfinished_journal_of_version_1_resumes_and_then_knows_its_evaluate(raced, journal):
     shutil.copy(EARLIER / "interrupted.jsonl", journal)
     choice = raced(thirds)
-    assert (choice.reused, choice.certificate.steps) == (100, FINISHED.steps)
+    assert (choice.reused, choice.certificate.bound) == (100, FINISHED.bound)
     assert wording.UNCOUNTED_RETRIES in choice.certificate.claim.assumptions
     assert "were needed for" not in " ".join(choice.certificate.claim.assumptions)
     assert journal.read_bytes().startswith((EARLIER / "interrupted.jsonl").read_bytes())
@@ -286,7 +286,13 @@ def test_an_unfinished_journal_of_version_1_resumes_and_then_knows_its_evaluate(
 def test_a_result_out_of_range_in_a_journal_of_version_1_is_asked_for_again(raced, journal):
     shutil.copy(EARLIER / "out-of-range.jsonl", journal)
     choice = raced(thirds)
-    assert (choice.reused, choice.certificate.steps) == (50, FINISHED.steps)
+    assert (choice.reused, choice.certificate.bound) == (50, FINISHED.bound)
+
+
+def test_a_journal_of_an_unknown_schedule_is_refused(raced, journal):
+    assert raced().certificate.evidence["race"]["schedule"] == 2
+    journal.write_text(journal.read_text().replace('"schedule": 2', '"schedule": 3'))
+    assert "schedule 3, which this riskcert does not know" in refusal_of(raced)
 
 
 def test_a_stored_journal_of_version_2_replays_with_its_gaps_retries_and_amendments():

@@ -195,6 +195,15 @@ RACES = {
     "least": {"budget": 16, "random_state": 0},
     "many-groups": {"candidates": [*"bc"], "groups": np.arange(240) // 2, "budget": 200, "random_state": 0},
 }
+# Those above are stored under version 1 of the schedule, and these under version 2.
+RACES |= {f"{name}-schedule-2": options for name, options in RACES.items()}
+_UNEVEN = np.repeat(np.arange(80), [1, 2, 3, 6] * 20)
+_CLOSE = _CROWD | {"evaluate": _in_a_crowd, "candidates": [10, 11, 12, 13, 14]}
+RACES |= {
+    "few-schedule-2": _CLOSE | {"budget": 400},
+    "prices-schedule-2": _CLOSE | {"candidate_costs": [9, 1, 4, 1, 2], "budget": 900},
+    "uneven-groups-schedule-2": _CLOSE | {"groups": _UNEVEN, "baseline": 10, "budget": 560},
+}
 
 
 def race(journal, **options):

@@ -1,5 +1,6 @@
 """What users stored with a release opens whole in every later one. Every kind also passes the contract suite."""
 
+import json
 import pickle
 import runpy
 import shutil
@@ -50,6 +51,20 @@ def test_a_race_replays_and_resumes_from_its_journal(path, tmp_path):
     journal = Path(shutil.copy(path.with_suffix(".jsonl"), tmp_path))
     assert rc.verify(KINDS["race"](journal, **KINDS["RACES"][path.stem]), data=path.with_suffix(".jsonl")).recomputed
     assert journal.read_bytes() == path.with_suffix(".jsonl").read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore:The budget pays for only")
+@stored("races/*.jsonl")
+def test_an_interrupted_race_goes_on_call_for_call(path, tmp_path):
+    def calls_in(journal):
+        return [json.loads(line)[:3] for line in journal.read_text().splitlines() if line.startswith("[")]
+
+    lines, journal = path.read_text().splitlines(keepends=True), tmp_path / path.name
+    # Another Python compiles evaluate to other bytecode, which would look like an edit.
+    header = {key: value for key, value in json.loads(lines[0]).items() if key != "evaluate"}
+    journal.write_text("".join([json.dumps(header) + "\n", *lines[1 : len(lines) // 4]]))
+    KINDS["race"](journal, **KINDS["RACES"][path.stem])
+    assert calls_in(journal) == calls_in(path)
 
 
 @stored("decisions/*.json")

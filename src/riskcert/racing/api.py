@@ -31,8 +31,9 @@ from riskcert.racing.event_loop import Workers
 from riskcert.racing.journal import fingerprint, open_journal
 from riskcert.racing.result import RaceChoice, choice_of
 from riskcert.racing.resuming import Resumption
+from riskcert.racing.rounds import ENOUGH_EACH
 from riskcert.racing.runners import Runner
-from riskcert.racing.schedule import ENOUGH_EACH
+from riskcert.racing.schedule import VERSION
 from riskcert.racing.source import LiveSource
 from riskcert.selection.claims import name_of
 from riskcert.store.atomic import PathLike
@@ -130,6 +131,7 @@ def race(
         baseline=None if baseline is None else _baseline(baseline, labels, entrants, keys),
         comparison_share=number("comparison_share", comparison_share, 1e-15, 1, strict=True),
         examples_sha256=fingerprint(examples),
+        schedule=VERSION,
     )
     codes, stated = _units(examples, groups, real_repeats)
     run = Race(setup, codes)

@@ -18,8 +18,10 @@ from riskcert.data.sums import is_binary
 from riskcert.errors import InputError
 from riskcert.priors.listed import ListedPrior
 from riskcert.racing.conduct import Conduct, Tally
+from riskcert.racing.first_schedule import FirstSchedule
 from riskcert.racing.journal import Contents
-from riskcert.racing.schedule import Schedule, Terms
+from riskcert.racing.rounds import Rounds, Terms
+from riskcert.racing.schedule import VERSION, Schedule
 from riskcert.scores.mean import limit_on_mean
 from riskcert.selection import claims
 from riskcert.selection.chooser import choose
@@ -29,6 +31,7 @@ from riskcert.selection.settings import Settings
 from riskcert.selection.shares import SINGLE_EVENT
 from riskcert.selection.table_contest import TableContest
 
+UNRECORDED_SCHEDULE = 1  # the version of a race whose certificate or journal names none
 _ONE_RACE = "No call affected the result of another, and this race was not picked from several by its result."
 # The user's values for some candidates, the leader first, on some examples: a row for each example, NaN for a failure.
 # And the attempts that each took.
@@ -44,6 +47,7 @@ class Setup:
     names : the candidates, as a sentence names them.
     prices, log_prior : None if they are all the same.
     examples_sha256 : their hash; None in a race that began under a release that shuffled by `seed` alone.
+    schedule : the version of the rules by which the budget is spent.
     """
 
     names: Sequence[str]
@@ -56,6 +60,7 @@ class Setup:
     baseline: int | None
     comparison_share: float
     examples_sha256: str | None = None
+    schedule: int = UNRECORDED_SCHEDULE
 
     @property
     def shuffle_seed(self) -> int:
@@ -94,6 +99,14 @@ class _LastRound(TableContest):
         return [Pick.of(column, derivation, len(self.names))]
 
 
+def _schedule_of(version: int, terms: Terms) -> Rounds:
+    if version == VERSION:
+        return Schedule(terms)
+    if version == UNRECORDED_SCHEDULE:
+        return FirstSchedule(terms)
+    raise InputError(f"The race follows schedule {version!r:.80}, which this riskcert does not know. Upgrade riskcert.")
+
+
 class Race:
     """Making one refuses what cannot work, before any call."""
 
@@ -108,14 +121,20 @@ class Race:
             sizes = np.diff(starts, append=setup.n_examples)
         prices = np.ones(size) if setup.prices is None else np.array(setup.prices, dtype=float)
         log_prior = np.zeros(size) if setup.log_prior is None else np.array(setup.log_prior, dtype=float)
-        self.schedule = Schedule(Terms(sizes, groups is not None, prices, log_prior, setup.baseline, setup.budget))
+        terms = Terms(sizes, groups is not None, prices, log_prior, setup.baseline, setup.budget)
+        self.schedule = _schedule_of(setup.schedule, terms)
+        self._first_of_unit = np.cumsum(sizes) - sizes
         if self._groups is not None:
             # The mean of a random few of a group's examples has the expectation of the group's mean.
             unit = np.repeat(np.arange(split.n), sizes)
             places = stream(setup.shuffle_seed, "within groups").bit_generator.random_raw(len(unit))
-            shuffled = np.lexsort((places, unit))
-            kept = shuffled[np.arange(len(unit)) - starts[unit] < self.schedule.taken[unit]]
-            self._order, self._groups = self._order[kept], self._groups[kept]
+            self._order = self._order[np.lexsort((places, unit))]
+
+    def _scored_places(self, start: int, stop: int) -> Indices:
+        """Where the examples that the schedule takes of these units stand in the shuffled order."""
+        taken, rows = self.schedule.taken[start:stop], self.schedule.rows
+        skipped_before = self._first_of_unit[start:stop] - rows[start:stop]
+        return np.arange(rows[start], rows[stop]) + np.repeat(skipped_before, taken)
 
     def run(self, source: Source, call: Call, conduct: Conduct) -> tuple[int, LossTable, tuple[Certificate, ...]]:
         """The pick's position; the certifying results of the leader and any baseline; and the certificates."""
@@ -166,7 +185,7 @@ class Race:
 
         def score(candidates: Indices, start: int, stop: int) -> Floats:
             nonlocal ranked_binary
-            examples = self._order[schedule.rows[start] : schedule.rows[stop]]
+            examples = self._order[self._scored_places(start, stop)]
             values, attempts = source(candidates, examples)
             self.tally.add(candidates, attempts)
             losses, _ = self.metric.losses(values, lambda row, at: self.call_name(candidates[at], examples[row]))
@@ -181,8 +200,8 @@ class Race:
 
         schedule.run(score)
         values = np.concatenate([each[:, [scored.index(j) for j in self.compared]] for scored, each in certifying])
-        rows = slice(schedule.rows[schedule.cut], schedule.rows[schedule.stop])
-        groups = None if self._groups is None else self._groups[rows]
+        places = self._scored_places(schedule.cut, schedule.stop)
+        groups = None if self._groups is None else self._groups[places]
         table = LossTable.of(values, [self.setup.names[j] for j in self.compared], self.metric, groups=groups)
         return table, ranked_binary, digest.hexdigest()
 

@@ -9,7 +9,7 @@ from typing import Any
 from riskcert.data.metric import Metric
 from riskcert.data.seeds import resolve_seed
 from riskcert.errors import InputError
-from riskcert.racing.conclusion import Setup
+from riskcert.racing.conclusion import UNRECORDED_SCHEDULE, Setup
 from riskcert.racing.conduct import Stated
 from riskcert.racing.journal import Entry, Journal, fingerprint
 from riskcert.racing.traits import traits_of
@@ -34,10 +34,12 @@ class Resumption:
 
     @property
     def setup(self) -> Setup:
-        """The race's, with the shuffle under which the journal's calls were made."""
+        """The race's, with the shuffle and the schedule under which the journal's calls were made."""
         header = self.journal.header
         examples_sha256 = self._setup.examples_sha256 if header.get("hashed_shuffle") else None
-        return replace(self._setup, seed=resolve_seed(header.get("random_state")), examples_sha256=examples_sha256)
+        seed = resolve_seed(header.get("random_state"))
+        schedule = header.get("schedule", UNRECORDED_SCHEDULE)
+        return replace(self._setup, seed=seed, examples_sha256=examples_sha256, schedule=schedule)
 
     @property
     def stated(self) -> list[Stated]:
@@ -74,7 +76,8 @@ class Resumption:
             self.journal.amend({"evaluate": recorded | dict.fromkeys(changed)})
 
     def _start(self, identity: dict[str, Any]) -> None:
-        self.journal.start(identity | {"hashed_shuffle": True} | self._record([]))
+        procedure = {"hashed_shuffle": True, "schedule": self._setup.schedule}
+        self.journal.start(identity | procedure | self._record([]))
 
     def _record(self, stated: list[Stated]) -> dict[str, Any]:
         return {"evaluate": self._traits, "terms": self._terms, "stated": stated, "key": secrets.token_hex(4)}
