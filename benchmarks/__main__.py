@@ -21,6 +21,7 @@ NAMES = (
     "search",
     "scores",
     "fit",
+    "ranges",
     "continuous",
     "trees",
     "forests",

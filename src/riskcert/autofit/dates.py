@@ -84,6 +84,12 @@ def split_by_time(
     return np.flatnonzero(earlier & ~held), np.flatnonzero(~earlier & held)
 
 
+def time_spans(table: InputTable, name: str, *sides: Indices) -> list[tuple[str, str]]:
+    """For each list of rows, its earliest time and its latest, as the table has them."""
+    times, texts = _times(table, name), labels_of(table.frame[name])
+    return [(texts[int(rows[times[rows].argmin()])], texts[int(rows[times[rows].argmax()])]) for rows in sides]
+
+
 def _held_out(groups: Indices, earlier: NDArray[np.bool_], fraction: float, seed: int) -> NDArray[np.bool_]:
     """The rows of some groups, drawn with equal chances from those that have late rows.
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from riskcert.autofit.table import InputTable, folded, look_alikes
 from riskcert.checks import Floats, Indices
 from riskcert.errors import InputError
+from riskcert.estimators.ranges import far_outside, ranges_of
+from riskcert.store.classes import set_upgraded_state
 from riskcert.tables.cells import as_text, exact_number, listed, shown
 
 _MOST_CATEGORIES = 250  # boosted trees take at most 255
@@ -42,10 +44,16 @@ class Feature:
 
 @dataclass(frozen=True)
 class Encoding:
-    """The features, and warnings about columns that were left out or look like identifiers."""
+    """The features, and warnings about columns that were left out or look like identifiers.
+
+    `ranges` has a row for each of the `numeric` features, or is None if none were recorded. Only warnings depend on it.
+    """
 
     features: tuple[Feature, ...]
     warnings: tuple[str, ...]
+    ranges: Floats | None = field(default=None, compare=False)
+
+    __setstate__ = set_upgraded_state
 
     @classmethod
     def learn(
@@ -102,9 +110,17 @@ class Encoding:
                 matrix[:, j] = feature.codes(texts)[codes]
         return matrix
 
+    def with_ranges(self, *matrices: Floats) -> "Encoding":
+        """With the ranges of these rows. The certifying ones belong among them, since new rows must be like those."""
+        return replace(self, ranges=ranges_of(np.vstack([self._numbers(matrix) for matrix in matrices])))
+
+    def _numbers(self, matrix: Floats) -> Floats:
+        return matrix[:, [feature.categories is None for feature in self.features]]
+
     def unfamiliar(self, table: InputTable, matrix: Floats) -> list[str]:
-        """Remarks on rows and columns that are empty, and on categories that the model has no code for."""
-        remarks, gaps = [], np.isnan(matrix)
+        """Remarks on numbers that lie far out, on categories that have no code, and on empty rows and columns."""
+        remarks = [] if self.ranges is None else far_outside(self.numeric, self.ranges, self._numbers(matrix))
+        gaps = np.isnan(matrix)
         for j, feature in enumerate(self.features):
             if feature.categories is None:
                 continue

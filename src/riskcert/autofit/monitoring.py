@@ -1,5 +1,6 @@
 """After deployment: whether new labelled rows refute a model's certificates."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from riskcert.checks import Floats
 from riskcert.data.copies import Copies
 from riskcert.data.groups import group_means, label_codes
 from riskcert.errors import InputError, in_python, spelled
+from riskcert.estimators.columns import far_columns
 from riskcert.estimators.rows import LabelledRows, class_codes, take
 from riskcert.estimators.slices import counted_by
 from riskcert.saving import load_certified
@@ -70,7 +72,7 @@ class Check:
     ----------
     claims : a `CheckedClaim` for each certificate that covers `predict`.
     false_alarm : the greatest chance of a breach at any look, if the new rows come from the certified source.
-    warnings : what was doubtful about the new rows.
+    warnings : what was doubtful about the new rows. `check` has also issued each as a warning.
     """
 
     claims: tuple[CheckedClaim, ...]
@@ -152,6 +154,7 @@ def check(
         estimator, (X, y, groups, by) = model.estimator_, (rows.X, rows.y, rows.groups, rows.by)
     else:
         estimator, (X, y, groups, by) = model, labelled_rows(model, data, reading, groups, by, target)
+        remarks = far_columns(model, X)
     if (groups is not None) != certificates[0].facts.grouped:
         raise InputError(f"The model was certified {'with' if groups is None else 'without'} groups. Do the same here.")
     if model._known_rows is not None:
@@ -172,6 +175,8 @@ def check(
     else:  # its one claim about `predict` is a bound on the mean loss itself
         tallies, steps = [Tally.of(_mean_losses(estimator, X, y, groups))], [deployed[0].steps[-1:]]
     claims = [_checked(*each, delta / len(deployed)) for each in zip(deployed, steps, tallies, strict=True)]
+    for remark in remarks:
+        warnings.warn(remark, stacklevel=2)
     return Check(tuple(claims), min(round(delta + total_delta(deployed[0].confidence_level), 12), 1), tuple(remarks))
 
 

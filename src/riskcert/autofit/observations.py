@@ -1,21 +1,34 @@
-"""Uncertified figures that put a guarantee in context: what a fixed answer achieves, and how each class fares."""
+"""What puts a guarantee in context: what a fixed answer achieves, how each class fares, and how the fit was made."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from riskcert.autofit.dates import time_spans
 from riskcert.autofit.examples import Examples
 from riskcert.autofit.options import FitOptions
+from riskcert.autofit.partition import Partition
+from riskcert.autofit.table import InputTable
 from riskcert.autofit.target import Target
 from riskcert.certificate.wording import ERROR_RATE, observed_figure
 from riskcert.checks import Floats, Indices
 from riskcert.data.groups import group_means, label_codes
-from riskcert.scores import Rows
+from riskcert.estimators.describing import run_facts, settings_facts
+from riskcert.estimators.diagnosing import diagnose
+from riskcert.estimators.rows import LabelledRows
+from riskcert.report import view
+from riskcert.report.diagnostics import Diagnostics
+from riskcert.scores import Rows, score
 from riskcert.scores.thresholds import LIMITS
 from riskcert.tables.cells import shown
 
 _CLASSES_LISTED = 6
+_TREE_HAS_NO_CURVES = (
+    "The tree's class shares count the test rows too. Curves and calibration on those rows would flatter it, and are "
+    "left out."
+)
 
 
 def observe(
@@ -54,6 +67,51 @@ def observe(
         "baseline": error,
         "class_error_rates": by_class,
     } | figures, notes
+
+
+def diagnose_trees(estimator: Any, options: FitOptions, tested: Examples, rows: Indices) -> Diagnostics | None:
+    """A tree or a forest on the certifying `rows`. None for a search, which has measured its own pick."""
+    if options.model == "search":
+        return None
+    data = LabelledRows.checked(tested.X, tested.y, tested.groups, classes=True)
+    predictions, target = estimator.predict(tested.X[rows]), score.Target(np.unique(tested.y))
+    if options.model == "tree":
+        return replace(diagnose(None, data, rows, predictions, target), remarks=(_TREE_HAS_NO_CURVES,))
+    return diagnose(estimator, data, rows, predictions, target)
+
+
+def fit_facts(
+    estimator: Any, options: FitOptions, table: InputTable, parts: Partition, diagnostics: Diagnostics | None
+) -> tuple[tuple[str, str], ...]:
+    """What the report says of the settings, the split and the run. `diagnostics` are those of `diagnose_trees`."""
+    model = getattr(estimator, "best_estimator_", estimator)
+    tested = (diagnostics or estimator._diagnostics).tested
+    facts = {
+        **settings_facts(model),
+        "Trained on": f"{view.counted(len(parts.prior_rows), 'row')} of {table.name}",
+        "Certified on": f"{view.rows_text(tested)} ({_source_of_test_rows(options)})",
+        "Groups": options.groups or "none: each row counts as independent",
+        "Time": _cut_off(table, options.time, parts),
+        "Seed": str(parts.split.seed),
+        **run_facts(model),
+    }
+    return tuple(facts.items())
+
+
+def _source_of_test_rows(options: FitOptions) -> str:
+    if options.holdout is not None:
+        return "the hold-out"
+    return "drawn at random" if options.time is None else "the latest"
+
+
+def _cut_off(table: InputTable, name: str | None, parts: Partition) -> str:
+    if name is None:
+        return "none: the rows were not parted by time"
+    (first_trained, cut_off), (first_tested, last_tested) = time_spans(table, name, parts.prior_rows, parts.tested)
+    return (
+        f"{name}, cut off after {cut_off}. The training rows start at {first_trained}, and the test rows run from "
+        f"{first_tested} to {last_tested}."
+    )
 
 
 def unit_losses(estimator: Any, options: FitOptions, tested: Examples, rows: Indices) -> tuple[Indices, Floats]:

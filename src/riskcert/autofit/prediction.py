@@ -16,7 +16,7 @@ from riskcert.autofit.table_model import TableModel
 from riskcert.autofit.target import Target
 from riskcert.data.alignment import refuse_other_order
 from riskcert.errors import InputError, spelled
-from riskcert.estimators.columns import GAP_WORDS
+from riskcert.estimators.columns import GAP_WORDS, far_columns
 from riskcert.store.graph import parts
 from riskcert.tables.cells import TRUTHS, as_text, listed, shown, tidy
 from riskcert.tables.options import ReadOptions
@@ -38,7 +38,8 @@ def predict_table(
         unnamed = table.frame.columns
         if len(unnamed) != getattr(_predictor(model), "n_features_in_", 0):
             unnamed = [name for name in unnamed if name not in keep]
-        estimator, X, remarks = model, _features(model, table, names or unnamed, reading), []
+        estimator, X = model, _features(model, table, names or unnamed, reading)
+        remarks = far_columns(model, X)
     table.require(keep, "--keep names")
     scorer = _predictor(estimator)
     if probabilities and not hasattr(scorer, "predict_proba"):

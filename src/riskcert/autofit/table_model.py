@@ -1,5 +1,6 @@
 """A certified estimator together with the way from a table to its inputs."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,10 @@ from riskcert.autofit.examples import Examples
 from riskcert.autofit.table import InputTable
 from riskcert.autofit.target import Target
 from riskcert.certificate import Certificate, with_evidence
+from riskcert.checks import Floats
 from riskcert.data.copies import Hashes, certificate_per_distinct_row, finding_per_distinct_row
 from riskcert.report import Content, Result
+from riskcert.report.diagnostics import Diagnostics
 from riskcert.tables.cells import shown
 from riskcert.tables.options import ReadOptions
 
@@ -52,6 +55,8 @@ class TableModel(Result):
     time_seed: int | None = None  # drew the groups whose latest rows certify; None if those that start last did
     _known_rows: Hashes | None = None  # a hash of each row that `fit` got, by which `check` tells them from new ones
     _trained_groups: Hashes | None = None  # a hash of the name of each group that trained
+    _facts: tuple[tuple[str, str], ...] = ()  # what the report says of the settings, the split and the run
+    _diagnostics: Diagnostics | None = None  # those of a tree or a forest; a search keeps its own
 
     @property
     def certificate_(self) -> Certificate:
@@ -70,7 +75,15 @@ class TableModel(Result):
 
     def predict(self, table: Any) -> NDArray[Any]:
         """A prediction for each row of a frame or a file. Columns are matched by name, and others are passed over."""
-        return self.estimator_.predict(self.encoding.matrix(self._read(table, blank_rows=True)))
+        return self.estimator_.predict(self._matrix(table))
+
+    def _matrix(self, data: Any) -> Floats:
+        """The estimator's inputs, with the warnings that ``riskcert predict`` gives."""
+        table = self._read(data, blank_rows=True)
+        matrix = self.encoding.matrix(table)
+        for remark in (*table.notes, *self.encoding.unfamiliar(table, matrix)):
+            warnings.warn(remark, stacklevel=3)
+        return matrix
 
     def _read(
         self,
@@ -143,6 +156,18 @@ class TableModel(Result):
             "Target": self.target.name,
             **{label: text for label, text in content.facts if label in ("Classes", "Threshold")},
             "SHA-256 of the certifying table's values": self.evidence["certifying_sha256"],
+            **dict(self._facts),
         }
         title = f"Predicting {self.target.name}: {self.description}"
-        return Content(title, self._certificates(), notes, content.margin, candidates, facts=tuple(facts.items()))
+        diagnostics = self._diagnostics or content.diagnostics
+        return Content(
+            title,
+            self._certificates(),
+            notes,
+            content.margin,
+            candidates,
+            facts=tuple(facts.items()),
+            tested=content.tested if diagnostics is None else diagnostics.tested,
+            diagnostics=diagnostics,
+            heats=content.heats,
+        )

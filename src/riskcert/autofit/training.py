@@ -13,7 +13,7 @@ from riskcert.autofit.candidates import candidates
 from riskcert.autofit.dates import date_columns, date_warnings, refuse_drift
 from riskcert.autofit.encoding import Encoding
 from riskcert.autofit.examples import Examples
-from riskcert.autofit.observations import observe, unit_losses
+from riskcert.autofit.observations import diagnose_trees, fit_facts, observe, unit_losses
 from riskcert.autofit.options import FitOptions
 from riskcert.autofit.partition import Partition, partition, side_names
 from riskcert.autofit.subjects import identifier_warnings, refuse_telling_identifiers, refuse_ungrouped_subjects
@@ -99,6 +99,7 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
         estimator, description, tried = _fit(options, schema, parts.split, sides, prior_y)
         certifying_rows = _certifying_rows(estimator, parts.split, sides.tested, held_out=held_out)
         observations, notes = observe(estimator, schema.target, options, prior_y, sides.tested, certifying_rows)
+        diagnostics = diagnose_trees(estimator, options, sides.tested, certifying_rows)
     if dates:
         rows, losses = unit_losses(estimator, options, sides.tested, certifying_rows)
         refuse_drift(table, dates, parts.tested[rows], losses)
@@ -108,7 +109,7 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
     return TableModel(
         estimator_=estimator,
         description=description,
-        encoding=schema.encoding,
+        encoding=schema.encoding.with_ranges(*(each.X for each in known)),
         target=schema.target,
         groups=options.groups,
         reading=reading.to_dict() | {"decimal": decimal},
@@ -123,6 +124,8 @@ def fit_table(data: Any, options: FitOptions, reading: ReadOptions | None = None
         time_seed=seed,
         _known_rows=np.concatenate([each.row_hashes for each in known]),
         _trained_groups=None if groups is None else np.unique(text_hashes(groups[prior_rows])),
+        _facts=fit_facts(estimator, options, table, parts, diagnostics),
+        _diagnostics=diagnostics,
     )
 
 

@@ -2,7 +2,6 @@
 
 import json as json_module
 import sys
-import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -58,8 +57,6 @@ def check(
         trusted=trusted or (),
         **asdict(reading or DataFormat()),
     )
-    for remark in outcome.warnings:
-        warnings.warn(remark, stacklevel=1)
     fields: dict[str, Any] = {
         "breached": outcome.breached,
         "false_alarm": outcome.false_alarm,

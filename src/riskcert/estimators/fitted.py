@@ -18,7 +18,8 @@ from riskcert.data.seeds import RandomState
 from riskcert.errors import InputError
 from riskcert.estimators.columns import describe_columns
 from riskcert.estimators.decisions import sample_predictions
-from riskcert.estimators.describing import model_facts, model_notes
+from riskcert.estimators.describing import certify_facts, model_content, model_facts, model_notes
+from riskcert.estimators.diagnosing import diagnose_pick
 from riskcert.estimators.entering import Scorer, check_same_data, fresh_tallies, request_for, with_thresholds
 from riskcert.estimators.leaks import ROW_BY_ROW, rowwise_output
 from riskcert.estimators.ranking import checked_scorer
@@ -26,6 +27,7 @@ from riskcert.estimators.rows import LabelledRows
 from riskcert.estimators.slices import counted_by, plain_by, with_labels
 from riskcert.priors.listed import ListedPrior
 from riskcert.report import Candidates, Content, Result
+from riskcert.report.diagnostics import Diagnostics
 from riskcert.report.view import margin_parts
 from riskcert.scores import Mean, Tally
 from riskcert.scores.options import is_of_numbers, scoring_names
@@ -72,6 +74,7 @@ class CertifiedModels(Result):
     _record: dict[str, Any] | None
     _columns: dict[str, Any] | None
     _known_rows: Hashes | None
+    _diagnostics: Diagnostics | None
 
     def predict(self, X: Any) -> Any:
         """The pick's predictions."""
@@ -137,8 +140,8 @@ class CertifiedModels(Result):
 
     def _content(self, *, detailed: bool) -> Content:
         candidates, margin = self._candidates if len(self.names) > 1 else None, self._margin
-        margin = margin or margin_parts(self.certificate)
-        return Content("Fitted models", self.certificates, self._notes, margin, candidates, facts=self._facts)
+        content = Content("Fitted models", self.certificates, self._notes, margin, candidates, facts=self._facts)
+        return model_content(content, self._diagnostics)
 
 
 def certify(
@@ -237,6 +240,7 @@ def certify(
         notes.append(paid_note(localised.paid_for, len(names)))
     notes += model_notes(deployed[pick], outputs, pick, certificates)
     log_masses = None if masses.stated is None else np.array(masses.log_mass())
+    diagnostics = diagnose_pick(deployed[pick], outputs, pick, data)
     return CertifiedModels(
         best=names[pick],
         best_estimator=deployed[pick],
@@ -253,8 +257,9 @@ def certify(
         _record={"options": options, "labels": labels, "log_prior": log_masses, "size": masses.size, "baseline": rival},
         _columns=describe_columns(X),
         _known_rows=table.digests(),
-        _facts=model_facts(deployed[pick], X, y, certificates[0], failures),
-        _margin=margin_parts(certificates[0], localised.unshared if localised else None),
+        _facts=model_facts(deployed[pick], X, y, certificates[0], failures, certify_facts(diagnostics.tested, groups)),
+        _margin=margin_parts(certificates[0], localised.unshared if localised else None, diagnostics.tested),
+        _diagnostics=diagnostics,
     )
 
 

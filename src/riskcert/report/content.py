@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from riskcert.certificate import Certificate
-from riskcert.checks import Floats
+from riskcert.certificate import Certificate, Scale
+from riskcert.checks import Floats, Indices
+from riskcert.report.diagnostics import CertifyingRows, Diagnostics
 from riskcert.report.verdict import Verdict
 
 
@@ -30,6 +31,24 @@ class Candidates:
 
 
 @dataclass(frozen=True)
+class Heats:
+    """How a search's candidates did in their last round on the training rows. The columns are as in `Candidates`.
+
+    Attributes
+    ----------
+    losses : on `scale`; NaN for one that was not scored there.
+    n_trained, n_scored : the rows that it learned from in that round, and the rows or groups that scored it.
+    errors : why it failed, or None.
+    """
+
+    scale: Scale
+    losses: Floats
+    n_trained: Indices
+    n_scored: Indices
+    errors: Sequence[str | None]
+
+
+@dataclass(frozen=True)
 class Curve:
     """The random pick's bound along beta, and the beta that was chosen."""
 
@@ -49,6 +68,9 @@ class Content:
     verdict : the decision, if one was asked for. It is shown first.
     brief : certificates that nobody asked for. Plain text gives only their claim.
     facts : what identifies the model and its data, as (label, text). The page lists them.
+    tested : the rows that certified, if a score of predictions judged them. The headings then count these.
+    diagnostics : what a reviewer of a model looks at. The page shows it, marked as observed.
+    heats : for a search, what stands in for the figures of the `candidates` that never met the test rows.
     """
 
     title: str
@@ -60,3 +82,6 @@ class Content:
     verdict: Verdict | None = None
     brief: tuple[Certificate, ...] = ()
     facts: tuple[tuple[str, str], ...] = ()
+    tested: CertifyingRows | None = None
+    diagnostics: Diagnostics | None = None
+    heats: Heats | None = None

@@ -10,7 +10,7 @@ from riskcert.certificate import Certificate, Scale
 from riskcert.certificate.wording import printable
 from riskcert.checks import Floats
 from riskcert.report import view
-from riskcert.report.content import Candidates, Content
+from riskcert.report.content import Candidates, Content, Heats
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _NUMBER_OR_SIGN = r"^[+\-]([0-9]*\.?[0-9]+([eE][+\-]?[0-9]+)?)?$"
@@ -23,7 +23,8 @@ _LONE_RETURN = r"\r+([^\n\r]|$)"
 def to_frame(content: Content, *, certificates: bool) -> pl.DataFrame:
     if certificates or content.candidates is None:
         return _certificate_frame(content.certificates)
-    return _candidate_frame(content.candidates, content.certificates[0].claim.scale)
+    frame = _candidate_frame(content.candidates, content.certificates[0].claim.scale)
+    return frame if content.heats is None else frame.hstack(_heat_frame(content.heats))
 
 
 def csv_text(frame: pl.DataFrame) -> str:
@@ -63,6 +64,15 @@ def _candidate_frame(candidates: Candidates, scale: Scale) -> pl.DataFrame:
     for heading, values in candidates.extra.items():
         columns[heading.replace(" ", "_")] = scale.value(values) if heading in candidates.extra_losses else values
     return pl.DataFrame(columns, nan_to_null=True, strict=False)
+
+
+def _heat_frame(heats: Heats) -> pl.DataFrame:
+    columns = {
+        "race_observed": heats.scale.value(heats.losses),
+        "race_trained_on": heats.n_trained,
+        "race_scored_on": heats.n_scored,
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def _certificate_frame(certificates: Sequence[Certificate]) -> pl.DataFrame:

@@ -37,6 +37,19 @@ class Row:
     marks: tuple[float, ...] = ()
 
 
+@dataclass(frozen=True)
+class Heat:
+    """A line of the table of a search's race."""
+
+    name: str
+    loss: float
+    n_trained: int
+    n_scored: int
+    error: str | None
+    finalist: bool
+    picked: bool
+
+
 def render_page(content: Content) -> str:
     context = _context(content, _ALL_ROWS)
     scale, plots = content.certificates[0].claim.scale, {}
@@ -48,6 +61,10 @@ def render_page(content: Content) -> str:
             plots["distribution"] = _image(distribution_figure(content.candidates, scale, _PLOT_WIDTH))
         if content.curve is not None:
             plots["curve"] = _image(curve_figure(content.curve, view.curve_scale(content), _PLOT_WIDTH))
+    if content.diagnostics is not None:
+        from riskcert.report.diagnostic_plots import diagnostic_figures
+
+        plots |= {name: _image(figure) for name, figure in diagnostic_figures(content.diagnostics).items()}
     lines = ledger(content.certificates)
     return (
         _environment()
@@ -56,6 +73,7 @@ def render_page(content: Content) -> str:
             context,
             plots=plots,
             weights=view.main_weights(content, 8),
+            heats=_heat_rows(content),
             ledger=lines,
             spent=sum(line.delta for line in lines),
             allowed=total_delta(content.certificates[0].confidence_level),
@@ -98,9 +116,38 @@ def _context(content: Content, n_rows: int) -> dict[str, Any]:
         "complete": complete,
         "others": [] if complete else arranged.others,
         "slices": [] if complete else [_slice_table(group) for group in arranged.slices],
-        "rows": [] if content.candidates is None else _candidate_rows(content.candidates, scale, n_rows),
+        "rows": _listed_candidates(content, scale, n_rows),
         "assumptions": view.assumptions(content.certificates),
     }
+
+
+def _listed_candidates(content: Content, scale: Scale, count: int) -> list[Row]:
+    if content.candidates is None:
+        return []
+    rows = _candidate_rows(content.candidates, scale, count)
+    # Those that dropped out of a search have their figures in the table of its race.
+    return rows if content.heats is None else [row for row in rows if np.isfinite(row.observed)]
+
+
+def _heat_rows(content: Content) -> list[Heat]:
+    heats, candidates = content.heats, content.candidates
+    if heats is None or candidates is None:
+        return []
+    is_finalist = np.isfinite(candidates.observed)
+    # Those that got furthest come first. Figures can be compared only within a round.
+    order = np.lexsort((heats.losses, -heats.n_trained))[:_ALL_ROWS]
+    return [
+        Heat(
+            name=str(candidates.names[i]),
+            loss=heats.losses[i],
+            n_trained=heats.n_trained[i],
+            n_scored=heats.n_scored[i],
+            error=heats.errors[i],
+            finalist=is_finalist[i],
+            picked=i == candidates.pick,
+        )
+        for i in order.tolist()
+    ]
 
 
 def _candidate_rows(candidates: Candidates, scale: Scale, count: int) -> list[Row]:

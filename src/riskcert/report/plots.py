@@ -49,7 +49,7 @@ def figures(content: Content) -> dict[str, Figure]:
 
 
 def curve_figure(curve: Curve, scale: Scale, width: float = 6.4) -> Figure:
-    figure, axes = _canvas(width, 3.0)
+    figure, axes = canvas(width, 3.0)
     betas, values = np.asarray(curve.betas, dtype=float), scale.value(np.asarray(curve.bounds, dtype=float))
     drawn = np.isfinite(betas) & (betas > 0)
     if drawn.any():
@@ -61,14 +61,14 @@ def curve_figure(curve: Curve, scale: Scale, width: float = 6.4) -> Figure:
         dips = view.local_minima(curve)
         label = "best nearby" if len(dips) > 1 else "best"
         axes.plot(np.clip(betas[dips], *ends), values[dips], "o", color=ORANGE, label=label)
-        _legend(figure)
+        legend(figure)
     axes.set_xlabel("beta (more weight on the leaders →)")
     _in_units(axes.yaxis, scale, "guaranteed ")
     return figure
 
 
 def distribution_figure(candidates: Candidates, scale: Scale, width: float = 6.4) -> Figure:
-    figure, axes = _canvas(width, 2.6)
+    figure, axes = canvas(width, 2.6)
     values = scale.value(np.asarray(candidates.observed, dtype=float))
     finite = values[np.isfinite(values)]
     axes.hist(
@@ -76,7 +76,7 @@ def distribution_figure(candidates: Candidates, scale: Scale, width: float = 6.4
     )
     if candidates.pick is not None:
         axes.axvline(values[candidates.pick], color=BLUE, label="the pick")
-        _legend(figure)
+        legend(figure)
     axes.set_ylabel("candidates")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     _in_units(axes.xaxis, scale, "observed ")
@@ -122,7 +122,7 @@ def _intervals(names: Sequence[object], observed: Floats, bounds: Floats, scale:
     if np.isfinite(bounds).any():
         axes.hlines(rows, scale.value(observed), scale.value(bounds), color=BLUE, alpha=0.3, linewidth=4)
         axes.plot(scale.value(bounds), rows, "|", color=BLUE, markersize=12, markeredgewidth=2.5, label="guaranteed")
-    _legend(figure)
+    legend(figure)
     _in_units(axes.xaxis, scale)
     return figure
 
@@ -135,21 +135,21 @@ def _bars(names: Sequence[object], values: Sequence[float], label: str) -> Figur
 
 
 def _rows(names: Sequence[object]) -> tuple[Figure, Axes]:
-    figure, axes = _canvas(7.5, 1.2 + 0.28 * len(names))
+    figure, axes = canvas(7.5, 1.2 + 0.28 * len(names))
     axes.set_yticks(range(len(names)), [view.shortened(name, 42) for name in names], **_PLAIN)
     axes.set_ylim(len(names) - 0.4, -0.6)
     return figure, axes
 
 
-def _canvas(width: float, height: float) -> tuple[Figure, Axes]:
+def canvas(width: float, height: float) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def _legend(figure: Figure) -> None:
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+def legend(figure: Figure, n_columns: int = 2) -> None:
+    figure.legend(loc="outside upper right", ncols=n_columns, frameon=False, columnspacing=1, handletextpad=0.4)
 
 
 def _in_units(axis: Axis, scale: Scale, prefix: str = "") -> None:

@@ -49,11 +49,14 @@ class Reportable:
         Returns
         -------
         dict of matplotlib.figure.Figure
-            Those that apply of "guarantees", "margin", "slices", "candidates", "distribution", "weights", "curve".
+            Those that apply of "guarantees", "margin", "slices", "candidates", "distribution", "weights", "curve";
+            and for a model, of "roc", "precision-recall", "calibration", "errors".
         """
+        from riskcert.report.diagnostic_plots import diagnostic_figures
         from riskcert.report.plots import figures
 
-        return figures(self._content(detailed=True))
+        content = self._content(detailed=True)
+        return figures(content) | diagnostic_figures(content.diagnostics)
 
     def to_frame(self, *, certificates: bool = False) -> "pl.DataFrame":
         """The result as a table, unrounded and in the user's units.

@@ -22,7 +22,7 @@ def render_text(content: Content, width: int = 100) -> str:
 
 def _blocks(content: Content, width: int) -> Iterator[list[str]]:
     """The paragraphs, each as its lines."""
-    verdict, basis = content.verdict, view.basis(content.certificates[0])
+    verdict, basis = content.verdict, view.basis(content.certificates[0], content.tested)
     if verdict is not None:
         yield from _verdict_blocks(verdict, basis, width)
     if verdict is None or not verdict.complete:
@@ -67,7 +67,7 @@ def _certificate_blocks(content: Content, width: int) -> Iterator[list[str]]:
         yield lines
     for group in arranged.slices:
         heading, names = view.slice_heading(group)
-        yield _wrapped(heading, width) + _slices(group, names, width)
+        yield _wrapped(heading, width) + _slices(group, names, view.count_heading(group[0], content.tested), width)
 
 
 def _observation(certificate: Certificate, content: Content) -> str:
@@ -93,13 +93,18 @@ def _weights(weights: view.Weights, width: int) -> list[str]:
     return [f"  Weights of {weights.owner}:", *(f"  {view.share_figure(share):>7}  {name}" for name, share in rows)]
 
 
-def _slices(group: Sequence[Certificate], names: Sequence[str], width: int) -> list[str]:
+def _slices(group: Sequence[Certificate], names: Sequence[str], sizes: str, width: int) -> list[str]:
     shown = list(zip(names, group, strict=True))
     if len(shown) > _SLICES:
         shown = sorted(shown, key=lambda pair: -pair[1].n_examples)[:_SLICES]
-    rows = [("", f"{view.unit(group[0])}s", "observed", view.side(group[0]))]
+    rows = [("", sizes, "observed", view.side(group[0]))]
     rows += [
-        (view.shortened(name, width - 36), f"{c.n_examples:,}", view.observed_text(c), view.bound_text(c))
+        (
+            view.shortened(name, width - 28 - max(len(sizes), 8)),
+            f"{c.n_examples:,}",
+            view.observed_text(c),
+            view.bound_text(c),
+        )
         for name, c in shown
     ]
     lines = _aligned(rows)

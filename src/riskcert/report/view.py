@@ -12,6 +12,7 @@ from riskcert.certificate.rules import all_rules
 from riskcert.certificate.wording import in_points, observed_figure, printable, safe_figure, width_figure
 from riskcert.checks import Floats
 from riskcert.report.content import Candidates, Content, Curve
+from riskcert.report.diagnostics import CertifyingRows, Tradeoff
 
 # The inputs of a rule for a model that was not chosen among others.
 _UNCHOSEN = {"kl": 0.0, "log_prior": 0.0, "n_candidates": 1}
@@ -86,12 +87,27 @@ def bound_text(certificate: Certificate) -> str:
     return in_points(safe_figure(certificate.bound, certificate.claim.scale), certificate.claim)
 
 
-def basis(certificate: Certificate) -> str:
-    """Such as "500 examples, 134 candidates"."""
+def basis(certificate: Certificate, tested: CertifyingRows | None = None) -> str:
+    """Such as "500 examples, 134 candidates", or "4,200 test rows, 218 positive, 9 candidates"."""
     claim = certificate.claim
-    text = counted(claim.n_examples, unit(certificate))
+    text = counted(claim.n_examples, unit(certificate)) if tested is None else rows_text(tested, "test row")
     noun = "challenger" if certificate.facts.against_baseline else "candidate"
     return f"{text}, {counted(claim.n_candidates, noun)}" if (claim.n_candidates or 0) > 1 else text
+
+
+def rows_text(tested: CertifyingRows, noun: str = "row") -> str:
+    """Such as "4,200 rows in 800 groups, 218 positive"."""
+    text = counted(tested.n_rows, noun)
+    if tested.n_groups is not None:
+        text += f" in {counted(tested.n_groups, 'group')}"
+    if tested.n_of_class is not None:
+        text += f", {tested.n_of_class:,} {shortened(tested.class_words, 50)}"
+    return text
+
+
+def count_heading(certificate: Certificate, tested: CertifyingRows | None) -> str:
+    """What a table of slices calls their sizes. Under a score such as F1, only some of a slice's rows count."""
+    return f"{unit(certificate)}s" if tested is None or certificate.facts.grouped else "rows counted"
 
 
 def unit(certificate: Certificate) -> str:
@@ -120,6 +136,18 @@ def share_figure(share: float) -> str:
     if 0 < share < 0.0005:
         return "<0.1%"
     return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share:.1%}"
+
+
+def operating_rates(tradeoff: Tradeoff) -> dict[str, str]:
+    """The rates of a model's own predictions, if it makes any. The precision is empty if it flags no row."""
+    if tradeoff.operating_point is None:
+        return {}
+    hits, false_alarms = tradeoff.operating_point
+    return {
+        "recall": share_figure(hits / tradeoff.hits[-1]),
+        "false_positive_rate": share_figure(false_alarms / tradeoff.false_alarms[-1]),
+        "precision": share_figure(hits / (hits + false_alarms)) if hits + false_alarms else "",
+    }
 
 
 def leaders(candidates: Candidates, count: int) -> NDArray[np.intp]:
@@ -163,7 +191,9 @@ def local_minima(curve: Curve) -> NDArray[np.intp]:
     return starts[(levels[1:-1] < levels[:-2]) & (levels[1:-1] < levels[2:])]
 
 
-def margin_parts(certificate: Certificate, limits: tuple[float, float] | None = None) -> tuple[tuple[str, float], ...]:
+def margin_parts(
+    certificate: Certificate, limits: tuple[float, float] | None = None, tested: CertifyingRows | None = None
+) -> tuple[tuple[str, float], ...]:
     """The gap between the observed loss and the bound, as (cause, loss) parts; none if it cannot be taken apart.
 
     The bound is taken again with one cause added at a time, and each part is the rise that its cause brings.
@@ -177,13 +207,22 @@ def margin_parts(certificate: Certificate, limits: tuple[float, float] | None = 
     chosen = _bound_with_refund(certificate, threshold_nats) if threshold_nats else with_threshold
     size = claim.n_candidates or 1
     bound_after = {
-        f"having only {counted(claim.n_examples, unit(certificate))}": alone,
+        f"having only {_units_that_count(certificate, tested)}": alone,
         f"having compared {size:,} candidates" if size > 1 else "the prior's weight on others": chosen,
         "having set the threshold on these rows": with_threshold,
         "the other claims made here": certificate.bound,
     }
     rises = _rises(claim.observed, list(bound_after.values()))
     return tuple((cause, rise) for cause, rise in zip(bound_after, rises, strict=True) if rise > 1e-12)
+
+
+def _units_that_count(certificate: Certificate, tested: CertifyingRows | None) -> str:
+    n_units = certificate.n_examples
+    if tested is None or certificate.facts.grouped:
+        return counted(n_units, unit(certificate))
+    if n_units < tested.n_rows:
+        return f"{n_units:,} of the {tested.n_rows:,} test rows count for this score"
+    return counted(n_units, "test row")
 
 
 def _is_one_bound(certificate: Certificate) -> bool:

@@ -12,6 +12,7 @@ from riskcert.checks import Floats, whole
 from riskcert.data.seeds import RandomState, resolve_seed, stream
 from riskcert.posteriors import objective
 from riskcert.report import Candidates, Content, Curve, Result, view
+from riskcert.report.diagnostics import CertifyingRows
 from riskcert.report.verdict import Verdict
 from riskcert.scores.units import Mask
 from riskcert.selection import gate, notes
@@ -20,7 +21,7 @@ from riskcert.selection.chooser import Answers, meeting_target
 from riskcert.selection.contest import Contest
 from riskcert.selection.picks import Pick, candidate_bounds, gibbs_pick
 from riskcert.selection.requirement import Requirement
-from riskcert.selection.score_notes import rates_note, score_notes
+from riskcert.selection.score_notes import certifying_rows, rates_note, score_notes
 from riskcert.selection.screen import Screen
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import VARIANCE_RULES, Settings
@@ -65,6 +66,7 @@ class Choice(Result):
     _columns: Mapping[str, Any]
     _notes: tuple[str, ...]
     _verdict: Verdict | None
+    _certifying_rows: CertifyingRows | None
 
     def __bool__(self) -> bool:
         return not self.unmet
@@ -112,7 +114,9 @@ class Choice(Result):
             title="Certified selection",
             certificates=self.certificates,
             notes=said,
-            margin=view.margin_parts(self.certificate, pick.localised.unshared if pick.localised else None),
+            margin=view.margin_parts(
+                self.certificate, pick.localised.unshared if pick.localised else None, self._certifying_rows
+            ),
             candidates=replace(
                 candidates,
                 weights=self.posterior if self._random_pick.position is None else None,
@@ -122,6 +126,7 @@ class Choice(Result):
             curve=curve,
             verdict=self._verdict,
             brief=(self.gibbs_certificate,) if pick is not self._random_pick else (),
+            tested=self._certifying_rows,
         )
 
     def _candidate_bounds(self, candidates: ScoredCandidates) -> Floats | None:
@@ -174,6 +179,7 @@ def choice_of(selection: Selection, answers: Answers, screens: Sequence[Screen],
         _columns=_columns(len(names), answers, screens, costs),
         _notes=(),
         _verdict=gate.verdict(certificates, settings, _tested(contest, screens)) if settings.has_limits else None,
+        _certifying_rows=None if selection.outputs is None else certifying_rows(selection.outputs),
     )
     said = (*_answer_notes(choice, selection), *_output_notes(choice, selection), *selection.table.notes)
     return replace(choice, _notes=(*said, *_limit_notes(settings)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskcert.certificate import Certificate, wording
 from riskcert.errors import InputError
+from riskcert.report.diagnostics import CertifyingRows
 from riskcert.report.view import share_figure
 from riskcert.scores import Rows, Score
 from riskcert.scores.errors import ClippedError
@@ -34,6 +35,12 @@ def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certif
                 "certificate there."
             )
     return notes
+
+
+def certifying_rows(outputs: OutputContest) -> CertifyingRows:
+    """The rows of a table of predictions, which are the same for all its candidates."""
+    entrant, target = outputs.entrant(outputs.deployable[0]), outputs.criteria.target
+    return CertifyingRows.of(entrant.truth, entrant.groups, target.classes, target.positive)
 
 
 def rates_note(outputs: OutputContest, pick: int) -> str:

@@ -46,6 +46,7 @@ CLASSES = {
         upgrades=(
             adding(improvement=None, _facts=(), _margin=(), _record=None, _columns=None, _known_rows=None),
             upgrades.complete_recorded_options,
+            adding(_diagnostics=None),
         ),
     ),
     "CertifiedSearch": StoredClass(
@@ -57,6 +58,8 @@ CLASSES = {
             adding(return_train_score=False, validation_fraction=0.1, pre_dispatch="2*n_jobs"),
             adding_if_fitted(_facts=()),
             upgrades.complete_search_options,
+            adding_if_fitted(_diagnostics=None),
+            upgrades.add_race_to_search,
         ),
     ),
     "CertifiedVotingClassifier": StoredClass(
@@ -67,6 +70,7 @@ CLASSES = {
     "Encoding": StoredClass(
         "riskcert.autofit.encoding.Encoding",
         earlier_places=("riskcert.fitting.encoding.Encoding", "riskcert.tabular.encoding.Encoding"),
+        upgrades=(adding(ranges=None),),
     ),
     "Feature": StoredClass(
         "riskcert.autofit.encoding.Feature",
@@ -94,6 +98,7 @@ CLASSES = {
         upgrades=(
             adding(thousands=True, gaps=_GAPS_OF_FIRST_RELEASE, time=None, by=()),
             adding(time_seed=None, _known_rows=None, _trained_groups=None),
+            adding(_facts=(), _diagnostics=None),
         ),
     ),
     "Target": StoredClass(
@@ -101,6 +106,12 @@ CLASSES = {
         earlier_places=("riskcert.fitting.target.Target", "riskcert.tabular.target.Target"),
     ),
     "ThresholdDecision": StoredClass("riskcert.estimators.decisions.ThresholdDecision"),
+    "Calibration": StoredClass("riskcert.report.diagnostics.Calibration"),
+    "CertifyingRows": StoredClass("riskcert.report.diagnostics.CertifyingRows"),
+    "Confusion": StoredClass("riskcert.report.diagnostics.Confusion"),
+    "Diagnostics": StoredClass("riskcert.report.diagnostics.Diagnostics"),
+    "Residuals": StoredClass("riskcert.report.diagnostics.Residuals"),
+    "Tradeoff": StoredClass("riskcert.report.diagnostics.Tradeoff"),
     "Check": _only_pickled("riskcert.autofit.monitoring.Check", "riskcert.tabular.monitoring.Check"),
     "CheckedClaim": _only_pickled(
         "riskcert.autofit.monitoring.CheckedClaim", "riskcert.tabular.monitoring.CheckedClaim"
@@ -109,7 +120,7 @@ CLASSES = {
         "riskcert.selection.result.Choice",
         "riskcert.selection.choice.Choice",
         "riskcert.selection.predictions.ChoiceByScore",
-        upgrades=(upgrades.list_unmet_target, upgrades.show_figures_by_score),
+        upgrades=(upgrades.list_unmet_target, upgrades.show_figures_by_score, adding(_certifying_rows=None)),
     ),
     "Comparison": _only_pickled(
         "riskcert.comparison.result.Comparison",

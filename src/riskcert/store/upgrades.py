@@ -34,6 +34,13 @@ def complete_search_options(state: State) -> State:
     return state | {"_options": _complete_options(state["_options"])}
 
 
+def add_race_to_search(state: State) -> State:
+    """A search of 0.2.0 or earlier did not keep how its candidates did in the race."""
+    if "_losses" not in state:
+        return state
+    return state | {"_losses": {"race": None} | state["_losses"]}
+
+
 def complete_recorded_options(state: State) -> State:
     record = state["_record"]
     if record is None:

@@ -25,7 +25,8 @@ from riskcert.errors import InputError
 from riskcert.estimators.base import CertifiedEstimator
 from riskcert.estimators.columns import describe_columns
 from riskcert.estimators.decisions import Wrapper, passed_on, sample_predictions
-from riskcert.estimators.describing import model_facts, model_notes
+from riskcert.estimators.describing import model_content, model_facts, model_notes, search_facts
+from riskcert.estimators.diagnosing import diagnose_pick
 from riskcert.estimators.enclosing import start_call
 from riskcert.estimators.entering import (
     OPTIONS,
@@ -44,13 +45,12 @@ from riskcert.estimators.search.cache import FitCache, remembered_seed
 from riskcert.estimators.search.candidates import configured, describe, expand, seeded
 from riskcert.estimators.search.finalists import Finalists, findings_of
 from riskcert.estimators.search.fits import Fitter, Procedure
-from riskcert.estimators.search.results import report_rows, tabulate
+from riskcert.estimators.search.results import report_heats, report_rows, tabulate
 from riskcert.estimators.search.strategies import Race, Shortlist, subsample
 from riskcert.estimators.search.training import TRAINING_ONLY, FitParams, train
 from riskcert.estimators.slices import counted_by, plain_by, with_labels, without_frames
 from riskcert.progress import Progress
 from riskcert.report import Content
-from riskcert.report.view import margin_parts
 from riskcert.scores import Rows, Tally
 from riskcert.scores.criteria import Criteria
 from riskcert.scores.options import is_certifiable
@@ -257,7 +257,9 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
             assumptions.append(TRAINING_ONLY)
         self._conclude(call, fitter, shortlist, (*assumptions, ROW_BY_ROW), rows.copies)
         doubts = [*rows.doubts, FROZEN_WARNING] if frozen else rows.doubts
-        self._facts = model_facts(self.best_estimator_, X, y, self.certificate_, doubts)
+        n_trained = int(self.cv_results_["n_train_rows"][self.best_index_])
+        own = search_facts(self.certificate_, n_trained, self._diagnostics.tested, groups)
+        self._facts = model_facts(self.best_estimator_, X, y, self.certificate_, doubts, own)
         return self
 
     def _rows(self, X: Any, y: Any, groups: Any, holdout: Any, by: Any, params: dict[str, Any]) -> _SearchRows:
@@ -401,6 +403,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
             *model_notes(self.best_estimator_, contest, pick, certificates),
             *([f"Fits of {len(fitter.errors):,} candidate(s) failed; cv_results_ says why."] if fitter.errors else []),
         )
+        self._diagnostics = diagnose_pick(self.best_estimator_, contest, pick, data)
         self._keep_certificates(*certificates)
 
     @property
@@ -443,9 +446,10 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         certificates = self._certificates()
         if not (detailed or self._gibbs_fraction):  # the random pick's would only repeat the first
             certificates = (certificates[0], *certificates[2:])
-        margin = margin_parts(certificates[0])
         candidates = report_rows(self.cv_results_, self._losses, self.best_index_)
-        return Content("Certified search", certificates, self._notes, margin, candidates, facts=self._facts)
+        heats = report_heats(self.cv_results_, self._losses)
+        content = Content("Certified search", certificates, self._notes, (), candidates, facts=self._facts, heats=heats)
+        return model_content(content, self._diagnostics)
 
     def _recount(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> tuple[Finding, ...]:
         """After a fit with a holdout, this takes the holdout."""

@@ -1,22 +1,24 @@
 """A search's `cv_results_`, and the rows of its report."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riskcert.checks import Floats
+from riskcert.certificate import Scale
 from riskcert.estimators.search.candidates import Settings, describe
 from riskcert.estimators.search.fits import Fit, Fitter
 from riskcert.estimators.search.strategies import Shortlist
 from riskcert.report import Candidates
+from riskcert.report.content import Heats
 
 Columns = dict[str, Any]
 
 
 def tabulate(fitter: Fitter, shortlist: Shortlist, finals: Candidates, error_score: Any) -> tuple[Columns, Columns]:
-    """`cv_results_`, and the finalists' observed and certified losses. `finals` has a row for each finalist."""
+    """`cv_results_`, and the report's losses: observed, certified, and in the race. `finals` are the finalists."""
     size, signed = len(fitter.settings), fitter.criteria.score.signed
     best_models = _best_models(shortlist, finals)
     ranked, places = list(best_models), list(best_models.values())
@@ -48,7 +50,22 @@ def tabulate(fitter: Fitter, shortlist: Shortlist, finals: Candidates, error_sco
     if fitter.procedure.scorer:
         merits = {candidate: fit.merit for candidate, fit in shortlist.latest.items()}
         results["rank_by_score"] = np.array([merits.get(candidate) for candidate in range(size)], dtype=float)
-    return results, {"observed": observed, "bounds": bounds}
+    return results, {"observed": observed, "bounds": bounds, "race": _race_record(fitter, shortlist)}
+
+
+def _race_record(fitter: Fitter, shortlist: Shortlist) -> Columns | None:
+    """Each candidate's last round in the race, as plain data; None if there was no race between several."""
+    size = len(fitter.settings)
+    if size < 2 or not shortlist.latest:
+        return None
+    losses = np.full(size, np.nan)
+    n_trained, n_scored = np.zeros((2, size), np.intp)
+    for candidate, fit in shortlist.latest.items():
+        losses[candidate] = fit.losses.mean()
+        n_trained[candidate] = fit.n_train_rows
+        n_scored[candidate] = len(fit.losses)
+    scale = asdict(fitter.criteria.ranking.scale)
+    return {"scale": scale, "losses": losses, "n_trained": n_trained, "n_scored": n_scored}
 
 
 def _best_models(shortlist: Shortlist, finals: Candidates) -> dict[int, int]:
@@ -92,7 +109,7 @@ def _parameter_columns(settings: list[Settings]) -> Columns:
     return columns | {"params": settings}
 
 
-def report_rows(results: Columns, losses: dict[str, Floats], pick: int) -> Candidates:
+def report_rows(results: Columns, losses: Columns, pick: int) -> Candidates:
     """Only finalists have figures: the others were measured on other rows, after less training."""
     return Candidates(
         names=[describe(settings) for settings in results["params"]],
@@ -102,3 +119,10 @@ def report_rows(results: Columns, losses: dict[str, Floats], pick: int) -> Candi
         pick=pick,
         extra={"rank": results["rank_test_score"]},
     )
+
+
+def report_heats(results: Columns, losses: Columns) -> Heats | None:
+    race = losses["race"]
+    if race is None:
+        return None
+    return Heats(Scale(**race["scale"]), race["losses"], race["n_trained"], race["n_scored"], results["error"])
