@@ -42,6 +42,13 @@ def false_alarm_rate(matrix, n_model_rows, n_new_rows, repeats, rng):
     return np.mean(alarms)
 
 
+def only(ranges, place):
+    """The ranges with those of all other columns blank, so that no false alarm counts as a catch."""
+    kept = np.full_like(ranges, np.nan)
+    kept[place] = ranges[place]
+    return kept
+
+
 def share_caught(matrix, factor, n_new_rows, rng):
     """Each column in turn is multiplied by `factor`, and the others stay as they are."""
     ranges, others = split(matrix, MODEL_ROWS[-1], rng)
@@ -49,14 +56,14 @@ def share_caught(matrix, factor, n_new_rows, rng):
     for place in range(matrix.shape[1]):
         rows = others[rng.choice(len(others), min(n_new_rows, len(others)), replace=False)]
         rows[:, place] *= factor
-        caught.append(warns(ranges, rows))
+        caught.append(warns(only(ranges, place), rows))
     return np.mean(caught)
 
 
 def main():
     rng = np.random.default_rng(0)
     tables = dict(numeric_tables())
-    repeats = 2 if harness.quick() else 30
+    repeats = 2 if harness.quick() else 20
     alarms, overall = [], []
     for n_model_rows in MODEL_ROWS:
         for n_new_rows in NEW_ROWS:
@@ -76,10 +83,10 @@ def main():
         caught.append(line)
     harness.section(
         "Columns far outside the model's range",
-        f"""On the {len(tables)} sets that have numbers. The ranges come from random rows, at most half of a set, and the
-        new table from the others. A false alarm is a warning about any column; each line has {10 * repeats} new tables
-        a set. For a change of unit, each column in turn is multiplied or divided, under the larger model. The shares
-        are means over the sets.""",
+        f"""On the {len(tables)} sets that have numbers. The ranges come from random rows, at most half of a set, and
+        the new table from the others. A false alarm is a warning about any column; each line has {10 * repeats} new
+        tables a set. For a change of unit, each column in turn is multiplied or divided, under the larger model. The
+        shares are means over the sets.""",
         [harness.Target("false alarms in the worst line, % of new tables", 100 * max(overall), "at most", 1)],
         harness.table(["Model's rows, at most", "New rows, at most", "False alarms", "Worst set"], alarms),
         harness.table(

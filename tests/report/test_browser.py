@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 import riskcert as rc
 
@@ -75,6 +76,22 @@ def test_a_race_explains_its_table_and_does_not_rank_its_baseline(visit):
     assert "how many examples each lasted" in page.locator("#candidates p").first.inner_text()
     assert page.locator("#candidates tbody tr td:nth-child(2)").all_inner_texts()[:3] == ["1", "", "2"]
     assert "Observed" not in page.locator("#candidates details").text_content()
+    assert_fits(page)
+
+
+def test_a_model_has_its_observed_parts_with_names_as_text(visit, awkward_names):
+    classes = np.array([*awkward_names, "x" * 250])
+    codes = np.arange(700) % len(classes)
+    X = codes[:, None] + np.random.default_rng(0).normal(0, 0.5, (700, 1))
+    options = {"scoring": "f1", "positive_class": awkward_names[0], "random_state": 0}
+    search = rc.CertifiedSearch(GaussianNB(), {"var_smoothing": [1e-9, 0.1, 1, 10, 100]}, **options)
+    page = visit(search.fit(X, classes[codes]))
+    assert page.locator("script").count() == 0
+    assert "not guaranteed" in page.locator("#observed h2").inner_text()
+    assert awkward_names[0] in page.locator(".confusion tbody th").all_inner_texts()
+    assert awkward_names[0] in page.locator("#roc h3").inner_text()
+    assert page.locator("#observed img").count() == 3
+    assert page.locator("#race tbody tr").count() == 5
     assert_fits(page)
 
 

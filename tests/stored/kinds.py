@@ -70,6 +70,8 @@ TABLE_MODELS = {
     "recall-in-groups": "--target label --ignore amount --groups x2 --scoring recall --per-class",
     "precision-in-slices": "--target label --ignore amount --min-precision 0.55 --by colour --limit-each-slice",
     "regression": "--target amount --ignore label --error-scale 2",
+    "with-curves": "--target label --ignore amount --scoring neg_brier_score --time x2",
+    "with-errors": "--target amount --ignore label --error-scale 1",
 }
 
 

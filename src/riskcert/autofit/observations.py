@@ -88,7 +88,7 @@ def fit_facts(
     tested = (diagnostics or estimator._diagnostics).tested
     facts = {
         **settings_facts(model),
-        "Trained on": f"{view.counted(len(parts.prior_rows), 'row')} of {table.name}",
+        "Trained on": view.counted(len(parts.prior_rows), "row"),
         "Certified on": f"{view.rows_text(tested)} ({_source_of_test_rows(options)})",
         "Groups": options.groups or "none: each row counts as independent",
         "Time": _cut_off(table, options.time, parts),

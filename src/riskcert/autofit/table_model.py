@@ -150,13 +150,15 @@ class TableModel(Result):
             inner = inner[1:]  # a search first gives the winner's settings, which the title says in words
         # The command writes the warnings to standard error, and so leaves them out of its summary.
         notes = (*(f"Warning: {text}" for text in self.warnings if detailed), *self.notes, *inner)
+        recorded = dict(self._facts)
         facts = {
             "Model": self.description,
+            **{label: text for label, text in recorded.items() if label == "Settings"},
             "Features": ", ".join(self.encoding.names),
             "Target": self.target.name,
             **{label: text for label, text in content.facts if label in ("Classes", "Threshold")},
             "SHA-256 of the certifying table's values": self.evidence["certifying_sha256"],
-            **dict(self._facts),
+            **recorded,
         }
         title = f"Predicting {self.target.name}: {self.description}"
         diagnostics = self._diagnostics or content.diagnostics

@@ -22,8 +22,8 @@ from riskcert.selection.score_notes import rates_note, score_notes
 
 _LIBRARIES = ("riskcert", "sklearn", "numpy", "scipy")
 _MOST_SETTINGS = 60
-# These change how a fit runs, and not what it gives.
-_NOT_SETTINGS = ("n_jobs", "verbose", "verbosity", "progress", "cache_size", "copy_X")
+# These say how a fit runs or counts its rows, and not what kind of model it makes.
+_NOT_SETTINGS = ("n_jobs", "verbose", "verbosity", "progress", "cache_size", "copy_X", "real_repeats")
 
 
 def model_notes(model: Any, outputs: OutputContest, pick: int, certificates: Sequence[Certificate]) -> list[str]:
@@ -116,7 +116,11 @@ def settings_facts(model: Any) -> dict[str, str]:
         return {}
     plain = []
     for name, value in settings.items():
-        if _is_plain(value) and name.rpartition("__")[2] not in _NOT_SETTINGS:
+        if name.rpartition("__")[2] in _NOT_SETTINGS:
+            continue
+        if hasattr(value, "get_params"):  # Its own settings are among the others.
+            plain.append(f"{name}={type(value).__name__}")
+        elif _is_plain(value) and value != "deprecated":
             plain.append(f"{name}={view.shortened(repr(value.item() if isinstance(value, np.generic) else value), 60)}")
     if not plain:
         return {}

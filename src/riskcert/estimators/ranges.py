@@ -114,7 +114,9 @@ def _far_values(values: Floats, known: _Range, level: float) -> Floats:
     # A narrow column, such as a height, is far out sooner than a wide one, such as an income.
     factor = np.clip(np.sqrt(known.high / known.low), _LEAST_FACTOR, _MOST_FACTOR)
     above = sizes > known.high * factor, sizes > known.most, sizes > known.most * _WILD_FACTOR
-    below = sizes < known.low / factor, sizes < known.least, sizes < known.least / _WILD_FACTOR
+    # A column with both signs passes through zero, so no one value of it is too small to be true.
+    wildly_small = known.least / _WILD_FACTOR if known.sign else 0.0
+    below = sizes < known.low / factor, sizes < known.least, sizes < wildly_small
     for is_far, is_unseen, is_wild in (above, below):
         if not is_far.any():
             continue

@@ -69,13 +69,13 @@ def _errors(residuals: Residuals) -> Figure:
     figure, axes = canvas(_ERRORS_WIDTH, 3.2)
     lowest, low, median, high, highest = residuals.quantiles.T
     axes.axhline(0, color=GREY, linestyle="--", linewidth=1)
-    axes.plot(residuals.predictions, median, "o", color=ORANGE, markersize=4, label="median", zorder=3)
+    axes.plot(residuals.predictions, median, "o", color=ORANGE, markeredgecolor="white", label="median", zorder=3)
     axes.vlines(residuals.predictions, low, high, color=BLUE, linewidth=5, label="50% of rows")
     axes.vlines(residuals.predictions, lowest, highest, color=BLUE, linewidth=1, label="90%")
     axes.set_xlabel("prediction")
-    axes.set_ylabel("observed error (prediction − truth)")
+    axes.set_ylabel("observed error\n(prediction − truth)")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=4))
     legend(figure, n_columns=3)
     return figure
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from riskcert.checks import Floats, Indices
 
-_MOST_CLASSES = 10
+_MOST_CLASSES = 12
 _CURVE_STEPS = 100
 _ROWS_A_BIN = 20
 _ERROR_BINS = 12
@@ -44,7 +44,7 @@ class CertifyingRows:
         label = class_that_matters(truth, classes, positive)
         if label is None:
             return cls(len(truth), n_groups)
-        words = f"of class {label!r}" if positive is None else "positive"
+        words = f"in class {str(label)!r}" if positive is None else "positive"
         return cls(len(truth), n_groups, int(np.sum(truth == label)), words)
 
 

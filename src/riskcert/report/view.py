@@ -221,7 +221,7 @@ def _units_that_count(certificate: Certificate, tested: CertifyingRows | None) -
     if tested is None or certificate.facts.grouped:
         return counted(n_units, unit(certificate))
     if n_units < tested.n_rows:
-        return f"{n_units:,} of the {tested.n_rows:,} test rows count for this score"
+        return f"{counted(n_units, 'row')} to rest this score on"
     return counted(n_units, "test row")
 
 
