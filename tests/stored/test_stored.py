@@ -105,6 +105,18 @@ def test_a_selection_by_a_score_follows_from_its_predictions(path):
     assert rc.verify(path, data=KINDS["ROWS"]).recomputed
 
 
+@pytest.mark.parametrize(("name", "plot"), [("with-curves", "calibration"), ("with-errors", "errors")])
+def test_a_model_keeps_its_observed_figures_and_its_ranges(name, plot):
+    model = rc.load(HERE / "format-1/table-models" / name)
+    assert plot in model.figures()
+    with pytest.warns(UserWarning, match="'x1' lies far outside"):
+        model.predict(pl.read_csv(KINDS["ROWS"]).with_columns(pl.col("x1") * 100))
+
+
+def test_an_earlier_model_counts_its_test_rows_too():
+    assert "(84 test rows, " in rc.load(HERE / "format-1/table-models/f1-by-colour").summary()
+
+
 @stored("table-models/*")
 def test_a_model_from_a_table_predicts_as_it_did_and_verifies(path):
     assert list(rc.load(path).predict(KINDS["ROWS"])) == predictions(path)
