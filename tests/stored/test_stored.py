@@ -121,7 +121,9 @@ def test_an_earlier_model_counts_its_test_rows_too():
 def test_a_model_from_a_table_predicts_as_it_did_and_verifies(path):
     assert list(rc.load(path).predict(KINDS["ROWS"])) == predictions(path)
     assert rc.verify(path / "certificate.json", model=path, data=KINDS["ROWS"]).recomputed
-    assert all(claim.n_examples for claim in rc.check(path, pl.read_csv(KINDS["ROWS"]).head(100)).claims)
+    # The rows are shifted a little, since a model that knows its own rows does not count them.
+    new_rows = pl.read_csv(KINDS["ROWS"]).head(100).with_columns(pl.col("x1") + 0.001)
+    assert all(claim.n_examples for claim in rc.check(path, new_rows).claims)
 
 
 @stored(sorted(HERE.glob("together/*-0.*/*")))

@@ -40,14 +40,15 @@ def diagnose(
     """The `predictions` for these `rows`. `scorer` is the model, or None if its scores are not to be shown."""
     truth = data.y[rows]
     tested = CertifyingRows.of(truth, data.groups_of(rows), target.classes, target.positive)
-    if target.classes is None:
+    classes = target.classes
+    if classes is None:
         residuals = _if_possible(lambda: Residuals.of(truth, np.asarray(predictions, dtype=np.float64)))
         return Diagnostics(tested, residuals=residuals)
 
-    confusion = _if_possible(lambda: Confusion.of(truth, np.asarray(predictions), target.classes))
+    confusion = None if predictions is None else _if_possible(lambda: Confusion.of(truth, predictions, classes))
     if scorer is None:
         return Diagnostics(tested, confusion)
-    label = class_that_matters(truth, target.classes, target.positive)
+    label = class_that_matters(truth, classes, target.positive)
     # Each call gets its own copy of the rows, since some models write to them.
     probabilities = _if_possible(lambda: _probabilities(scorer, take(data.X, rows), len(rows)))
     scores = _if_possible(lambda: _scores(scorer, take(data.X, rows), label, probabilities))

@@ -46,7 +46,7 @@ def _precision_recall(tradeoff: Tradeoff) -> Figure:
     # The first point flags nothing, and so has no precision. Steps are drawn, since a straight line would flatter.
     precision = tradeoff.hits[1:] / (tradeoff.hits[1:] + tradeoff.false_alarms[1:])
     axes.step(tradeoff.hits / n_positive, np.append(precision[0], precision), where="pre", color=BLUE)
-    if tradeoff.operating_point is not None and sum(tradeoff.operating_point):
+    if tradeoff.operating_point is not None and tradeoff.operating_point != (0, 0):
         hits, false_alarms = tradeoff.operating_point
         _mark_operating_point(axes, hits / n_positive, hits / (hits + false_alarms))
     legend(figure)
