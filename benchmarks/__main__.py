@@ -25,6 +25,7 @@ NAMES = (
     "scores",
     "fit",
     "thresholds",
+    "ranges",
     "continuous",
     "trees",
     "forests",

@@ -94,6 +94,8 @@ TABLE_MODELS = {
     "precision-in-slices": "--target label --ignore amount --min-precision 0.55 --by colour --limit-each-slice",
     "regression": "--target amount --ignore label --error-scale 2",
     "tuned-threshold": "--target label --ignore amount --scoring balanced_accuracy",
+    "with-curves": "--target label --ignore amount --scoring neg_brier_score --time x2",
+    "with-errors": "--target amount --ignore label --error-scale 1",
 }
 
 

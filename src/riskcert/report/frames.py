@@ -11,7 +11,7 @@ from riskcert.certificate.board import Board
 from riskcert.certificate.wording import printable
 from riskcert.checks import Floats
 from riskcert.report import view
-from riskcert.report.content import Candidates, Content
+from riskcert.report.content import Candidates, Content, Heats
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _NUMBER_OR_SIGN = r"^[+\-]([0-9]*\.?[0-9]+([eE][+\-]?[0-9]+)?)?$"
@@ -24,7 +24,8 @@ _LONE_RETURN = r"\r+([^\n\r]|$)"
 def to_frame(content: Content, *, certificates: bool) -> pl.DataFrame:
     if certificates or content.candidates is None:
         return _certificate_frame(content.certificates)
-    return _candidate_frame(content.candidates, content.certificates[0].claim.scale)
+    frame = _candidate_frame(content.candidates, content.certificates[0].claim.scale)
+    return frame if content.heats is None else frame.hstack(_heat_frame(content.heats))
 
 
 def csv_text(frame: pl.DataFrame) -> str:
@@ -77,6 +78,15 @@ def board_frame(board: Board) -> pl.DataFrame:
         "worst_rank": worst,
     }
     return pl.DataFrame(columns, nan_to_null=True)[board.order]
+
+
+def _heat_frame(heats: Heats) -> pl.DataFrame:
+    columns = {
+        "race_observed": heats.scale.value(heats.losses),
+        "race_trained_on": heats.n_trained,
+        "race_scored_on": heats.n_scored,
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def _certificate_frame(certificates: Sequence[Certificate]) -> pl.DataFrame:

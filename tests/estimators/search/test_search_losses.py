@@ -73,7 +73,7 @@ def test_groups_are_the_unit_and_weigh_equally():
     means = [wrong[group == GROUPS].mean() for group in set(GROUPS[split.certifying_rows])]
     assert fitted.certificate_.n_examples == len(means)
     assert fitted.certificate_.claim.observed == pytest.approx(np.mean(means))
-    assert fitted.certificate_.steps[0].rule == "localised_bet"
+    assert fitted.certificate_.steps[0].rule == "dirichlet"
     assert "per group, weighted equally" in str(fitted.certificate_)
 
 
