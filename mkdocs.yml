@@ -34,38 +34,45 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - promises.md
-  - From results:
-      - selecting.md
-      - reading.md
-      - formats.md
-      - logs.md
-      - repeats.md
-      - compare.md
-      - rank.md
-      - judges.md
-      - decisions.md
-      - planning.md
-      - race.md
-      - which-method.md
+  - Tasks:
+      - promises.md
+      - margin.md
+      - From results:
+          - selecting.md
+          - compare.md
+          - rank.md
+          - decisions.md
+          - judges.md
+          - race.md
+          - planning.md
+          - which-method.md
+      - Reading files:
+          - reading.md
+          - formats.md
+          - logs.md
+          - repeats.md
+      - From data:
+          - fit.md
+          - search.md
+          - scores.md
+          - together.md
+          - trees.md
+          - votes.md
+          - recipes.md
       - reports.md
-  - From data:
-      - fit.md
-      - search.md
-      - together.md
-      - scores.md
-      - trees.md
-      - votes.md
+  - For research:
+      - bounds.md
+      - paper.md
       - continuous.md
       - networks.md
       - sequences.md
-      - recipes.md
   - Reference:
+      - glossary.md
       - api.md
-      - bounds.md
-      - limits.md
-      - benchmarks.md
       - format.md
-      - paper.md
+      - limits.md
       - proofs.md
+      - shares.md
+      - checks.md
+      - benchmarks.md
       - architecture.md

@@ -1,4 +1,4 @@
-"""Columns that name rows, or subjects with several rows each, such as patients. docs/together.md has the rules."""
+"""Columns that name rows, or subjects with several rows each, such as patients. docs/checks.md has the rules."""
 
 import re
 from collections.abc import Sequence

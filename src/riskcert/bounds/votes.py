@@ -34,7 +34,7 @@ def vote_plurality(*, plurality_loss: ArrayLike) -> Bound:
     """A plurality vote's error rate is at most 4 times an upper limit on the mean loss of two voters drawn by weight.
 
     That loss is 1 if both give the same wrong label, 1/2 if they give different wrong labels, and otherwise 0. With two
-    classes this is `vote_tandem`; with more it is tighter. docs/votes.md has the proof.
+    classes this is `vote_tandem`; with more it is tighter. docs/proofs.md has the proof.
     """
     return round_up(4 * unit("plurality_loss", plurality_loss))
 
@@ -44,7 +44,7 @@ def vote_c_bound(*, gibbs_loss: ArrayLike, disagreement: ArrayLike) -> Bound:
     """A vote's error rate is at most 1 - (1 - 2L)^2 / (1 - 2D), if L < 1/2 (Germain et al. 2015).
 
     L is an upper limit on the Gibbs loss. D is a lower limit on how often exactly one of two voters errs. With more
-    than two classes that is less than how often their labels differ, which would not be valid here; docs/votes.md has
+    than two classes that is less than how often their labels differ, which would not be valid here; docs/proofs.md has
     the proof.
     """
     loss, apart = unit("gibbs_loss", gibbs_loss), unit("disagreement", disagreement)

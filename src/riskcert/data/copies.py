@@ -1,7 +1,7 @@
 """Copies of rows: whether there are more than chance explains, and what is left if each counts once.
 
 A table arrives as `cells`, a matrix of numbers in which a text is a large whole number and a gap is NaN.
-docs/together.md explains the tests.
+docs/checks.md explains the tests.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""What an example's repeated results count as: their mean, pass@K or pass^K. docs/repeats.md has the proofs.
+"""What an example's repeated results count as: their mean, pass@K or pass^K. docs/proofs.md has the proofs.
 
 Trials travel as frames with the columns `unit` (the example), `candidate`, `loss`, `trial`, and perhaps `gap`.
 """
