@@ -62,14 +62,14 @@ def _limits(board: Board) -> Figure:
     rows = np.arange(len(order))
     axes.hlines(rows, lower[order], upper[order], color=BLUE, alpha=0.45, linewidth=4, label="limits")
     axes.plot(board.scale.value(board.observed[order]), rows, "o", color=GREY, label="observed")
-    _legend(figure)
+    legend(figure)
     _in_units(axes.xaxis, board.scale)
     return figure
 
 
 def _pairs(board: Board) -> Figure:
     shown = board.shown[np.ix_(board.order, board.order)].astype(int)
-    figure, axes = _canvas(6.4, 6.4)
+    figure, axes = canvas(6.4, 6.4)
     end = len(shown) + 0.5
     colours = ListedColormap(list(_PAIR_COLOURS.values()))
     axes.imshow(shown - shown.T, cmap=colours, vmin=-1, vmax=1, extent=(0.5, end, end, 0.5), interpolation="nearest")
