@@ -110,3 +110,31 @@ def test_the_exit_status(baseline, flags, status, tmp_path):
     assert main(["compare", str(path), "--out", str(out), *options]) == status
     assert json.loads(out.read_text())["passed"] == (status == 0)
     assert rc.verify(out, data=path).recomputed
+
+
+@pytest.mark.parametrize("options", [{}, {"scoring": "wins"}, {"approximate": True}, {"anytime": True}])
+@pytest.mark.parametrize("crashed", [["new"], ["main"], ["main", "new"]])
+def test_missing_results_buy_no_pass(crashed, options):
+    scores = SCORES | {name: np.full(40, np.nan) for name in crashed}
+    result = compare(scores, missing="worst", allow_undecided=True, **options)
+    assert (result.verdict, result.passed) == ("undecided", False)
+    assert "This fails the gate" in result.to_markdown()
+    assert rc.verify(result.to_json(), data=scores).recomputed
+    assert not rc.verify(to_json(result.certificates, summary_of(result) | {"passed": True}))
+
+
+def test_a_few_gaps_pass_unless_they_fill_a_slice():
+    old = np.arange(1000) % 2.0
+    new = np.where(np.arange(1000) < 400, 1 - old, old)
+    new[-30:] = np.nan
+    options = {"scores": {"main": old, "new": new}, "baseline": "main", "missing": "worst", "allow_undecided": True}
+    assert rc.compare(**options).passed
+    sliced = rc.compare(**options, by=np.isnan(new))
+    assert (sliced.verdict, sliced.failed_slices, sliced.passed) == ("undecided", [], False)
+
+
+def test_missing_predictions_buy_no_pass_either(tmp_path):
+    truth = np.arange(200) % 2
+    pl.DataFrame({"truth": truth, "main": truth, "new": [1] + [None] * 199}).write_csv(tmp_path / "p.csv")
+    options = "--label-column truth --scoring balanced_accuracy --baseline main --missing worst --allow-undecided"
+    assert main(["compare", str(tmp_path / "p.csv"), *options.split()]) == 4

@@ -86,7 +86,7 @@ def compare(
     approximate
         Make the verdict and the exit status follow the paired t limits. They are no guarantee.
     allow_undecided
-        Exit with 0 if undecided, so that only a regression that is shown fails.
+        Exit with 0 if undecided, so that only a regression that is shown fails. Gaps count against the challenger.
     positive_class
         For predictions: the class that recall and the like are about.
     error_scale

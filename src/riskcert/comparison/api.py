@@ -76,7 +76,8 @@ def compare(
         that are labelled for both candidates.
     anytime : makes the limits hold at every look at a growing table, so that you may stop at the first verdict.
     approximate : makes the verdict follow the paired t limits. It is then no guarantee; the certificates stay the same.
-    allow_undecided : lets an undecided verdict pass, so that only a regression that is shown fails the gate.
+    allow_undecided : lets an undecided verdict pass, so that only a regression that is shown fails the gate. Gaps
+        count against the challenger in that.
     comparison_share : the part of the failure probability that the slices share.
     random_state : the certificates record it. Of the limits on a mean or on wins, only `human` uses random numbers.
 

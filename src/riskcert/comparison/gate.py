@@ -1,4 +1,4 @@
-"""How limits become a verdict, and the verdict a pass or a failure."""
+"""How limits become a verdict, and the options that say which verdicts pass."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -60,6 +60,3 @@ class Gate:
     def deciding(self, label: str | None, guaranteed: Interval) -> Interval:
         """The limits that a verdict follows. Where there are no approximate ones, the guarantee decides."""
         return self.t_limits.get(label, guaranteed) if self.approximate else guaranteed
-
-    def lets_pass(self, verdict: Word) -> bool:
-        return self.allow_undecided if verdict == "undecided" else verdict != "worse"

@@ -17,6 +17,11 @@ from riskcert.store.atomic import PathLike, write_text
 
 _OUTCOMES: dict[Word, Outcome] = {"better": "passed", "no worse": "passed", "worse": "failed", "undecided": "open"}
 _PLAIN_GATE = Gate()
+_LET_PASS = "The gate lets an undecided change pass. That does not show that the change is no worse."
+_HELD_BY_GAPS = (
+    "This fails the gate, although an undecided change may pass: if the missing results count against the challenger, "
+    "they show a regression. Fill them in; where a run really failed, with the worst value."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +75,14 @@ def _deciding(lower: Certificate, upper: Certificate, gate: Gate) -> Interval:
     return gate.deciding(lower.facts.slice, _guaranteed(lower, upper))
 
 
+def _observed_gain(limit: Certificate) -> float:
+    """With the gaps as this limit counts them."""
+    return float(limit.claim.scale.value(limit.claim.observed))
+
+
 def gain_of(lower: Certificate, upper: Certificate, tolerance: float, gate: Gate) -> Gain:
     guaranteed = _guaranteed(lower, upper)
     approximate_lower, approximate_upper = gate.t_limits.get(lower.facts.slice, (None, None))
-    observed = lower.claim.scale.value(lower.claim.observed)
     counted: dict[str, Any] = {"wins": None, "losses": None, **lower.evidence["counted"]}
     if "unknown" in counted:
         # The upper limit counts every gap in the challenger's favour, so its losses are the certain ones.
@@ -82,13 +91,39 @@ def gain_of(lower: Certificate, upper: Certificate, tolerance: float, gate: Gate
         word_for(_deciding(lower, upper, gate), tolerance),
         guaranteed.lower,
         guaranteed.upper,
-        observed,
+        _observed_gain(lower),
         **counted,
         n_examples=lower.n_examples,
         approximate_lower=approximate_lower,
         approximate_upper=approximate_upper,
         guaranteed_verdict=word_for(guaranteed, tolerance),
     )
+
+
+def _gaps_hide_a_fall(lower: Certificate, upper: Certificate, gate: Gate, allowed: float) -> bool:
+    """Whether the upper limit would show a fall of more than `allowed`, if the gaps counted against the challenger.
+
+    The limit is moved by as much as the gaps move the observed gain. That only withholds a pass, so it spends no delta.
+    """
+    selection = lower.evidence["selection"]
+    # A judge's gaps affect only the margin.
+    if selection["values"]["missing"] is None or selection["settings"].get("human"):
+        return False
+    left_open = _observed_gain(upper) - _observed_gain(lower)
+    return _deciding(lower, upper, gate).upper - left_open < -allowed
+
+
+def _passes(verdict: Word, pairs: Sequence[tuple[Certificate, Certificate]], gate: Gate, tolerance: float) -> bool:
+    """Whether the overall verdict passes. `pairs` are the limits overall, and then those of each slice."""
+    if verdict != "undecided":
+        return verdict != "worse"
+    if not gate.allow_undecided:
+        return False
+    # The upper limit counts gaps for the challenger, so one that gave no results at all is never shown to be worse.
+    overall, *parts = pairs
+    if _gaps_hide_a_fall(*overall, gate, 0.0):
+        return False
+    return not any(_gaps_hide_a_fall(*part, gate, tolerance) for part in parts)
 
 
 def _pairs(certificates: Sequence[Certificate]) -> list[tuple[Certificate, Certificate]]:
@@ -120,7 +155,7 @@ def outline(certificates: Sequence[Certificate], gate: Gate) -> dict[str, Any]:
             del figures["unknown"]  # earlier files do not have it
     return {
         "verdict": gain.verdict,
-        "passed": gate.lets_pass(gain.verdict) and not failed,
+        "passed": _passes(gain.verdict, [overall, *parts], gate, tolerance) and not failed,
         **gate.record(),
         "baseline": first.evidence["baseline"],
         "challenger": first.claim.subject,
@@ -148,7 +183,7 @@ class Comparison(Gain, Result):
     ----------
     baseline, challenger : their names, or column numbers. Of several challengers, this is the best observed.
     passed : whether the verdict is "better" or "no worse", and no slice has failed. With `allow_undecided`, an
-        undecided verdict passes too.
+        undecided verdict passes too, unless missing results may hide a regression.
     slices : the `Gain` on each slice in which the score is defined, if `by` was given.
     failed_slices : those shown to be worse by more than the tolerance.
     won, lost : the ids of up to 10,000 wins and losses, the largest first; row numbers from 0 if there are no ids.
@@ -254,8 +289,8 @@ class Comparison(Gain, Result):
         if size > 1:
             yield (f"It is the best observed of {size:,} challengers, and the limits allow for that choice.",)
         yield from self._about_slices()
-        if self.verdict == "undecided" and self.passed:
-            yield ("The gate lets an undecided change pass. That does not show that the change is no worse.",)
+        if self.verdict == "undecided" and self._gate.allow_undecided and not self.failed_slices:
+            yield (_LET_PASS if self.passed else _HELD_BY_GAPS,)
         if self.verdict == self.guaranteed_verdict == "undecided" and self._has_estimate:
             yield (self._advice(unit),)
 
