@@ -155,6 +155,7 @@ class JudgeContest(Contest):
     def assumptions(self, rule: str) -> tuple[str, ...]:
         source = "" if self.labels.column is None else f" in {self.labels.column!r}"
         said = (
+            claims.range_assumption(self.table),
             f"The guarantee is about the human labels{source}, as if every {self.unit} had one; the judge only narrows "
             "the margin, and need not be right.",
             f"The labelled {self.unit}s were chosen at random, each with the same chance and without looking at any "
