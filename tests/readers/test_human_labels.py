@@ -183,3 +183,38 @@ def test_two_files_are_compared_by_their_own_labels_or_by_a_file_of_them():
         outcome = rc.verify("c.json", data=["b.csv", *files, "a.csv"])
         assert outcome.recomputed, outcome
         assert outcome.certificates[0].guarantee == lower
+
+
+def with_another(frame, column, values):
+    """The frame as "de", and the same ids as "en", where every one of the `values` is 1."""
+    other = frame.with_columns(pl.lit("en").alias(column), pl.lit(1.0).alias(values))
+    return pl.concat([frame.with_columns(pl.lit("de").alias(column)), other])
+
+
+@pytest.mark.parametrize(("column", "option"), [("lang", "--where lang=de"), ("task", "--task de")])
+def test_the_options_that_choose_rows_choose_the_labels_too(column, option, capsys):
+    results, labels = with_another(LONG.drop("human"), column, "judge"), with_another(LISTED, column, "human")
+    options = f"{IN_A_FILE} --metric judge --baseline a {option}"
+    assert [each.bound for each in selected(results, options, labels)] == expected()
+    assert [each.bound for each in selected(results, options, LISTED)] == expected()
+    assert "No row has" in refusal(results, options, labels.filter(pl.col(column) == "en"), capsys)
+
+
+def test_labels_in_a_frame_are_chosen_in_the_same_way():
+    results = with_another(LONG.filter(model="b").select("id", "judge"), "lang", "judge")
+    labels = with_another(LISTED.filter(model="b").select("id", "human"), "lang", "human")
+    read = rc.read(results, higher_is_better=True, metric="judge", where="lang=de")
+    alone = rc.select(scores=JUDGE[:, 1], human=LABELS[:, 1])
+    assert rc.select(read, human=labels).certificate.bound == alone.certificate.bound
+
+
+def test_labels_are_averaged_only_if_they_are_for_one_answer(capsys):
+    results, options = LONG.drop("human"), f"{IN_A_FILE} --baseline a"
+    assert "differ in column 'prompt'" in refusal(results, options, with_another(LISTED, "prompt", "human"), capsys)
+    twice = pl.concat(LISTED.with_columns(annotator=pl.lit(name), note=pl.lit(f"by {name}")) for name in "xy")
+    assert [each.bound for each in selected(results, options, twice)] == expected()
+
+
+def test_labels_of_0_or_1_still_rest_on_the_range():
+    assumptions = rc.select(scores=JUDGE, human=LABELS).certificate.claim.assumptions
+    assert assumptions.count("Results not yet seen also lie between 0 and 1.") == 1

@@ -123,6 +123,7 @@ class LossTable(Sums):
     notes : what the user should know about the reading, such as which columns were left out.
     assumptions : what the reading adds to a certificate's assumptions.
     like : what the examples to come must be like, as in "new examples like these".
+    conditions : each column that chose the examples, as with `where` or `task`, and the values that were wanted.
     pass_rule : such as "pass@3", if that is what an example's repeats count as.
     scatter : how an example's repeats differed, if they were averaged.
     spellings : "apart" or "merged", if the user said what to do with classes that differ only in case or spacing.
@@ -140,6 +141,7 @@ class LossTable(Sums):
     notes: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     like: str = "these"
+    conditions: tuple[tuple[str, tuple[str, ...]], ...] = ()
     pass_rule: str | None = None
     scatter: Scatter | None = None
     spellings: str | None = None

@@ -231,7 +231,8 @@ def _by_id(given: _Examples, ids: list[str], table: LossTable, *, is_list: bool)
     rows = np.array([row_of.get(key, -1) for key in given.ids])
     is_known = rows >= 0
     reading = table.evidence.get("reading", {})
-    if not is_known.all() and not (is_known.any() and (reading.get("where") or reading.get("task"))):
+    is_part = bool(table.conditions or reading.get("where") or reading.get("task"))
+    if not is_known.all() and not (is_known.any() and is_part):
         raise InputError(
             f"There is a human label for the example {shown(given.ids[int(np.argmin(is_known))])}, which has no "
             f"judge's score; their ids are such as {listed(ids[:3])}. Correct the id, or add that example's scores."

@@ -50,10 +50,20 @@ def results_from_totals(
         grouped=roles.groups is not None,
         notes=tuple(dict.fromkeys(notes)),
         assumptions=(*(text for text, holds in applies.items() if holds), *repeat_assumptions, *_mixes(roles)),
+        conditions=_conditions(roles),
         pass_rule=str(rule) if rule and not scoring.per_try else None,
         scatter=totals.scatter.scatter() if totals.repeated and not rule else None,
     )
     return table.named(scoring.name).respelled(totals.twins)
+
+
+def _conditions(roles: Roles) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    """Those that choose examples, and not candidates or a metric."""
+    return tuple(
+        (name, tuple(wanted))
+        for name, wanted in roles.keep.items()
+        if name not in roles.candidates and tuple(wanted) != (roles.metric,)
+    )
 
 
 def _mixes(roles: Roles) -> list[str]:
