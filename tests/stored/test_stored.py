@@ -1,5 +1,6 @@
 """What users stored with a release opens whole in every later one. Every kind also passes the contract suite."""
 
+import json
 import pickle
 import runpy
 import shutil
@@ -58,6 +59,20 @@ def test_a_ranking_follows_from_its_data(path):
     assert outcome.recomputed, outcome
 
 
+@pytest.mark.filterwarnings("ignore:The budget pays for only")
+@stored("races/*.jsonl")
+def test_an_interrupted_race_goes_on_call_for_call(path, tmp_path):
+    def calls_in(journal):
+        return [json.loads(line)[:3] for line in journal.read_text().splitlines() if line.startswith("[")]
+
+    lines, journal = path.read_text().splitlines(keepends=True), tmp_path / path.name
+    # Another Python compiles evaluate to other bytecode, which would look like an edit.
+    header = {key: value for key, value in json.loads(lines[0]).items() if key != "evaluate"}
+    journal.write_text("".join([json.dumps(header) + "\n", *lines[1 : len(lines) // 4]]))
+    KINDS["race"](journal, **KINDS["RACES"][path.stem])
+    assert calls_in(journal) == calls_in(path)
+
+
 @stored("decisions/*.json")
 def test_a_decision_follows_from_its_data(path):
     outcome = rc.verify(path, data=KINDS["DECISIONS"][path.stem][1])
@@ -112,10 +127,23 @@ def test_a_selection_by_a_score_follows_from_its_predictions(path):
     assert rc.verify(path, data=KINDS["ROWS"]).recomputed
 
 
+@pytest.mark.parametrize(("name", "plot"), [("with-curves", "calibration"), ("with-errors", "errors")])
+def test_a_model_keeps_its_observed_figures_and_its_ranges(name, plot):
+    model = rc.load(HERE / "format-1/table-models" / name)
+    assert plot in model.figures()
+    with pytest.warns(UserWarning, match="'x1' lies far outside"):
+        model.predict(pl.read_csv(KINDS["ROWS"]).with_columns(pl.col("x1") * 100))
+
+
+def test_an_earlier_model_counts_its_test_rows_too():
+    assert "(84 test rows, " in rc.load(HERE / "format-1/table-models/f1-by-colour").summary()
+
+
 @stored("table-models/*")
 def test_a_model_from_a_table_predicts_as_it_did_and_verifies(path):
     assert list(rc.load(path).predict(KINDS["ROWS"])) == predictions(path)
     assert rc.verify(path / "certificate.json", model=path, data=KINDS["ROWS"]).recomputed
+    # The rows are shifted a little, since a model that knows its own rows does not count them.
     new_rows = pl.read_csv(KINDS["ROWS"]).head(100).with_columns(pl.col("x1") + 0.001)
     assert all(claim.n_examples for claim in rc.check(path, new_rows).claims)
 
