@@ -20,6 +20,7 @@ NAMES = (
     "clusters",
     "search",
     "scores",
+    "ratios",
     "fit",
     "continuous",
     "trees",

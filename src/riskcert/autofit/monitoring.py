@@ -32,7 +32,7 @@ class CheckedClaim:
     Attributes
     ----------
     n_examples : the new rows or groups that the claim is about; for the AUC and balanced accuracy, those of the rarest
-        class. If none, the figures are None.
+        class. For a ratio in groups, a group counts as the share of its rows that do. If none, the figures are None.
     observed : the claim's quantity on them, as a loss.
     at_best : the least that this loss can be on the new rows' source, at the check's confidence.
     breached : whether `at_best` is beyond the certificate's bound.
@@ -216,10 +216,16 @@ def _checked(certificate: Certificate, steps: Sequence[Any], tally: Tally | None
             done.append(replace(step, output=evaluate(step.rule, step.inputs, 0.0, done)))
         return float(done[-1].output)
 
-    n, mean, matched = tally
+    lowest = _lowest_mean(tally, delta)
+    return CheckedClaim(certificate, tally.n, as_claimed(tally.mean), as_claimed(lowest), lowest > steps[0].output)
+
+
+def _lowest_mean(tally: Tally, delta: float) -> float:
+    """A lower limit on the tally's expectation that holds at every look."""
+    n, mean, matched, parts = tally
+    if parts:
+        return sum(_lowest_mean(part, delta / len(parts)) for part in parts if part.n) / len(parts)
     if matched:  # one bound covers all the looks from a given size on; docs/fit.md has the proof
         dropped = max(n.bit_length() - 3, 0)
-        lowest = 1 - float(occam_kl(empirical_loss=1 - mean, n=n >> dropped << dropped, delta=delta / _SIZES))
-    else:
-        lowest = 1 - float(pac_bayes_kl_anytime(empirical_loss=1 - mean, kl=0, n=n, delta=delta))
-    return CheckedClaim(certificate, n, as_claimed(mean), as_claimed(lowest), lowest > steps[0].output)
+        return 1 - float(occam_kl(empirical_loss=1 - mean, n=n >> dropped << dropped, delta=delta / _SIZES))
+    return 1 - float(pac_bayes_kl_anytime(empirical_loss=1 - mean, kl=0, n=n, delta=delta))

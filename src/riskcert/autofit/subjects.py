@@ -31,7 +31,6 @@ _STANDARD_ERRORS = 5
 _LEVEL = 1e-3
 # An agreement is 0 if rows of one set are no more alike than those of neighbouring sets, and 1 if they are equal.
 _FEATURES_IN_ALL, _EACH_FEATURE, _TARGET = 0.5, 0.5, 0.3
-_NOT_PER_GROUP = ("precision", "f1", "balanced_accuracy", "roc_auc")
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,7 +244,6 @@ def _question(table: InputTable, names: Sequence[str], options: FitOptions) -> Q
 def _not_per_group(options: FitOptions) -> list[str]:
     """The options that were given and cannot be combined with --groups."""
     conflicts = {
-        "scoring": any(name in _NOT_PER_GROUP for name in options.scoring),
         "min_precision": options.min_precision is not None,
         "by": bool(options.by) and (options.holdout is not None or options.time is not None),
     }

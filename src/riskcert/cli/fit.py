@@ -82,7 +82,7 @@ def fit(
     gaps
         A word that means a gap, in place of NA, null, ? and the like. Repeat it for more; '' leaves only blank cells.
     scoring
-        What to certify: accuracy, precision, recall, f1, balanced_accuracy, roc_auc or, with --error-scale,
+        What to certify: accuracy, precision, recall, f1, f1_macro, balanced_accuracy, roc_auc or, with --error-scale,
         neg_root_mean_squared_error. Repeat it for more; the first chooses the model.
     error_scale
         Predict a number, and certify the mean absolute error, in which no error counts as more than this.

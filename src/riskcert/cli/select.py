@@ -88,7 +88,7 @@ def select(
     missing
         Count gaps as the worst value. Without this, a gap is an error.
     scoring
-        With --label-column, and in place of --scores: precision, recall, f1, balanced_accuracy, roc_auc,
+        With --label-column, and in place of --scores: precision, recall, f1, f1_macro, balanced_accuracy, roc_auc,
         neg_brier_score, neg_mean_absolute_error, neg_mean_squared_error or neg_root_mean_squared_error. Repeat it to
         certify further scores; the first one chooses.
     positive_class

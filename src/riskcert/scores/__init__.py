@@ -6,6 +6,7 @@ docs/scores.md has the proofs. Importing this package defines every score that `
 from riskcert.scores.auc import AreaUnderCurve
 from riskcert.scores.balanced import BalancedAccuracy
 from riskcert.scores.errors import AbsoluteError
+from riskcert.scores.macro_f1 import MacroF1
 from riskcert.scores.mean import Mean
 from riskcert.scores.rates import Accuracy
 from riskcert.scores.score import Score, Target
@@ -18,6 +19,7 @@ __all__ = [
     "AreaUnderCurve",
     "BalancedAccuracy",
     "Derivation",
+    "MacroF1",
     "Mean",
     "Rows",
     "Score",

@@ -34,7 +34,7 @@ class Criteria:
             target = Target(error_scale=options.error_scale)
         else:
             _refuse_options_for_numbers(options)
-            target = Target(classes, _positive_class(options, classes.tolist()), options.error_scale)
+            target = Target(classes, _positive_class(options, classes.tolist()), options.error_scale, grouped)
         score, *others = [kind(target) for kind in options.named_scores] or [_unnamed_score(options, target, default)]
         option, limit = options.threshold_option, None
         if option is not None:
@@ -67,8 +67,13 @@ class Criteria:
         return ClassErrorRate(self.target, other_class)
 
     def _refuse_groups(self) -> None:
-        limited = [self.limit.score] if self.limit else []
-        for score in (self.score, *self.others, *limited):
+        if self.limit is not None and self.limit.option == "min_precision":
+            raise InputError(
+                f"{spelled('min_precision')} cannot be certified with groups: its proof needs independent rows. Set "
+                f"the threshold by {spelled('max_false_positive_rate')} or {spelled('max_miss_rate')}, and certify "
+                f"{spelled('scoring', 'precision')} there."
+            )
+        for score in (self.score, *self.others):
             if "groups" not in score.abilities:
                 raise InputError(
                     f"The {score.scale.name} cannot be certified with groups: it is not a mean of the groups' own "

@@ -13,10 +13,11 @@ from riskcert.scores.thresholds import FIXED_SCORES, LIMITS
 _ALIASES = {"recall_macro": "balanced_accuracy"} | dict.fromkeys(
     ("f1_micro", "precision_micro", "recall_micro", "recall_weighted"), "accuracy"
 )
-_AVERAGED = "riskcert has no bound for an average of several classes' ratios"
+_AVERAGED = "riskcert has no bound for this average of several classes' ratios"
 # By the start of a scorer's name: why it is refused, and the nearest score that is not.
 _REFUSED = {
-    ("f1_", "precision_", "recall_", "jaccard_", "roc_auc_"): (_AVERAGED, "balanced_accuracy"),
+    ("f1_",): (_AVERAGED, "f1_macro"),
+    ("precision_", "recall_", "jaccard_", "roc_auc_"): (_AVERAGED, "balanced_accuracy"),
     ("jaccard",): ("it is certified in the form of F1, from which it follows as F1 / (2 - F1)", "f1"),
     ("average_precision",): (
         "it averages the precision over all thresholds, for which riskcert has no bound",

@@ -36,6 +36,7 @@ class Target:
     classes: Labels | None = None
     positive: Any = None
     error_scale: float | None = None
+    grouped: bool = False
 
 
 class Score:
@@ -59,7 +60,7 @@ class Score:
     of_positive: ClassVar[bool] = False
     binary: ClassVar[bool] = False
     is_plain_mean: ClassVar[bool] = False
-    assumptions: ClassVar[tuple[str, ...]] = ()
+    assumptions: tuple[str, ...] = ()
     scale: Scale
     of_class: Any = None
 

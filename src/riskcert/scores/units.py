@@ -43,11 +43,15 @@ class Rows:
 
 
 class Tally(NamedTuple):
-    """The mean of `n` independent losses. If `matched`, it is averaged over all ways to match the classes' rows."""
+    """The mean of `n` independent losses. If `matched`, it is averaged over all ways to match the classes' rows.
+
+    With `parts`, it is the mean of theirs, and they need not be independent of each other.
+    """
 
     n: int
     mean: float
     matched: bool = False
+    parts: tuple["Tally", ...] = ()
 
     @classmethod
     def of(cls, losses: Floats) -> "Tally":

@@ -87,7 +87,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
     estimator : a scikit-learn classifier or regressor. Put all preprocessing inside it, in a pipeline.
     param_grid : a dict of lists, or a list of such dicts. With `n_iter`, values may be distributions.
     n_iter : how many settings to draw from `param_grid`. By default every point is tried.
-    scoring : what is certified: "accuracy", "balanced_accuracy", "precision", "recall", "f1", "roc_auc",
+    scoring : what is certified: "accuracy", "balanced_accuracy", "precision", "recall", "f1", "f1_macro", "roc_auc",
         "neg_brier_score", "neg_mean_absolute_error", "neg_mean_squared_error" or "neg_root_mean_squared_error"; or a
         list or dict of them, of which the first is the headline. By default a classifier's error rate, and a
         regressor's absolute error.
