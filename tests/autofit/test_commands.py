@@ -182,7 +182,7 @@ def test_bad_input_is_refused_by_place_and_remedy(run, table, change, options, m
     ("options", "message"),
     [
         ("--scoring F1", "--scoring must be one of"),
-        ("--scoring f1_macro", "Use --scoring balanced_accuracy."),
+        ("--scoring f1_weighted", "Use --scoring f1_macro."),
         ("--scoring f1", "--scoring f1 needs --positive-class"),
         ("--scoring accuracy --costs bad:good=2", "--scoring and --costs each"),
         ("--limit-each-slice", "--limit-each-slice needs --by, and one of --max-miss-rate"),

@@ -161,11 +161,9 @@ def test_labels_in_the_constructor_are_saved_and_give_the_same_fit_again(contain
     assert rc.load(tmp_path).fit(X, y).certificates_ == search.certificates_
 
 
-@pytest.mark.parametrize("name", [*SCORES[2:], "min_precision"])
-def test_ratios_are_refused_with_groups(name):
-    options = {"scoring": name} if name in SCORES else {name: 0.5}
+def test_a_limit_on_precision_is_refused_with_groups():
     with pytest.raises(rc.InputError, match="cannot be certified with groups"):
-        rc.certify(column(), X, y, groups=np.arange(1200) // 2, **options)
+        rc.certify(column(), X, y, groups=np.arange(1200) // 2, min_precision=0.5)
 
 
 @pytest.mark.parametrize("limit", [{"min_precision": 0.8}, {"max_miss_rate": 0.2}, {"max_false_positive_rate": 0.1}])

@@ -149,8 +149,6 @@ def test_a_baseline_gets_an_improvement_or_a_reason():
     result = rc.certify(models, X, y, baseline="old", prior=[0, 1])
     assert 0.05 < result.improvement.guarantee < 0.15
     assert "improvement over old" in result.summary()
-    with pytest.raises(rc.InputError, match="no bound on a difference"):
-        rc.certify(models, X, y, baseline="old", scoring="f1")
 
 
 class Parcel:

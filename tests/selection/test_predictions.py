@@ -139,8 +139,6 @@ def test_a_brier_score_needs_probabilities():
 def test_results_that_are_no_predictions_are_refused():
     with pytest.raises(rc.InputError, match="--label-column"):
         rc.select(scores=outputs("f1"), scoring="f1")
-    with pytest.raises(rc.InputError, match="cannot be certified with groups"):
-        rc.select(read(frame("f1").with_columns(team=np.arange(600) // 3), groups="team"), scoring="f1")
 
 
 def test_a_score_that_counts_fewer_rows_than_the_table_says_so():

@@ -20,6 +20,7 @@ from riskcert.continuous import GaussianPrior, certify_gibbs
 HERE = Path(__file__).parent
 RESULTS, ROWS = HERE / "results.csv", HERE / "rows.csv"
 METRICS = HERE / "metrics.csv"
+CLASSES = HERE / "classes.csv"
 
 # The options of `riskcert select`.
 SELECTIONS = {
@@ -44,6 +45,14 @@ BY_SCORE |= {
     "root-baseline": "--scoring neg_root_mean_squared_error --error-scale 3 --baseline x2 --could-be-best",
     "threshold-baseline": "--max-false-positive-rate 0.3 --scoring balanced_accuracy --scoring roc_auc --baseline x2",
     "threshold-random-pick": "--max-miss-rate 0.3",
+}
+# For ratios in groups and against a baseline.
+IN_GROUPS = "--label-column c --groups team --ignore topic --baseline a"
+RATIOS = {
+    **{name: f"{IN_GROUPS} --scoring {name}" for name in ("precision", "f1", "balanced_accuracy", "roc_auc")},
+    "f1_macro": f"{IN_GROUPS} --scoring f1_macro",
+    "auc-of-rows": "--label-column c --ignore team --ignore topic --baseline a --scoring roc_auc",
+    "many-classes": "--label-column label --baseline old --scoring f1_macro",
 }
 # Commands that end in a verdict, with the table that each reads.
 DECISIONS = {
@@ -71,6 +80,10 @@ TABLE_MODELS = {
     "precision-in-slices": "--target label --ignore amount --min-precision 0.55 --by colour --limit-each-slice",
     "regression": "--target amount --ignore label --error-scale 2",
 }
+
+
+def table_of_ratios(name):
+    return CLASSES if name == "many-classes" else RESULTS
 
 
 def arrays(name=""):

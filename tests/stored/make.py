@@ -33,6 +33,10 @@ def tables():
         long = pl.read_csv(RESULTS).unpivot(["a", "b", "c"], index="id", variable_name="model", value_name="correct")
         row = np.arange(len(long))
         long.with_columns(toxic=1 * (row % 50 == 0), latency=row * 37 % 100).write_csv(KINDS["METRICS"])
+    if not KINDS["CLASSES"].exists():
+        label, other = np.random.default_rng(1).choice([*"pqrst"], (2, 240))
+        said = {name: np.where(rows % period == 0, other, label) for name, period in {"old": 2, "new": 7}.items()}
+        pl.DataFrame({"label": label, **said}).write_csv(KINDS["CLASSES"])
     if not ROWS.exists():
         x1, x2, noise = rng.normal(size=(3, 240)).round(2)
         amount = (x1 + 0.3 * x2 + 0.2 * noise).round(2)
@@ -78,6 +82,9 @@ for name, options in KINDS["BY_SCORE"].items():
     for path in new("predictions", f"{name}.json"):
         columns = "--label-column label --ignore colour --ignore amount"
         run("select", ROWS, "--out", path, *columns.split(), *options.split())
+for name, options in KINDS["RATIOS"].items():
+    for path in new("ratios", f"{name}.json"):
+        run("select", KINDS["table_of_ratios"](name), "--out", path, *options.split())
 for name, result in KINDS["other_results"]():
     for path in new("others", f"{name}.json"):
         result.to_json(path)

@@ -105,6 +105,11 @@ def test_a_selection_by_a_score_follows_from_its_predictions(path):
     assert rc.verify(path, data=KINDS["ROWS"]).recomputed
 
 
+@stored("ratios/*.json")
+def test_a_ratio_in_groups_or_against_a_baseline_follows_from_its_predictions(path):
+    assert rc.verify(path, data=KINDS["table_of_ratios"](path.stem)).recomputed
+
+
 @stored("table-models/*")
 def test_a_model_from_a_table_predicts_as_it_did_and_verifies(path):
     assert list(rc.load(path).predict(KINDS["ROWS"])) == predictions(path)

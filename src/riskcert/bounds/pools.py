@@ -48,7 +48,7 @@ class Pools:
         repeats = np.bincount(places, counts[matters], len(distinct)).astype(np.float64)
         if len(distinct) <= MOST_POOLS:
             return cls(distinct, repeats, np.zeros((figures.shape[1], figures.shape[1])), 0.0)
-        return cls._pooled(distinct, repeats, _pool_numbers(distinct, np.round(direction, 3)))
+        return cls._pooled(distinct, repeats, _pool_numbers(distinct, np.asarray(direction, np.float64).round(3)))
 
     @classmethod
     def _pooled(cls, figures: Floats, repeats: Floats, pools: Indices) -> "Pools":

@@ -24,6 +24,7 @@ _CELLS = 32
 # The cells at the ends come first, since one of them usually gives the limit. The others then need only one test each.
 _CELL_ORDER = sorted(range(_CELLS), key=lambda cell: (0 < cell < _CELLS - 1, cell * 13 % _CELLS))
 _LEAST_TOP = 1e-9
+_A, _B = np.eye(2)
 
 
 def paired_rows(rows: Floats) -> Floats:
@@ -38,7 +39,17 @@ def mean_of_ratios(parts: Sequence[Pools], *, top: float, delta: float, log_prio
     No A may be able to exceed `top`, seen or not. A ratio whose B was always 0 counts as 1.
     """
     nats = _single_surprise(delta, log_prior) + math.log(len(parts))
-    return _mean([_ratio_limit(part, np.array([1.0, 0.0]), np.array([0.0, 1.0]), top, nats) for part in parts])
+    return _mean([_ratio_limit(part, _A, _B, top, nats) for part in parts])
+
+
+def median_of_limits(samples: Sequence[Pools], *, delta: float, log_prior: float = 0.0) -> float:
+    """An upper limit on one ratio from several samples of it, which may depend on each other in any way.
+
+    It fails only if most of their limits do, so by Markov's inequality each may take a little over half of delta.
+    """
+    majority = len(samples) // 2 + 1
+    nats = _single_surprise(delta, log_prior) + math.log(len(samples) / majority)
+    return sorted(_ratio_limit(sample, _A, _B, 1.0, nats) for sample in samples)[majority - 1]
 
 
 def mean_of_ratio_gaps(parts: Sequence[Pools], *, rows: Floats, delta: float, log_prior: float = 0.0) -> float:
@@ -67,6 +78,7 @@ def _ratio_limit(pools: Pools, numerator: Floats, denominator: Floats, top: floa
     if nats == math.inf or (above == below).all():
         return 1.0
     if pools.leverage == 0:
+        # The level goes in as a prior mass, because exp(-nats) can underflow.
         return limit_of_ratio(
             numerators=above,
             denominators=below,

@@ -62,8 +62,8 @@ class AreaUnderCurve(Score):
         if math.isnan(own_loss):
             return None
         deal = blocks.blocks_of_rows if challenger.groups is None else blocks.blocks_of_groups
-        own, other, all_pairs = deal(ranked, terms.seed).T
-        pools = _pools((all_pairs + own - other) / 2, all_pairs)
+        deals = (figures.T for figures in deal(ranked, terms.seed))
+        pools = [_pools((all_pairs + own - other) / 2, all_pairs) for own, other, all_pairs in deals]
         excess = own_loss - other_loss
         return ratios.derivation("excess_of_blocks", pools, challenger, excess, terms, empirical_loss=(1 + excess) / 2)
 
@@ -91,7 +91,7 @@ class AreaUnderCurve(Score):
         (observed,) = ranked.losses().tolist()
         if math.isnan(observed):
             return None
-        pools = _pools(*blocks.blocks_of_groups(ranked, terms.seed).T)
+        pools = [_pools(*figures.T) for figures in blocks.blocks_of_groups(ranked, terms.seed)]
         return ratios.derivation("ratio_of_blocks", pools, rows, observed, terms)
 
     def _ranked(self, *sides: Rows) -> blocks.Ranked:
@@ -116,9 +116,9 @@ class AreaUnderCurve(Score):
         return shares
 
 
-def _pools(misranked: Floats, all_pairs: Floats) -> list[Pools]:
+def _pools(misranked: Floats, all_pairs: Floats) -> Pools:
     figures = blocks.rounded_outwards(misranked, all_pairs)
-    return [Pools.of(figures, ratios.direction_of(figures.sum(axis=0)))]
+    return Pools.of(figures, ratios.direction_of(figures.sum(axis=0)))
 
 
 def _matched_losses(few: Floats, many: Floats, seed: Seed) -> list[Floats]:

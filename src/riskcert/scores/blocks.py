@@ -1,6 +1,5 @@
 """Pairs of a positive and a negative row, dealt at random into blocks. The blocks are independent, unlike the pairs."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,10 @@ from riskcert.checks import Floats, Indices
 from riskcert.data.seeds import Seed, priorities
 from riskcert.scores.units import Mask
 
+# The limit adds a worst block, whose weight is the same for three groups as for two, and greater for more.
+_GROUPS_IN_BLOCK = 3
+# One deal would do with a fresh seed. With a hashed one, it fails too often on small samples of a few values.
+_DEALS = 9
 _DIGITS = 1e9  # Figures that differ only by the rounding of their sums fall on one level.
 _NOISE = 1e-3  # of the last of those digits
 
@@ -45,12 +48,19 @@ class Ranked:
         in_group = _misranked_weight(self.is_positive, ranks, weights, self.groups)
         return np.asarray(weights * np.maximum(in_block - in_group, 0))
 
+    def all_pairs(self, blocks: Indices) -> Floats:
+        """For each block, the weight of its pairs of a positive and a negative row from different groups."""
+        positive = np.bincount(self.groups, self.is_positive) / np.bincount(self.groups)
+        block_of_group = np.empty(self.n_groups, np.intp)
+        block_of_group[self.groups] = blocks
+        negative_in_block = np.bincount(block_of_group, 1 - positive)[block_of_group]
+        return np.asarray(np.bincount(block_of_group, positive * (negative_in_block - (1 - positive))), np.float64)
+
     def figures(self, blocks: Indices) -> Floats:
         """For each block, the weight of each model's misranked pairs, and then that of all its pairs."""
-        # A model that ties all rows misranks half of every pair. Each pair is counted from both of its rows.
-        all_pairs = np.bincount(blocks, self.between_groups(np.zeros_like(blocks), blocks))
+        # Each pair is counted from both of its rows.
         misranked = [np.bincount(blocks, self.between_groups(ranks, blocks)) / 2 for ranks in self.ranks]
-        return np.column_stack([*misranked, all_pairs])
+        return np.column_stack([*misranked, self.all_pairs(blocks)])
 
     def losses(self) -> Floats:
         """Each model's share of misranked pairs among all pairs from different groups; NaN if there are none."""
@@ -60,55 +70,43 @@ class Ranked:
         (totals,) = self.figures(np.zeros_like(self.groups))
         return np.minimum(totals[:-1] / totals[-1], 1.0)
 
-    def shuffled(self, seed: Seed) -> "Ranked":
-        """The rows with their groups numbered at random. The result does not depend on their order or their numbers."""
+    def in_canonical_order(self) -> "Ranked":
+        """The rows sorted, and the groups numbered, by their content alone."""
         keys = priorities(self.is_positive.astype(np.intp))
         for ranks in self.ranks:
             keys = priorities((keys + ranks.astype(np.uint64)).view(np.intp))
         group_keys = np.zeros(self.n_groups, np.uint64)
         np.add.at(group_keys, self.groups, keys)
-        by_content = np.argsort(group_keys)
-        draws = uniform(seed.for_counts(group_keys[by_content]), "blocks", self.n_groups)
-        numbers = np.empty(self.n_groups, np.intp)
-        numbers[by_content] = np.argsort(draws, kind="stable")
-        groups = numbers[self.groups]
+        groups = np.argsort(np.argsort(group_keys))[self.groups]
         order = np.lexsort((keys, groups))
         return Ranked(self.is_positive[order], [ranks[order] for ranks in self.ranks], groups[order])
 
-
-def blocks_of_groups(ranked: Ranked, seed: Seed) -> Floats:
-    """The `figures` of equal blocks of whole groups, each as a share of the most that a block can hold."""
-    ranked, size = ranked.shuffled(seed), groups_in_block(ranked.n_groups)
-    figures = ranked.figures(ranked.groups // size)[: ranked.n_groups // size]
-    return figures / (size**2 // 4)
+    def shuffles(self, seed: Seed, size: int) -> list[Indices]:
+        """For each deal, a random order of `size` things. The seed is a hash of these rows."""
+        content = (each.astype(np.int64) for each in (self.is_positive, self.groups, *self.ranks))
+        return list(np.argsort(uniform(seed.for_counts(*content), "blocks", (_DEALS, size)), kind="stable"))
 
 
-def blocks_of_rows(ranked: Ranked, seed: Seed) -> Floats:
-    """The same for independent rows. Given the classes' sizes, every block can get as many of each class."""
-    ranked = ranked.shuffled(seed)
-    sides = ranked.is_positive, ~ranked.is_positive
-    n_rarer = int(min(side.sum() for side in sides))
-    n_blocks = n_rarer // rarer_rows_in_block(n_rarer)
-    blocks, n_pairs = np.zeros_like(ranked.groups), 1
-    for side in sides:
-        size = int(side.sum()) // n_blocks
-        # The rows that are left over go into one more block, which is dropped.
-        blocks[side] = np.minimum(np.arange(side.sum()) // size, n_blocks)
-        n_pairs *= size
-    return ranked.figures(blocks)[:n_blocks] / n_pairs
+def blocks_of_groups(ranked: Ranked, seed: Seed) -> list[Floats]:
+    """For each deal, the `figures` of equal blocks of whole groups, as shares of the most that a block can hold."""
+    ranked, size = ranked.in_canonical_order(), min(_GROUPS_IN_BLOCK, ranked.n_groups)
+    deals = [ranked.figures(places[ranked.groups] // size) for places in ranked.shuffles(seed, ranked.n_groups)]
+    # The groups that are left over fill part of one more block, which is dropped.
+    return [figures[: ranked.n_groups // size] / (size**2 // 4) for figures in deals]
 
 
-def groups_in_block(n_groups: int) -> int:
-    """Larger blocks hold more pairs, but give more weight to the worst block, which the limit adds.
-
-    An odd size is best: a block of three has no more room for pairs, group for group, than a block of two.
-    """
-    odd = 2 * math.isqrt(math.isqrt(n_groups // 30)) + 1
-    return min(max(odd, 3), n_groups)
-
-
-def rarer_rows_in_block(n_rarer: int) -> int:
-    return max(math.isqrt(math.isqrt(n_rarer // 30)), 1)
+def blocks_of_rows(ranked: Ranked, seed: Seed) -> list[Floats]:
+    """The same for independent rows. Each row of the rarer class gets a block, and the others are dealt among those."""
+    ranked = ranked.in_canonical_order()
+    sign = 1 if 2 * ranked.is_positive.sum() <= len(ranked.is_positive) else -1
+    is_rarer = ranked.is_positive if sign == 1 else ~ranked.is_positive
+    deals = []
+    for places in ranked.shuffles(seed, int((~is_rarer).sum())):
+        blocks = places % is_rarer.sum()
+        leads = [sign * (ranks[is_rarer][blocks] - ranks[~is_rarer]) for ranks in ranked.ranks]
+        shares = [np.bincount(blocks, (1 - np.sign(lead)) / 2) / np.bincount(blocks) for lead in leads]
+        deals.append(np.column_stack([*shares, np.ones(is_rarer.sum())]))
+    return deals
 
 
 def rounded_outwards(above: Floats, below: Floats) -> Floats:

@@ -72,8 +72,12 @@ class Contest(ABC):
 
     # The rules whose claims assume that the user's seed was not chosen by the results.
     seeded_rules: ClassVar[tuple[str, ...]] = (
-        *("localised_binomial", "localised_bet", "localised_excess"),
-        *("ratio_of_blocks", "excess_of_blocks", "f1_strata"),
+        "localised_binomial",
+        "localised_bet",
+        "localised_excess",
+        "ratio_of_blocks",
+        "excess_of_blocks",
+        "f1_strata",
     )
 
     def __init__(self, request: Request, names: Sequence[Any]) -> None:

@@ -199,7 +199,7 @@ def test_failures_are_explained_or_raised_and_leave_no_old_certificate():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"scoring": "f1_macro"}, "Use scoring='balanced_accuracy'.* rank_by='f1_macro'"),
+        ({"scoring": "f1_weighted"}, "Use scoring='f1_macro'.* rank_by='f1_weighted'"),
         ({"scoring": "average_precision"}, "all thresholds"),
         ({"scoring": "neg_log_loss"}, "unbounded"),
         ({"scoring": lambda model, X, y: 1}, "loss=function"),

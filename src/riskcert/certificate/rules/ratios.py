@@ -1,6 +1,6 @@
 """The rules for ratios of means: precision, F1, balanced accuracy and the AUC, in groups and against a baseline.
 
-Each step holds a `Pools` for every class that the score averages over, as `bounds.pools.packed` lists them.
+Each step holds a `Pools` for every class that the score averages over, or for every deal of an AUC's rows into blocks.
 """
 
 from collections.abc import Mapping, Sequence
@@ -43,9 +43,9 @@ def _observed_gap(inputs: Mapping[str, Any]) -> float:
     return ratios.observed_ratio([each[:2] for each in totals]) - ratios.observed_ratio([each[2:] for each in totals])
 
 
-def _block_limit(*, empirical_loss: float, **inputs: Any) -> float:
+def _block_limit(*, empirical_loss: float, delta: float, log_prior: float, **inputs: Any) -> float:
     """The blocks hold only some of the pairs, so by chance their limit can lie below the loss on all pairs."""
-    return max(_limit(1.0, **inputs), empirical_loss)
+    return max(ratios.median_of_limits(_parts(2, inputs), delta=delta, log_prior=log_prior), empirical_loss)
 
 
 def _many_f1_limit(*, empirical_losses: Sequence[float], sizes: Sequence[int], delta: float, **inputs: Any) -> float:
