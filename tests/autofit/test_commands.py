@@ -191,7 +191,7 @@ def test_bad_input_is_refused_by_place_and_remedy(run, table, change, options, m
         ("--positive-class bad --max-miss-rate 0.001", "reach --max-miss-rate 0.001 on"),
         ("--positive-class bad --max-miss-rate 0.2 --min-precision 0.5", "--max-miss-rate and --min-precision each"),
         ("--positive-class bad --max-miss-rate 0.2 --scoring roc_auc", "Leave out --scoring or --max-miss-rate"),
-        ("--positive-class bad --scoring f1 --groups region", "(--per-class)"),
+        ("--positive-class bad --min-precision 0.6 --groups region", "by --max-false-positive-rate"),
         ("--by income", "--by takes at most 100"),
         ("--random-state=-1", "--random-state must be a whole number"),
         ("--confidence-level 95", "--confidence-level must be"),

@@ -114,7 +114,7 @@ def test_the_positive_class_is_named_as_the_user_has_it():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"scoring": "f1", "baseline": "a"}, "cannot go with baseline"),
+        ({"scoring": "f1", "could_be_best": True}, "cannot go with could_be_best"),
         ({"scoring": "f1", "method": "gibbs"}, "method gibbs"),
         ({"scoring": "roc_auc", "min_precision": 0.8}, "A threshold does not change"),
         ({"scoring": ["f1", "roc_auc"]}, "Make two calls"),
