@@ -23,6 +23,7 @@ NAMES = (
     "clusters",
     "search",
     "scores",
+    "ratios",
     "fit",
     "thresholds",
     "ranges",

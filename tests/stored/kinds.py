@@ -22,6 +22,7 @@ RESULTS, ROWS = HERE / "results.csv", HERE / "rows.csv"
 METRICS = HERE / "metrics.csv"
 CONTINUOUS = HERE / "continuous.csv"
 JUDGED = HERE / "judged.csv"  # Both the judge's scores and the labels are simulated.
+CLASSES = HERE / "classes.csv"
 
 # The options of `riskcert select`.
 SELECTIONS = {
@@ -57,6 +58,14 @@ RANKINGS = {
     "root": (f"{_AMOUNTS} --scoring neg_root_mean_squared_error --error-scale 3", ROWS),
     "f1": ("--label-column a --ignore topic --ignore team --scoring f1", RESULTS),
     "continuous": ("--scores", CONTINUOUS),
+}
+# For ratios in groups and against a baseline.
+IN_GROUPS = "--label-column c --groups team --ignore topic --baseline a"
+RATIOS = {
+    **{name: f"{IN_GROUPS} --scoring {name}" for name in ("precision", "f1", "balanced_accuracy", "roc_auc")},
+    "f1_macro": f"{IN_GROUPS} --scoring f1_macro",
+    "auc-of-rows": "--label-column c --ignore team --ignore topic --baseline a --scoring roc_auc",
+    "many-classes": "--label-column label --baseline old --scoring f1_macro",
 }
 # Commands that end in a verdict, with the table that each reads.
 DECISIONS = {
@@ -97,6 +106,10 @@ TABLE_MODELS = {
     "with-curves": "--target label --ignore amount --scoring neg_brier_score --time x2",
     "with-errors": "--target amount --ignore label --error-scale 1",
 }
+
+
+def table_of_ratios(name):
+    return CLASSES if name == "many-classes" else RESULTS
 
 
 def arrays(name=""):
