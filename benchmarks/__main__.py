@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.harness import data_dir
+from benchmarks.headlines import headlines
 
 NAMES = (
     "core",
@@ -37,12 +38,12 @@ ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "benchmarks.md"
 
 
-def heading() -> str:
+def heading(parts: list[str]) -> str:
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn", "polars", "torch"))
     return (
-        "# Benchmarks\n\n"
+        f"# Benchmarks\n\n{headlines(parts)}\n\n"
         "`make benchmarks` writes this page; `python -m benchmarks NAME` redoes one part. Each figure stands beside a "
         "rival from the same run, or beside a published figure. Missed targets and lost comparisons are shown too.\n\n"
         "Where a comparison covers several sets and seeds, the mean of ratios is geometric, and *By set* and *By seed* "
@@ -57,6 +58,14 @@ def heading() -> str:
     )
 
 
+def write_part(name: str, text: str) -> None:
+    pieces = re.split(r"<!-- (\w+) -->\n", PAGE.read_text() if PAGE.exists() else "")[1:]
+    found = dict(zip(pieces[::2], pieces[1::2], strict=True)) | {name: text}
+    parts = {each: found[each].strip() for each in NAMES if each in found}
+    body = "\n".join(f"<!-- {each} -->\n{part}\n" for each, part in parts.items())
+    PAGE.write_text(heading(list(parts.values())) + body)
+
+
 def main() -> None:
     data_dir()
     if unknown := set(sys.argv[1:]) - set(NAMES):
@@ -65,10 +74,7 @@ def main() -> None:
         print(f"Running {name}", file=sys.stderr, flush=True)
         command = [sys.executable, "-m", f"benchmarks.{name}"]
         output = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
-        pieces = re.split(r"<!-- (\w+) -->\n", PAGE.read_text() if PAGE.exists() else "")[1:]
-        parts = dict(zip(pieces[::2], pieces[1::2], strict=True)) | {name: output}
-        body = "\n".join(f"<!-- {each} -->\n{parts[each].strip()}\n" for each in NAMES if each in parts)
-        PAGE.write_text(heading() + body)
+        write_part(name, output)
 
 
 if __name__ == "__main__":

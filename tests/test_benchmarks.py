@@ -42,3 +42,18 @@ def test_the_rivals_quick_scores_are_scikit_learns():
     model, weights = LogisticRegression().fit(X, y), np.where(y, 0.2, 1)
     expected = {score: get_scorer(score)(model, X, y, sample_weight=weights) for score in SCORES}
     assert all_scores(model, X, y, 0.2) == pytest.approx(expected)
+
+
+def test_the_headlines_hold_every_miss_and_each_sections_first_figure():
+    from benchmarks.headlines import headlines
+
+    first = "## Speed\n\n| time | 1 | at most 2 | met |\n| size | 1 | at most 2 | met |"
+    first += "\n| The same, cold | 3 | at most 2 | **missed** |"
+    second = "## Other scores\n\nOur margin:\n\n| recall | 1.15 | tie | at most 1.05: **missed** |"
+    text = headlines([first, second])
+    assert text.startswith("Of 4 targets, 2 are missed.")
+    assert text.splitlines()[4:] == [
+        "| [Speed](#speed) | size; the same, cold | 3 | at most 2 | **missed** |",
+        "| [Other scores](#other-scores) | Our margin: recall | 1.15 | at most 1.05 | **missed** |",
+        "| [Speed](#speed) | time | 1 | at most 2 | met |",
+    ]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from riskcert.store import pickles as _pickles
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # A pickle of an earlier release imports the modules of that release, right after this one.
 _pickles.supply_vanished_modules()
