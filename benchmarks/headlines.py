@@ -26,9 +26,8 @@ def headlines(parts: Iterable[str]) -> str:
     leading = [figures[0] for figures in by_part if figures and figures[0].is_met]
     total = sum(map(len, by_part))
     rows = table(["Section", "Figure", "Measured", "Target", "Verdict"], [each.row() for each in missed + leading])
-    return (
-        f"Of {total} targets, {len(missed)} are missed. Here they are, and then each section's first figure.\n\n{rows}"
-    )
+    count = f"Of {total} targets, {len(missed)} are missed."
+    return f"{count} Here they are, and then each section's first figure.\n\n{rows}"
 
 
 def _figures(part: str) -> Iterator[Figure]:
