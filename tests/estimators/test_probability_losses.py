@@ -40,6 +40,17 @@ def test_no_chance_and_nan_count_as_the_clip():
     assert "Unclipped, the observed figure is infinite" in " ".join(result.summary().split())
 
 
+@pytest.mark.parametrize(
+    "scoring", ["neg_log_loss", "neg_mean_absolute_error", "neg_mean_squared_error", "neg_root_mean_squared_error"]
+)
+def test_the_unclipped_figure_weighs_groups_as_the_certificate_does(scoring):
+    groups = np.where(X[:, 0] > 1, -1, np.arange(600))
+    model = (LogisticRegression() if scoring == "neg_log_loss" else LinearRegression()).fit(X, y)
+    result = rc.certify(model, X, y, groups=groups, scoring=scoring, error_scale=30)
+    claim = result.certificate.claim
+    assert f"the observed figure is {claim.scale.value(claim.observed):.4g}," in " ".join(result.summary().split())
+
+
 def test_figures_that_are_no_probabilities_are_refused():
     with pytest.raises(rc.InputError, match="add up to 1"):
         rc.certify(ECHO, np.ones((600, 2)), y, **LOG_LOSS)

@@ -233,6 +233,9 @@ PILOT = by_columns(grades(np.random.default_rng(0), (40, 2)), value_range=(1, 5)
     [
         ({"expected_spread": 0.1}, "--baseline"),
         ({"baseline": "old"}, "how much the two differ"),
+        ({"baseline": "old", "expected_spread": 0.1, "n_candidates": 1}, "counts the baseline too"),
+        ({"expected_disagreement": 0.1, "n_candidates": 1}, "counts the baseline too"),
+        ({"pilot": PILOT, "baseline": "m0", "n_candidates": 1}, "counts the baseline too"),
         ({"n_candidates": 2, "expected_spread": 0.8}, "at most 0.5. Lower it, or state the value_range"),
         ({"n_candidates": 2, "expected_spread": 0.4, "expected_score": 0.9}, "at most 0.3"),
         ({"n_candidates": 2, "expected_spread": float("nan")}, "expected_spread must be"),

@@ -12,7 +12,7 @@ from harness.coverage import worst_failure_probability
 from riskcert.autofit.monitoring import _lowest_mean
 from riskcert.certificate import Call
 from riskcert.data.seeds import Seed
-from riskcert.scores import Rows, Target, Terms
+from riskcert.scores import Rows, Tally, Target, Terms
 from riskcert.scores.score import NAMED
 
 SCORES = ["precision", "f1", "balanced_accuracy", "f1_macro", "roc_auc"]
@@ -255,7 +255,7 @@ def test_a_ratio_of_means_holds_for_one_look_only(grouped, options):
         rc.select(table_of(*sample("f1", grouped=grouped)), scoring="f1", **options)
 
 
-@pytest.mark.parametrize("name", SCORES[:4])
+@each_score
 def test_a_check_in_groups_covers_at_every_look(name):
     world, score = World(0.3), score_of(name)
     loss = world.losses(name)[0]
@@ -267,7 +267,16 @@ def test_a_check_in_groups_covers_at_every_look(name):
     assert_covers(trial, confidence_level=0.7, trials=20)
 
 
-def test_a_search_in_groups_is_checked_by_every_score_but_the_auc():
+def test_an_auc_in_groups_is_tallied_by_couples_of_groups():
+    """Of the 703 couples of these 38 groups, 10 * 28 hold a pair. Half the groups is 19, which steps down to 16."""
+    groups = np.repeat(np.arange(38), np.arange(38) % 3 + 1)
+    truth = (groups < 10) * 1
+    tally = score_of("roc_auc").tally(Rows(truth, np.where(groups < 3, -1, truth), groups))
+    assert (tally.n, tally.mean) == (16 * 280 // 703, pytest.approx(0.3))
+    assert _lowest_mean(tally._replace(n=500), 0.05) == _lowest_mean(Tally(500, tally.mean), 0.05 / 128)
+
+
+def test_a_search_in_groups_is_checked_by_every_score():
     rng = np.random.default_rng(0)
     X, later = rng.normal(size=(2, 900, 2))
     y, groups = (X[:, 0] + rng.normal(0, 0.4, 900) > 0) * 1, rng.integers(300, size=900)
@@ -275,6 +284,5 @@ def test_a_search_in_groups_is_checked_by_every_score_but_the_auc():
     search.fit(X, y, groups=groups)
     assert rc.verify(search, data=(X, y), groups=groups).recomputed
     assert not rc.check(search, (later, (later[:, 0] > 0) * 1), groups=groups).breached
-    auc, *others = rc.check(search, (later, (later[:, 1] > 0) * 1), groups=groups).claims
-    assert str(auc).startswith("Not checked")
-    assert [claim.breached for claim in others] == [True] * 4
+    claims = rc.check(search, (later, (later[:, 1] > 0) * 1), groups=groups).claims
+    assert [claim.breached for claim in claims] == [True] * 5

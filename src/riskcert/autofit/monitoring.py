@@ -22,9 +22,8 @@ from riskcert.estimators.rows import LabelledRows, class_codes, take
 from riskcert.estimators.slices import counted_by
 from riskcert.saving import load_certified
 from riskcert.scores import Tally
+from riskcert.scores.units import STEPS_OF_SIZE, stepped_down
 from riskcert.tables.options import ReadOptions
-
-_SIZES = 128  # more than there are numbers below 2**32 with three significant bits
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class CheckedClaim:
     Attributes
     ----------
     n_examples : the new rows or groups that the claim is about; for the AUC and balanced accuracy, those of the rarest
-        class. For a ratio in groups, a group counts as the share of its rows that do. If none, the figures are None.
+        class. For a ratio in groups, a group counts as the share of its rows that do; the AUC between groups counts
+        about the groups times both classes' shares. If there are none, the figures are None.
     observed : the claim's quantity on them, as a loss.
     at_best : the least that this loss can be on the new rows' source, at the check's confidence.
     breached : whether `at_best` is beyond the certificate's bound.
@@ -227,10 +227,11 @@ def _checked(certificate: Certificate, steps: Sequence[Any], tally: Tally | None
 
 def _lowest_mean(tally: Tally, delta: float) -> float:
     """A lower limit on the tally's expectation that holds at every look."""
-    n, mean, matched, parts = tally
+    n, mean, matched, parts, stepped = tally
     if parts:
         return sum(_lowest_mean(part, delta / len(parts)) for part in parts if part.n) / len(parts)
     if matched:  # one bound covers all the looks from a given size on; docs/fit.md has the proof
-        dropped = max(n.bit_length() - 3, 0)
-        return 1 - float(occam_kl(empirical_loss=1 - mean, n=n >> dropped << dropped, delta=delta / _SIZES))
+        return 1 - float(occam_kl(empirical_loss=1 - mean, n=stepped_down(n), delta=delta / STEPS_OF_SIZE))
+    if stepped:
+        delta /= STEPS_OF_SIZE
     return 1 - float(pac_bayes_kl_anytime(empirical_loss=1 - mean, kl=0, n=n, delta=delta))

@@ -35,7 +35,7 @@ def predict(
     out
         Write the predictions here instead of to standard output.
     probabilities
-        Write each class's probability too. The certificate covers only the prediction.
+        Write each class's probability too. Only a score of probabilities certifies them.
     trusted
         A class or function that the model may import and run, such as my_module.MyModel. Repeat it for more.
     """

@@ -133,8 +133,14 @@ def _headline_delta(settings: Settings, pilot: Pilot | None) -> float:
 def _comparison_forecast(
     expected: Expectations, pilot: Pilot | None, settings: Settings, n_candidates: int | None, tolerance: float
 ) -> ComparisonForecast:
+    n_challengers = _count_candidates(n_candidates, pilot) - 1
+    if not n_challengers:
+        raise InputError(
+            f"{spelled('n_candidates')} counts the baseline too, so a comparison needs at least 2; got 1. For one "
+            "challenger, give 2 or leave it out."
+        )
     return ComparisonForecast(
-        n_challengers=max(_count_candidates(n_candidates, pilot) - 1, 1),
+        n_challengers=n_challengers,
         delta=_headline_delta(settings, pilot),
         width=expected.width,
         anytime=settings.anytime,

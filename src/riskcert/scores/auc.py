@@ -14,7 +14,7 @@ from riskcert.data.seeds import Seed
 from riskcert.scores import blocks, ratios
 from riskcert.scores.score import Ability, Score, Target, rate_scale
 from riskcert.scores.terms import Derivation, Terms
-from riskcert.scores.units import Labels, Rows, Tally, mean_loss
+from riskcert.scores.units import Labels, Rows, Tally, mean_loss, stepped_down
 
 _MATCHINGS = 8
 BETWEEN_GROUPS = "The AUC compares rows of different groups, each weighted by one over the size of its group."
@@ -74,7 +74,7 @@ class AreaUnderCurve(Score):
 
     def tally(self, rows: Rows) -> Tally:
         if rows.groups is not None:
-            return Tally(0, math.nan)  # No limit here on pairs of groups holds at every look.
+            return self._tally_in_groups(rows)
         is_positive = rows.truth == self.target.positive
         n = int(min(is_positive.sum(), (~is_positive).sum()))
         mean = mean_loss(self._misranked_shares(rows)[is_positive]) if n else math.nan
@@ -98,6 +98,17 @@ class AreaUnderCurve(Score):
             return None
         pools = [_pools(*figures.T) for figures in blocks.blocks_of_groups(ranked, terms.seed)]
         return ratios.derivation("ratio_of_blocks", pools, rows, observed, terms)
+
+    def _tally_in_groups(self, rows: Rows) -> Tally:
+        """The totals of disjoint couples of groups, averaged over all ways to couple them. See docs/fit.md."""
+        ranked = self._ranked(rows)
+        (observed,) = ranked.losses().tolist()
+        if math.isnan(observed):
+            return Tally(0, math.nan)
+        (weight_of_pairs,) = ranked.all_pairs(np.zeros_like(ranked.groups))
+        weight_per_couple = weight_of_pairs / math.comb(ranked.n_groups, 2)
+        n_couples = stepped_down(ranked.n_groups // 2)
+        return Tally(math.floor(n_couples * weight_per_couple), observed, stepped=True)
 
     def _ranked(self, *sides: Rows) -> blocks.Ranked:
         is_positive = np.asarray(sides[0].truth == self.target.positive)

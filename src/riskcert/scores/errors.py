@@ -41,7 +41,7 @@ class ClippedError(Mean):
         # fmin gives a prediction of NaN the worst loss.
         return np.fmin(np.abs(output.astype(np.float64) - truth) / self.clip, 1.0)
 
-    def unclipped(self, errors: Floats) -> float:
+    def unclipped(self, errors: Floats, weights: Floats) -> float:
         """The score that these sizes of error would give without clipping."""
         raise NotImplementedError
 
@@ -50,8 +50,8 @@ class AbsoluteError(ClippedError):
     name = "neg_mean_absolute_error"
     title = "mean absolute"
 
-    def unclipped(self, errors: Floats) -> float:
-        return float(errors.mean())
+    def unclipped(self, errors: Floats, weights: Floats) -> float:
+        return float(np.average(errors, weights=weights))
 
 
 class SquaredError(ClippedError):
@@ -62,8 +62,8 @@ class SquaredError(ClippedError):
     def losses(self, truth: Labels, output: NDArray[Any]) -> NDArray[Any]:
         return super().losses(truth, output) ** 2
 
-    def unclipped(self, errors: Floats) -> float:
-        return float(np.mean(errors**2))
+    def unclipped(self, errors: Floats, weights: Floats) -> float:
+        return float(np.average(errors**2, weights=weights))
 
 
 class RootSquaredError(SquaredError):
@@ -104,5 +104,5 @@ class RootSquaredError(SquaredError):
             complement=limit_on_mean(1 - squares, replace(terms, event=terms.event + _FROM_BELOW), binary=False),
         )
 
-    def unclipped(self, errors: Floats) -> float:
-        return super().unclipped(errors) ** 0.5
+    def unclipped(self, errors: Floats, weights: Floats) -> float:
+        return super().unclipped(errors, weights) ** 0.5

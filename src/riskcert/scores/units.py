@@ -13,6 +13,8 @@ from riskcert.data.groups import group_means
 Labels = NDArray[Any]
 Mask = NDArray[np.bool_]
 
+STEPS_OF_SIZE = 128  # more than there are numbers below 2**32 with three significant bits
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -41,6 +43,12 @@ class Rows:
             return self
         return Rows(self.truth, np.where(self.missing, self.truth, self.output), self.groups)
 
+    def weights(self) -> Floats:
+        """A weight for each row, so that every unit weighs 1."""
+        if self.groups is None:
+            return np.ones(len(self))
+        return np.asarray(1 / np.bincount(self.groups)[self.groups])
+
     def by_unit(self, losses: Floats) -> Floats:
         """The rows' losses as those of independent units: a group's is the mean of its rows'."""
         if self.groups is None or not len(self):
@@ -52,16 +60,24 @@ class Tally(NamedTuple):
     """The mean of `n` independent losses. If `matched`, it is averaged over all ways to match the classes' rows.
 
     With `parts`, it is the mean of theirs, and they need not be independent of each other.
+    If `stepped`, its size comes from `stepped_down`, and each step needs its own share of the failure probability.
     """
 
     n: int
     mean: float
     matched: bool = False
     parts: tuple["Tally", ...] = ()
+    stepped: bool = False
 
     @classmethod
     def of(cls, losses: Floats) -> "Tally":
         return cls(len(losses), mean_loss(losses))
+
+
+def stepped_down(size: int) -> int:
+    """To three significant bits, so that a growing sample passes through few sizes."""
+    dropped = max(size.bit_length() - 3, 0)
+    return size >> dropped << dropped
 
 
 def mean_loss(losses: NDArray[Any]) -> float:

@@ -58,7 +58,9 @@ def rates_note(outputs: OutputContest, pick: int, positive: Any = None) -> str:
         rows = outputs.rows(pick, score)
         loss = score.observed(Rows(rows.truth, rows.output))
         figures.append("undefined" if math.isnan(loss) else wording.observed_figure(loss, score.scale))
-    return f"On the certifying rows that gives a precision of {figures[0]} and a recall of {figures[1]}."
+    # The certificate weighs every group equally, so its figures would not follow from these two.
+    counting = "" if rows.groups is None else ", with each row counted once,"
+    return f"On the certifying rows{counting} that gives a precision of {figures[0]} and a recall of {figures[1]}."
 
 
 def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
@@ -76,7 +78,7 @@ def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
 def _log_loss_note(score: LogLoss, rows: Rows) -> str:
     losses = score.unclipped_losses(rows.truth, rows.output)
     clipped = share_figure(float(np.mean(losses > score.clip)))
-    unclipped = f"{losses.mean():,.4g}" if np.isfinite(losses).all() else "infinite"
+    unclipped = f"{np.average(losses, weights=rows.weights()):,.4g}" if np.isfinite(losses).all() else "infinite"
     return (
         f"The log losses of {clipped} of the certifying rows were clipped at {score.clip:g}. "
         f"Unclipped, the observed figure is {unclipped}, which has no guarantee."
@@ -88,5 +90,5 @@ def _clipping_note(score: ClippedError, rows: Rows) -> str:
     clipped = share_figure(1 - float(np.mean(errors <= score.clip)))
     return (
         f"The errors of {clipped} of the certifying rows were clipped at {score.clip:g}. "
-        f"Unclipped, the observed figure is {score.unclipped(errors):,.4g}, which has no guarantee."
+        f"Unclipped, the observed figure is {score.unclipped(errors, rows.weights()):,.4g}, which has no guarantee."
     )

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import expit, ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
 from sklearn.naive_bayes import GaussianNB
@@ -212,3 +213,21 @@ def test_with_one_positive_to_train_on_the_usual_threshold_stays():
 def test_what_cannot_be_tuned_is_refused(options, targets, message):
     with pytest.raises(rc.InputError, match=message):
         search(**options).fit(X, targets)
+
+
+def test_a_scorer_that_fails_is_reported_and_leaves_the_threshold_tuned():
+    def search(**options):
+        grid = {"offset": [0.0, 0.5]}
+        return rc.CertifiedSearch(
+            FirstColumn(), grid, scoring="f1", tune_threshold=True, prior_fraction=0.6, random_state=0, **options
+        ).fit(X, y)
+
+    with pytest.warns(FitFailedWarning, match="rank_by could not rank .* gave NaN"):
+        unranked = search(rank_by=lambda model, X, y: np.nan)
+    assert unranked.threshold_ == search(n_models=2).threshold_
+
+
+def test_rates_of_rows_are_marked_beside_a_score_in_groups():
+    search = rc.CertifiedSearch(FirstColumn(), {}, scoring="f1", tune_threshold=True, random_state=0)
+    assert "each row counted once" in " ".join(search.fit(X, y, GROUPS).summary().split())
+    assert "each row counted once" not in " ".join(search.fit(X, y).summary().split())

@@ -112,6 +112,7 @@ class Fitter:
     tuner : if there is one, the models give scores, and each whole model gets a threshold from its training rows.
     times : for each candidate, the seconds that each job took to fit and to score.
     errors : why a candidate's latest job failed.
+    ranking_error : the first error of the latest round of ranking, if no candidate got through that round.
     """
 
     estimator: Any
@@ -128,6 +129,7 @@ class Fitter:
     tuner: Tuner | None = None
     times: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     errors: dict[int, str] = field(default_factory=dict)
+    ranking_error: str | None = None
 
     def run(self, jobs: Sequence[Job], purpose: Purpose, stage: str, rows_left: float) -> list[Fit]:
         """Unless whole models are wanted, all jobs must have the same rows."""
@@ -135,6 +137,8 @@ class Fitter:
             jobs = self._with_thresholds(self.tuner, jobs, rows_left)
         fits = self._fits(jobs, purpose, stage, rows_left)
         self._record_errors(jobs, fits)
+        if purpose != "model" and fits:
+            self.ranking_error = fits[0].error if all(fit.error for fit in fits) else None
         return fits
 
     def _with_thresholds(self, tuner: Tuner, jobs: Sequence[Job], rows_left: float) -> list[Job]:
@@ -178,7 +182,11 @@ class Fitter:
     def _computed(self, pending: dict[int, Job], purpose: Purpose, tested: LabelledRows) -> dict[int, Fit]:
         """The fits of the jobs that the cache did not have, under the same places."""
         calls = self._whole_calls(pending, tested) if purpose in ("model", "tuning") else self._shared_calls(pending)
-        tasks = (delayed(_fit)(call, self.procedure, purpose) for call in calls)
+        procedure = self.procedure
+        if purpose == "tuning":
+            # A fold only supplies scores. It must not be lost because `rank_by` fails on its few rows.
+            procedure = procedure._replace(scorer=None, scores_training=False)
+        tasks = (delayed(_fit)(call, procedure, purpose) for call in calls)
         fits = {}
         for place, fit in self._parallel()(tasks):
             job = pending[place]
@@ -227,6 +235,9 @@ class Fitter:
         return InputError(f"No candidate could be fitted and scored{remedy}.{self._reasons()}")
 
     def warn_of_failures(self) -> None:
+        if self.procedure.scorer is not None and self.ranking_error is not None:
+            message = "rank_by could not rank the candidates, so the pick does not follow it. The ranking gave "
+            warnings.warn(message + self.ranking_error, FitFailedWarning, stacklevel=3)
         if self.errors:
             message = f"Fits of {len(self.errors)} of the {len(self.settings)} candidates failed, and cannot win."
             warnings.warn(message + self._reasons(), FitFailedWarning, stacklevel=3)

@@ -96,7 +96,7 @@ class Tuner:
         if not _has_both(is_positive):
             return None
         levels, level_of_row = np.unique(scored.output, return_inverse=True)
-        weights = _row_weights(scored)
+        weights = scored.weights()
         found = _from_each_level_up(level_of_row, weights * is_positive)
         false_alarms = _from_each_level_up(level_of_row, weights * ~is_positive)
         merits = TUNABLE[self.scoring](found, false_alarms, found[0], false_alarms[0])
@@ -125,13 +125,6 @@ def usual_threshold(model: Any) -> float:
 
 def _has_both(is_positive: Labels) -> bool:
     return bool(is_positive.any() and not is_positive.all())
-
-
-def _row_weights(rows: Rows) -> Floats:
-    """Every group weighs the same, as it does in the certificate."""
-    if rows.groups is None:
-        return np.ones(len(rows))
-    return np.asarray(1 / np.bincount(rows.groups)[rows.groups])
 
 
 def _from_each_level_up(level_of_row: Indices, weights: Floats) -> Floats:
