@@ -69,9 +69,9 @@ def test_nothing_is_fitted_or_ranked_on_a_certifying_row(groups, options):
     touched = [(action, rows) for action, rows in SpyingStep.log if rows & certifying]
     assert len(SpyingStep.log) > 24
     assert all(action == "score" and rows <= certifying for action, rows in touched)
-    # Each finalist scores them all once, and a few of them again.
+    # Each finalist scores them all once, and a few of them again. The pick's curves take one more pass.
     whole = [rows for _, rows in touched if len(rows) > 24]
-    assert whole == [certifying] * np.isfinite(search.cv_results_["certified_score"]).sum()
+    assert whole == [certifying] * (np.isfinite(search.cv_results_["certified_score"]).sum() + 1)
     assert search.certificate_.n_examples <= len(set(units[split.certifying_rows]))
 
     # Nor do their labels reach the size of the split or the prior.
@@ -83,8 +83,9 @@ def test_nothing_is_fitted_or_ranked_on_a_certifying_row(groups, options):
 @pytest.mark.parametrize("groups", [None, np.arange(600) % 170])
 def test_each_subsample_model_is_scored_on_exactly_the_units_that_it_did_not_see(groups):
     search, units = spied(groups, strategy="subsample", n_models=15), np.arange(600) if groups is None else groups
-    log = [rows for _, rows in SpyingStep.log if len(rows) > 24]
+    *log, for_curves = [rows for _, rows in SpyingStep.log if len(rows) > 24]
     assert len(log) == 45
+    assert for_curves == set(np.flatnonzero(~np.isin(units, units[list(search.best_estimator_[-1].seen_)])))
     for step, model, scored in zip(log[::3], log[1::3], log[2::3], strict=True):
         assert step == model
         assert scored == set(np.flatnonzero(~np.isin(units, units[list(model)])))
