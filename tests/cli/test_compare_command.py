@@ -268,3 +268,25 @@ def test_the_ci_recipe_fails_the_step_and_still_writes_its_files():
     assert Path("summary.md").read_text().startswith("## Verdict: worse")
     assert rc.verify("comparison.json", data=["baseline.csv", "change.csv"]).recomputed
     assert Path("comparison.html").exists()
+
+
+@pytest.mark.parametrize("more", ["", "--groups customer --by language"])
+@pytest.mark.parametrize("scoring", ["f1", "precision", "f1_macro", "roc_auc", "neg_log_loss --error-scale 3"])
+def test_two_files_of_predictions_have_t_limits_only_for_a_mean(run, scoring, more):
+    rng = np.random.default_rng(0)
+    columns = {"id": IDS, "truth": (rng.random(600) < 0.4) * 1}
+    if more:
+        columns |= {"customer": ROW // 2, "language": np.array(["en", "fr"])[ROW // 2 % 2]}
+    for name, noise in {"old": 1.5, "new": 0.3}.items():
+        chances = 1 / (1 + np.exp(2 - 4 * rng.normal(columns["truth"], noise)))
+        said = chances if scoring.startswith(("roc", "neg")) else (chances > 0.5) * 1
+        pl.DataFrame({**columns, "said": said}).write_csv(f"{name}.csv")
+    line = f"compare old.csv new.csv --label-column truth --scoring {scoring} {more}"
+    is_mean = scoring.startswith("neg")
+
+    status, out, _ = run(line, "--out", "gain.json")
+    assert status == 0
+    assert "Verdict: better" in out
+    assert ("paired t" in out) == is_mean
+    assert run("verify gain.json --data old.csv --data new.csv")[0] == 0
+    assert run(line, "--approximate")[0] == (0 if is_mean else 2)

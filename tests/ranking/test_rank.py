@@ -3,6 +3,7 @@
 import json
 import pickle
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -133,6 +134,7 @@ SCORES = {
     "recall": metrics.recall_score,
     "precision": metrics.precision_score,
     "f1": metrics.f1_score,
+    "f1_macro": partial(metrics.f1_score, average="macro"),
     "balanced_accuracy": metrics.balanced_accuracy_score,
     "roc_auc": metrics.roc_auc_score,
     "neg_brier_score": metrics.brier_score_loss,
@@ -141,8 +143,10 @@ SCORES = {
 }
 
 
-def ranked_by(scoring, outputs, **reading):
+def ranked_by(scoring, outputs, groups=None, **reading):
     columns = {"truth": TRUTH, **{str(column): pl.Series(outputs[:, column], nan_to_null=True) for column in range(3)}}
+    if groups is not None:
+        columns["customer"], reading["groups"] = groups, "customer"
     numeric = scoring.startswith(("neg", "roc"))
     table = rc.read(columns, higher_is_better=True, label_column="truth", numeric_predictions=numeric, **reading)
     return rc.rank(table, scoring=scoring, error_scale=1 if scoring.endswith("error") else None), table
@@ -166,6 +170,42 @@ def test_every_score_is_limited_from_both_sides_and_gaps_count_against_each(scor
         assert row["lower"] <= SCORES[scoring](TRUTH, np.where(np.isnan(outputs[:, 0]), filling, outputs[:, 0]))
         assert row["upper"] >= SCORES[scoring](TRUTH, np.where(np.isnan(outputs[:, 0]), filling, outputs[:, 0]))
     assert not with_gaps.shown_better("1", "0")
+
+
+@pytest.mark.parametrize("scoring", ["precision", "f1", "f1_macro", "balanced_accuracy", "roc_auc"])
+def test_scores_in_groups_are_limited_from_both_sides_and_gaps_count_against_each(scoring):
+    groups = np.repeat(np.arange(200), [1, 3] * 100)
+    outputs = NUMBERS.copy() if scoring == "roc_auc" else NUMBERS.round()
+    board, table = ranked_by(scoring, outputs, groups)
+    frame = in_given_order(board)
+    assert ((frame["lower"] < frame["observed"]) & (frame["observed"] <= frame["upper"])).all()
+    assert frame["upper"][2] < 0.9
+    assert board.shown_better("0", "2")
+    assert rc.verify(board.to_json(), data=table).recomputed
+
+    is_gap = np.arange(400) % 2 == 0
+    outputs[is_gap, 2] = np.nan
+    with_gaps, table = ranked_by(scoring, outputs, groups, missing="worst")
+    assert rc.verify(with_gaps.to_json(), data=table).recomputed
+    outputs[is_gap, 2] = TRUTH[is_gap]
+    at_best, _ = ranked_by(scoring, outputs, groups)
+    assert in_given_order(with_gaps)["upper"][2] == pytest.approx(in_given_order(at_best)["upper"][2], abs=0.03)
+
+
+def test_the_upper_limit_on_precision_in_groups_of_one_is_the_exact_binomial_one():
+    board, _ = ranked_by("precision", NUMBERS.round(), np.arange(400))
+    flagged = TRUTH[NUMBERS[:, 2].round() == 1]
+    exact = beta.ppf(1 - 0.05 / 12, flagged.sum() + 1, len(flagged) - flagged.sum())
+    assert in_given_order(board)["upper"][2] == pytest.approx(exact, abs=1e-6)
+
+
+def test_too_many_candidates_for_limits_on_their_gaps_are_told_apart_by_their_own_limits(monkeypatch):
+    assert ranked_by("f1", NUMBERS.round())[0].certificate.evidence["board"]["route"] == "gaps"
+    monkeypatch.setattr(measuring, "_MOST_BY_GAPS", 2)
+    board, table = ranked_by("f1", NUMBERS.round())
+    assert board.certificate.evidence["board"]["route"] == "limits"
+    assert board.shown_better("0", "2")
+    assert rc.verify(board.to_json(), data=table).recomputed
 
 
 def test_a_candidate_whose_score_is_undefined_may_have_any_rank(tmp_path):
@@ -193,7 +233,6 @@ def test_a_score_that_changes_its_limit_does_not_inherit_the_other_one(monkeypat
     [
         ({"scores": SOLVED[:, :1]}, "only one candidate"),
         ({"scores": np.ones((3, 501))}, "at most 500"),
-        ({"scores": np.ones((4, 201)), "macro": [*"xxyy"]}, "at most 200"),
         ({"scores": SOLVED, "scoring": ["f1", "recall"]}, "one score"),
         ({"scores": SOLVED, "scoring": "f1"}, "table of predictions"),
         ({"scores": SOLVED, "candidates_tried": 3}, "at least the 7"),

@@ -79,3 +79,18 @@ def test_equal_candidates_by_a_score_that_is_no_mean(scoring, truth):
         return claims(rc.rank(table, scoring=scoring, confidence_level=0.8), [truth] * 2)
 
     assert_covers(trial, confidence_level=0.8, trials=10)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "truth"),
+    [("precision", 0.24 / 0.38), ("balanced_accuracy", 0.8), ("f1_macro", (0.48 / 0.68 + 1.12 / 1.32) / 2)],
+)
+def test_equal_candidates_by_a_ratio_in_groups_of_copies(scoring, truth):
+    def trial(rng):
+        label = (rng.random(60) < 0.3).astype(int)
+        columns = {"label": label, **{name: label ^ (rng.random(60) < 0.2) for name in "01"}, "group": np.arange(60)}
+        copies = {name: np.repeat(column, 10) for name, column in columns.items()}
+        table = rc.read(copies, higher_is_better=True, label_column="label", groups="group")
+        return claims(rc.rank(table, scoring=scoring, confidence_level=0.8), [truth] * 2)
+
+    assert_covers(trial, confidence_level=0.8, trials=10)

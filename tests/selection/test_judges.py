@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import hypergeom
+from scipy.stats import hypergeom, t
 
 import riskcert as rc
 from harness import assert_covers, check_contract, sorted_by_results
@@ -321,6 +321,21 @@ def test_a_comparison_takes_two_vectors_and_passes_over_an_unlabelled_challenger
     assert rc.verify(pair, data=(judge[:, 0], judge[:, 1]), human=labels[:, :2]).recomputed
     labels[:, 1] = np.nan
     assert "without a guarantee: candidate 1" in str(rc.compare(losses=judge, human=labels, baseline=0))
-    for option in ({"scoring": "wins"}, {"approximate": True}, {"anytime": True}):
+    for option in ({"scoring": "wins"}, {"anytime": True}):
         with pytest.raises(rc.InputError, match=next(iter(option))):
             rc.compare(losses=judge, human=labels, baseline=0, **option)
+
+
+@pytest.mark.parametrize("weight", [0.0, 0.5])
+def test_a_comparison_shows_t_limits_on_the_corrected_differences(weight):
+    judge, labels = sample([0.4, 0.3])
+    options = {"losses": judge, "human": labels, "baseline": 0, "judge_weight": weight, "by": np.arange(600) % 2}
+    result = rc.compare(**options)
+    excess = judged.differences(*(Rows(labels[:, each], judge[:, each]) for each in (0, 1)))
+    gains = 2 * judged.corrected(excess, weight, SEED).losses - 1
+    errors = t.ppf([0.02, 0.995], len(gains) - 1) * gains.std(ddof=1) / len(gains) ** 0.5
+    assert [result.approximate_lower, result.approximate_upper] == pytest.approx(gains.mean() + errors, abs=1e-4)
+    assert "paired t, no guarantee" in str(result)
+    usual = rc.compare(**options, approximate=True)
+    assert rc.verify(usual, data=judge, human=labels, by=options["by"]).recomputed
+    assert rc.compare(losses=judge[:, [0, 0]], human=labels[:, [0, 0]], baseline=0).approximate_lower is None

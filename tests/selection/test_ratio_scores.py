@@ -170,7 +170,17 @@ def test_an_auc_in_groups_covers_on_every_small_sample_with_the_real_hash():
     assert 0.002 < worst_failure_probability(bounds_of, loss, [[0, 1], [1, 2], [1, 0]], n=15, steps=40) <= 0.05
 
 
-def test_the_coins_of_macro_f1_cover_on_every_small_sample_with_the_real_hash():
+@pytest.mark.parametrize("n", [3, 5, 15])
+def test_macro_f1_covers_where_so_few_tables_can_occur_that_one_unlucky_toss_would_fail(n):
+    """Only the first class has an F1 above 0. With coins for these tables, three rows would fail 5.3% of the time."""
+    rates, score = np.linspace(0.001, 0.999, 999), score_of("f1_macro", 4)
+    samples = [Rows(np.zeros(n, int), (np.arange(n) < wrong) * 1) for wrong in range(n + 1)]
+    bounds = np.array([bound(score, rows, confidence_level=0.95) for rows in samples])
+    fails = bounds[:, None] < (3 + rates / (2 - rates)) / 4
+    assert (binom.pmf(np.arange(n + 1)[:, None], n, rates) * fails).sum(axis=0).max() <= 0.02
+
+
+def test_macro_f1_covers_on_every_small_sample():
     def bounds_of(rows):
         return [bound(score_of("f1_macro", 4), Rows(*rows.T), confidence_level=0.95)]
 
@@ -178,7 +188,7 @@ def test_the_coins_of_macro_f1_cover_on_every_small_sample_with_the_real_hash():
         """The two classes that never occur count as 1."""
         return [(2 + (world[2] / (2 * world[:2] + world[2])).sum()) / 4 if world[2] else 0]
 
-    assert 0.001 < worst_failure_probability(bounds_of, loss, [[0, 0], [1, 1], [0, 1]], n=12, steps=40) <= 0.05
+    assert worst_failure_probability(bounds_of, loss, [[0, 0], [1, 1], [0, 1]], n=12, steps=40) <= 0.05
 
 
 @each_score

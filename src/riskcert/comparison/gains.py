@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from riskcert.certificate import Call, Certificate, Finding
-from riskcert.comparison.approximate import Interval, t_limits
+from riskcert.comparison.approximate import Interval, judged_t_limits, t_limits
 from riskcert.comparison.flipped import Flipped, flipped
 from riskcert.comparison.forecast import more_units
 from riskcert.comparison.gate import Gate
@@ -85,6 +85,20 @@ class Duel:
     def is_of_means(self) -> bool:
         """Whether the gain is a mean of the units' own differences."""
         return "averaging" in self.contest.request.criteria.score.abilities and self.leads() is not None
+
+    @property
+    def has_t_limits(self) -> bool:
+        """They are for one look at a mean. Wins have exact limits already."""
+        settings = self.contest.settings
+        if settings.anytime or settings.wins:
+            return False
+        return isinstance(self.contest, JudgeContest) or self.is_of_means
+
+    def t_limits(self, limits: Limits, where: Slice | None) -> Interval | None:
+        if isinstance(self.contest, JudgeContest):
+            return judged_t_limits(limits)
+        leads = self.leads(where)
+        return None if leads is None else t_limits(leads, limits)
 
     def issue(self, gaps: Gaps, where: Slice | None, evidence: Mapping[str, Any]) -> Limits:
         """The lower limit's certificate also records `evidence`."""
@@ -168,7 +182,7 @@ def _undefined(duel: Duel) -> InputError:
 
 
 def _check_approximate(duel: Duel) -> None:
-    if duel.contest.settings.wins or not duel.is_of_means:
+    if not duel.has_t_limits:
         name = duel.contest.request.criteria.score.scale.name
         raise InputError(
             f"{spelled('approximate')} follows t limits on a mean gain, and this comparison by {name} has none. "
@@ -177,14 +191,12 @@ def _check_approximate(duel: Duel) -> None:
 
 
 def _t_limits(duel: Duel, overall: Limits, by_slice: Mapping[Slice, Limits]) -> dict[str | None, Interval]:
-    """Those that exist, as a `Gate` holds them. They are for one look, and wins have exact limits already."""
-    settings = duel.contest.settings
-    if settings.anytime or settings.wins or not duel.is_of_means:
+    """Those that exist, as a `Gate` holds them."""
+    if not duel.has_t_limits:
         return {}
     found: dict[str | None, Interval] = {}
     for where, limits in [(None, overall), *by_slice.items()]:
-        leads = duel.leads(where)
-        interval = None if leads is None else t_limits(leads, limits)
+        interval = duel.t_limits(limits, where)
         if interval is not None:
             found[None if where is None else str(where.label)] = interval
     return found

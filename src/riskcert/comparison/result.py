@@ -351,7 +351,8 @@ class Comparison(Gain, Result):
 
     def _next_run(self, unit: str) -> str:
         options = [f"more {unit}s", "a wider tolerance" if self.tolerance else "a tolerance"]
-        if not self._is_all_or_nothing and self._settings.get("scoring") is None:
+        takes_wins = self._settings.get("scoring") is None and not self._settings.get("human")
+        if takes_wins and not self._is_all_or_nothing:
             options.append(f"{spelled('scoring', 'wins')} (exact, and blind to the size of a change)")
         return (
             f"Before the next run, decide on {', '.join(options)} or {spelled('approximate')} (no guarantee). "

@@ -22,9 +22,12 @@ from riskcert.selection.output_contest import OutputContest
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
 
-# Stored certificates are redone from their data, so this is part of the format.
+# Stored certificates are redone from their data, so these are part of the format.
 _PAIRS_SHARE = 0.5
-_MOST_BY_GAPS = 200
+# Limits on the gaps between more candidates would take many minutes. A macro average's are the quickest.
+_MOST_BY_GAPS = 50
+_MOST_BY_MACRO_GAPS = 200
+
 _MOST_RESULTS = 50_000_000
 
 # What tells pairs apart: paired tests, the score's limit on a gap, or nothing but each candidate's own limits.
@@ -46,7 +49,7 @@ def ranked(table: LossTable, prior: ListedPrior, settings: Settings, call: Call,
     selection = Selection.of(table, prior, settings, call, kind="ranking")
     contest = selection.contest
     route = _route(contest) if route is None else _checked_route(route, contest)
-    _check_contest(contest, route)
+    _check_contest(contest)
     has_table = route == "tests" or not isinstance(contest, OutputContest)
     cells = Cells.of(contest.loss_table()) if has_table else None
 
@@ -65,11 +68,13 @@ def ranked(table: LossTable, prior: ListedPrior, settings: Settings, call: Call,
 
 
 def _route(contest: Contest) -> Route:
-    """It depends on the options alone, never on the results."""
+    """It depends on the options and the number of candidates alone, never on the results."""
     abilities = contest.request.criteria.score.abilities
-    if "same units" in abilities and contest.settings.macro is None:
+    is_macro = contest.settings.macro is not None
+    if "same units" in abilities and not is_macro:
         return "tests"
-    return "gaps" if "gap" in abilities else "limits"
+    most = _MOST_BY_MACRO_GAPS if is_macro else _MOST_BY_GAPS
+    return "gaps" if "gap" in abilities and len(contest.names) <= most else "limits"
 
 
 def _checked_route(recorded: Route, contest: Contest) -> Route:
@@ -83,7 +88,11 @@ def _check_table(table: LossTable) -> None:
     if size < 2:
         raise InputError(f"There is only one candidate, {table.names[0]!r}. Give at least two to rank, or use select.")
     if size > MOST_RANKED:
-        raise _too_many(size, f"at most {MOST_RANKED:,}")
+        raise InputError(
+            f"There are {size:,} candidates, and a ranking takes at most {MOST_RANKED:,}. Keep those of interest, and "
+            f"give {spelled('candidates_tried', size)} if their results helped to choose them; or use select with "
+            f"{spelled('could_be_best')}."
+        )
     if not table.has_blocks or table.counts is not None:
         raise InputError(
             "A ranking needs every candidate's result on each of the same examples, and only means are known. Give the "
@@ -105,23 +114,12 @@ def _check_score(settings: Settings) -> None:
             )
 
 
-def _check_contest(contest: Contest, route: Route) -> None:
-    size = len(contest.names)
-    if route == "gaps" and size > _MOST_BY_GAPS:
-        raise _too_many(size, f"at most {_MOST_BY_GAPS:,} by this score, whose pairs take longer")
+def _check_contest(contest: Contest) -> None:
     if np.isnan(contest.observed).all():
         raise InputError(
             f"The {contest.request.criteria.score.scale.name} is undefined for every candidate: the rows lack a class "
             "that it needs, or no candidate predicts the positive class. Give more such rows, or rank by another score."
         )
-
-
-def _too_many(size: int, most: str) -> InputError:
-    return InputError(
-        f"There are {size:,} candidates, and a ranking takes {most}. Keep those of interest, and give "
-        f"{spelled('candidates_tried', size)} if their results helped to choose them; or use select with "
-        f"{spelled('could_be_best')}."
-    )
 
 
 def _own_limits(contest: Contest, cells: Cells | None, fraction: float) -> _Limits:

@@ -25,7 +25,7 @@ _LEVELS_OF_A_PAIR = 256
 _LEVELS_OF_ALL_PAIRS = 2**17
 _HOPEFUL_SHARE = 0.8  # A pair gets the full test if it has this share of the normal score that it would need.
 
-_QUICKLY_COMPARED = 25
+_QUICKLY_COMPARED = 10
 _TESTS_EVENT = "the tests of all pairs"
 Pair = tuple[int, int]
 

@@ -56,10 +56,11 @@ class BalancedAccuracy(MeanOverClasses):
         return self._over_classes(self._mistakes_by_class(rows), self.observed(rows), terms)
 
     def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        rows = rows.with_gaps_right()
+        if rows.groups is not None:
+            return ratios.limit_from_below(self._ratios(rows), rows, terms)
         if not len(rows):
             return None
-        assert rows.groups is None, "the rows of a class must be independent"
-        rows = rows.with_gaps_right()
         return self._over_classes([~wrong for wrong in self._mistakes_by_class(rows)], 1 - self.observed(rows), terms)
 
     def _over_classes(self, by_class: list[Mask], observed: float, terms: Terms) -> Derivation:
@@ -72,7 +73,7 @@ class BalancedAccuracy(MeanOverClasses):
 
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
         if challenger.groups is not None:
-            return self._gap_in_groups(challenger, ratios.at_its_best(baseline), terms)
+            return self._gap_in_groups(challenger, baseline.with_gaps_right(), terms)
         table = ErrorRate(self.target).loss_table([challenger, baseline], strata=challenger.truth)
         if table is None or not self.tally(challenger).n:
             return None

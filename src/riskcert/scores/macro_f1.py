@@ -1,8 +1,10 @@
 """Macro F1."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import gammaln
 
 from riskcert.bounds.localised.sample import uniform
 from riskcert.bounds.ratios import F1_ROWS
@@ -16,6 +18,8 @@ from riskcert.scores.terms import Derivation, Terms
 from riskcert.scores.units import Labels, Rows, Tally
 
 _MANY_CLASSES = 4  # From here on, one limit over all the classes is usually tighter than a limit for each.
+# Coins come from a hash of the confusion table. Their luck evens out only among tables that are each this rare.
+_RARE_TABLE = 1e-3
 
 
 class MacroF1(MeanOverClasses):
@@ -33,8 +37,12 @@ class MacroF1(MeanOverClasses):
             return ratios.limit_on("f1_ratios", self._ratios(rows), rows, terms)
         return ratios.limit_on("f1_strata", self._ratios(rows), rows, terms, **self._strata(rows, terms.seed))
 
+    def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        rows = rows.with_gaps_right()
+        return ratios.limit_from_below(self._ratios(rows), rows, terms)
+
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
-        parts = self._ratios(challenger, ratios.at_its_best(baseline))
+        parts = self._ratios(challenger, baseline.with_gaps_right())
         return ratios.limit_on_gap("f1_excess", parts, challenger, terms)
 
     def tally(self, rows: Rows) -> Tally:
@@ -49,10 +57,12 @@ class MacroF1(MeanOverClasses):
     def _strata(self, rows: Rows, seed: Seed) -> dict[str, Any]:
         """A coin gives each mistake to its true or its predicted class. Each class's error rate is then 1 - its F1."""
         n_classes = len(self.labels)
+        saying_nothing = {"empirical_losses": np.ones(n_classes), "sizes": np.zeros(n_classes, np.intp)}
         if rows.missing is not None and rows.missing.any():
-            # The class of a missing prediction is unknown, so the strata are left empty, and say nothing.
-            return {"empirical_losses": np.ones(n_classes), "sizes": np.zeros(n_classes, np.intp)}
+            return saying_nothing  # The class of a missing prediction is unknown.
         truth, said = self._numbered(rows.truth), self._numbered(rows.output)
+        if (truth != said).any() and _greatest_chance(truth, said) > _RARE_TABLE:
+            return saying_nothing
         right = np.bincount(truth[truth == said], minlength=n_classes + 1)
         mistakes = np.column_stack([truth, said])[truth != said]
         mistakes = mistakes[np.lexsort(mistakes.T)]
@@ -67,3 +77,11 @@ class MacroF1(MeanOverClasses):
         for number, label in enumerate(self.labels):
             numbers[values == label] = number
         return numbers
+
+
+def _greatest_chance(truth: Indices, said: Indices) -> float:
+    """The chance of this confusion table under its own frequencies. No distribution makes it likelier."""
+    n = len(truth)
+    counts = np.unique(truth * (said.max() + 1) + said, return_counts=True)[1]
+    log_orders = gammaln(n + 1) - gammaln(counts + 1).sum()
+    return math.exp(log_orders + counts @ np.log(counts / n))

@@ -98,7 +98,7 @@ class _Ratio(ErrorRate):
     def gap(self, challenger: Rows, baseline: Rows, terms: Terms) -> Derivation | None:
         if terms.anytime:
             raise self._one_look_only("baseline", "anytime")
-        parts = self._ratios(challenger, ratios.at_its_best(baseline))
+        parts = self._ratios(challenger, baseline.with_gaps_right())
         return ratios.limit_on_gap(self.gap_rule, parts, challenger, terms)
 
     def tally(self, rows: Rows) -> Tally:
@@ -108,9 +108,11 @@ class _Ratio(ErrorRate):
         return super().blame(rows) if rows.groups is None else ratios.blame_of_mean(self._ratios(rows))
 
     def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
-        assert rows.groups is None, "a mean of the groups' own ratios would be another figure"
         # Which rows count depends on the answers, so the gaps are filled first.
-        return super().limit_from_below(rows.with_gaps_right(), terms)
+        rows = rows.with_gaps_right()
+        if rows.groups is None:
+            return super().limit_from_below(rows, terms)
+        return ratios.limit_from_below(self._ratios(rows), rows, terms)
 
     def effective_share(self, truth: Labels) -> float:
         return float(np.mean(truth == self.target.positive))
@@ -161,5 +163,7 @@ class F1(_Ratio):
         return mistakes and Derivation.combined("f1_loss", loss=mistakes)
 
     def limit_from_below(self, rows: Rows, terms: Terms) -> Derivation | None:
+        if rows.groups is not None:
+            return super().limit_from_below(rows, terms)
         overlap = super().limit_from_below(rows, terms)
         return overlap and Derivation.combined("f1_complement", loss=overlap)

@@ -58,6 +58,11 @@ class Ratio:
         """The units count as the sum of their B, rounded down. docs/fit.md shows why `check` may take them so."""
         return Tally(math.floor(self.totals[1]), observed_ratio([self.totals]))
 
+    def complement(self) -> "Ratio":
+        """One minus this loss, which is the ratio of B - A to B."""
+        wrong, counted = self.table.T
+        return replace(self, table=np.column_stack([counted - wrong, counted]))
+
     def _kind_counts(self) -> Indices:
         return np.bincount(self.kinds, minlength=len(self.table))
 
@@ -95,13 +100,6 @@ def flagged(rows: Rows, label: Any) -> Mask:
     return np.where(rows.missing, rows.truth != label, rows.output == label)
 
 
-def at_its_best(rows: Rows) -> Rows:
-    """The rows with the true class in place of each missing prediction."""
-    if rows.missing is None:
-        return rows
-    return replace(rows, output=np.where(rows.missing, rows.truth, rows.output), missing=None)
-
-
 def observed_loss(parts: Sequence[Ratio]) -> float:
     return observed_ratio([part.totals for part in parts])
 
@@ -131,6 +129,11 @@ def derivation(
 
 def limit_on(rule: str, parts: Sequence[Ratio], rows: Rows, terms: Terms, **further: Any) -> Derivation | None:
     return derivation(rule, [part.pools() for part in parts], rows, observed_loss(parts), terms, **further)
+
+
+def limit_from_below(parts: Sequence[Ratio], rows: Rows, terms: Terms) -> Derivation | None:
+    """The limit on one minus the mean of the ratios. B - A can reach 1, so F1's own rule does not apply to it."""
+    return limit_on("ratios", [part.complement() for part in parts], rows, terms)
 
 
 def limit_on_gap(rule: str, parts: Sequence[Ratio], rows: Rows, terms: Terms) -> Derivation | None:
