@@ -58,7 +58,7 @@ def load(path: PathLike, *, trusted: Iterable[str] = ()) -> Any:
     return model
 
 
-def save_certified(model: Any, path: PathLike) -> tuple[Certificate, ...]:
+def save_certified(model: Any, path: PathLike, *, details: bool = False) -> tuple[Certificate, ...]:
     """`save`, returning the certificates as they were written: each names the model's file by its hash."""
     from riskcert.report.page import render_page
 
@@ -67,7 +67,7 @@ def save_certified(model: Any, path: PathLike) -> tuple[Certificate, ...]:
     data = objects.to_bytes(model)
     certificates = bound_to(model._certificates(), hashlib.sha256(data).hexdigest())
     about = {"model": type(model).__name__, "written_by": _versions("scikit-learn", "skops", "numpy")}
-    write_folder(path, data, about, {REPORT: render_page(content), CERTIFICATE: to_json(certificates)})
+    write_folder(path, data, about, {REPORT: render_page(content, details=details), CERTIFICATE: to_json(certificates)})
     return certificates
 
 

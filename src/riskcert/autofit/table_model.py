@@ -195,4 +195,5 @@ class TableModel(Result):
             tested=content.tested if diagnostics is None else diagnostics.tested,
             diagnostics=diagnostics,
             heats=content.heats,
+            idle_notes=content.idle_notes,
         )

@@ -19,6 +19,7 @@ class Recipe:
     localise : whether a selection pays only for the rivals that had a chance, where it can.
     hashed_seeds : whether a bound's random numbers come from a hash of its seed and the results, or the seed alone.
     dirichlet : whether a mean whose losses are at hand gets the Dirichlet limit. The rules above then serve the rest.
+    means_in_percent : whether means of 0-1 results, over repeats or groups, are in percent as the results would be.
     call : tells the certificates of one call from those of another. It is set when the first is issued.
     """
 
@@ -31,6 +32,7 @@ class Recipe:
     localise: bool
     hashed_seeds: bool
     dirichlet: bool
+    means_in_percent: bool
     call: str | None = None
 
     @property
@@ -50,6 +52,7 @@ FIRST_RELEASE = Recipe(
     localise=False,
     hashed_seeds=False,
     dirichlet=False,
+    means_in_percent=False,
 )
 CURRENT = replace(
     FIRST_RELEASE,
@@ -60,6 +63,7 @@ CURRENT = replace(
     localise=True,
     hashed_seeds=True,
     dirichlet=True,
+    means_in_percent=True,
 )
 
 

@@ -81,6 +81,14 @@ def observed_figure(loss: float, scale: Scale) -> str:
     return _figure(scale.value(loss), scale, ROUND_HALF_EVEN, abs(loss) if abs(loss) >= 1e-6 else 0)
 
 
+def observed_column(losses: Sequence[float], scale: Scale) -> list[str]:
+    """Measured losses that stand one above another, all with the decimals that the finest of them needs."""
+    finest = min((abs(loss) for loss in losses if abs(loss) >= 1e-6), default=0)
+    return [
+        _figure(scale.value(loss), scale, ROUND_HALF_EVEN, finest) if math.isfinite(loss) else "none" for loss in losses
+    ]
+
+
 def safe_figure(bound: float, scale: Scale) -> str:
     """A bound in the user's units, rounded to the safe side."""
     return _figure(scale.value(bound), scale, ROUND_FLOOR if scale.higher_is_better else ROUND_CEILING, abs(bound))
@@ -95,6 +103,14 @@ def width_figure(loss: float, scale: Scale) -> str:
     """A difference of losses, such as a margin, in the user's units."""
     text = _figure(abs(loss * (scale.at_one - scale.at_zero)), scale, ROUND_HALF_EVEN, abs(loss))
     return text.replace("%", " points")
+
+
+def plain_number(value: float, digits: int = 6) -> str:
+    """Such as "34,660" at four digits, in place of "3.466e+04". It is rounded to the nearest, so it suits no bound."""
+    short = f"{value:,.{digits}g}"
+    if "e" not in short or not 1e-9 <= abs(value) < 1e15:
+        return short
+    return f"{Decimal(short):,f}"
 
 
 def in_points(figure: str, claim: "Claim") -> str:

@@ -4,10 +4,10 @@ import json as json_module
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from riskcert.cli.reading import DataFormat
-from riskcert.cli.results import NOT_SHOWN_TO_PASS, SHOWN_WORSE
+from riskcert.cli.reading import MOST_USED, DataFormat
+from riskcert.cli.results import GUARANTEE, LOADING, NOT_SHOWN_TO_PASS, OUTPUT, SHOWN_WORSE
 
 if TYPE_CHECKING:
     from riskcert.autofit.monitoring import CheckedClaim
@@ -18,11 +18,11 @@ def check(
     data: Path,
     /,
     *,
-    target: str | None = None,
-    groups: str | None = None,
-    confidence_level: float = 0.95,
-    trusted: list[str] | None = None,
-    json: bool = False,
+    target: Annotated[str | None, MOST_USED] = None,
+    groups: Annotated[str | None, MOST_USED] = None,
+    confidence_level: Annotated[float, GUARANTEE] = 0.95,
+    trusted: Annotated[list[str] | None, LOADING] = None,
+    json: Annotated[bool, OUTPUT] = False,
     reading: DataFormat | None = None,
 ) -> int:
     """Test whether a saved model's certificate still holds on new labelled rows.

@@ -17,6 +17,7 @@ from riskcert.cli.results import (
     OUTPUT,
     PREDICTIONS,
     SHOWN_WORSE,
+    check_format,
     check_human,
     check_inputs,
     check_outputs,
@@ -137,8 +138,7 @@ def compare(
     check_inputs("compare", files, scores=scores, losses=losses)
     check_outputs([out, report], [*files, human_file])
     check_human(human, human_file, reading)
-    if json and markdown:
-        raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
+    check_format(json=json, markdown=markdown)
     options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(score_options))
     metric = Metric(scores, value_range, missing, preferences=preferences is not None)
     least_candidates = 1 if metric.preferences else 2

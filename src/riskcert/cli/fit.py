@@ -51,6 +51,7 @@ def fit(
     random_state: Annotated[int | None, _GUARANTEE] = None,
     n_jobs: Annotated[int | None, _GUARANTEE] = None,
     json: Annotated[bool, _OUTPUT] = False,
+    details: Annotated[bool, _OUTPUT] = False,
     progress: Annotated[bool | None, _OUTPUT, Parameter(negative="--no-progress")] = None,
     reading: DataFormat | None = None,
 ) -> int:
@@ -120,6 +121,8 @@ def fit(
         How many fits run at once. By default one for each core, unless the table is small.
     json
         Print JSON instead of text.
+    details
+        Also show every part of the margin, and claims and notes that add nothing, in the text and in the report.
     progress
         Show a progress bar. By default, only on a terminal.
     """
@@ -130,11 +133,12 @@ def fit(
 
     options = FitOptions(**{field.name: given[field.name] for field in fields(FitOptions) if field.name in given})
     fitted = fit_table(data, options, (reading or DataFormat()).options())
-    certificates = save_certified(fitted, out)
+    certificates = save_certified(fitted, out, details=details)
     for doubt in fitted.warnings:
         warnings.warn(doubt, stacklevel=1)
     if not json:
-        sys.stdout.write(f"{fitted}\n\nSaved in {printable(out)}, with {CERTIFICATE} and {REPORT}.\n")
+        summary_text = fitted.summary(details=details)
+        sys.stdout.write(f"{summary_text}\n\nSaved in {printable(out)}, with {CERTIFICATE} and {REPORT}.\n")
         return 0
     summary = {
         "model": fitted.description,

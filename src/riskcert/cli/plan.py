@@ -9,13 +9,16 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from riskcert import planning
-from riskcert.cli.reading import Reading
-from riskcert.cli.results import check_inputs, read_options
+from riskcert.cli.reading import MOST_USED, Reading
+from riskcert.cli.results import GUARANTEE, OUTPUT, check_inputs, read_options
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError
 
-PILOT = Parameter(group=Group("A pilot"))
+# These stand between the most used options and the output's.
+COMPARISON = Parameter(group=Group("A comparison", sort_key=1.1))
+PILOT = Parameter(group=Group("A pilot", sort_key=1.2))
+RESULTS = Parameter(group=Group("The results that you expect", sort_key=1.3))
 
 
 @Parameter(name="*", group=Group("Reading"))
@@ -29,23 +32,23 @@ class PilotReading(Reading):
 
 def plan(
     *,
-    n_candidates: int | None = None,
-    margin: float | None = None,
-    n_examples: int | None = None,
-    binary: bool = False,
-    expected_score: float | None = None,
-    expected_loss: float | None = None,
-    expected_disagreement: float | None = None,
-    expected_spread: float | None = None,
-    repeat_spread: float | None = None,
-    n_repeats: int | None = None,
-    baseline: str | None = None,
-    expected_gain: float = 0.0,
-    tolerance: float = 0.0,
-    value_range: tuple[float, float] | None = None,
-    anytime: bool = False,
-    confidence_level: float = 0.95,
-    json: bool = False,
+    n_candidates: Annotated[int | None, MOST_USED] = None,
+    margin: Annotated[float | None, MOST_USED] = None,
+    n_examples: Annotated[int | None, MOST_USED] = None,
+    binary: Annotated[bool, MOST_USED] = False,
+    expected_score: Annotated[float | None, MOST_USED] = None,
+    expected_loss: Annotated[float | None, RESULTS] = None,
+    expected_disagreement: Annotated[float | None, COMPARISON] = None,
+    expected_spread: Annotated[float | None, RESULTS] = None,
+    repeat_spread: Annotated[float | None, RESULTS] = None,
+    n_repeats: Annotated[int | None, RESULTS] = None,
+    baseline: Annotated[str | None, COMPARISON] = None,
+    expected_gain: Annotated[float, COMPARISON] = 0.0,
+    tolerance: Annotated[float, COMPARISON] = 0.0,
+    value_range: Annotated[tuple[float, float] | None, RESULTS] = None,
+    anytime: Annotated[bool, GUARANTEE] = False,
+    confidence_level: Annotated[float, GUARANTEE] = 0.95,
+    json: Annotated[bool, OUTPUT] = False,
     pilot: Annotated[list[Path] | None, PILOT, Parameter(consume_multiple=True)] = None,
     scores: Annotated[bool, PILOT] = False,
     losses: Annotated[bool, PILOT] = False,

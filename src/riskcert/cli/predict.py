@@ -4,8 +4,10 @@ import io
 import sys
 import warnings
 from pathlib import Path
+from typing import Annotated
 
-from riskcert.cli.reading import DataFormat
+from riskcert.cli.reading import MOST_USED, DataFormat
+from riskcert.cli.results import LOADING
 from riskcert.errors import InputError
 from riskcert.store.atomic import write_text
 from riskcert.store.folder import own_files
@@ -16,10 +18,10 @@ def predict(
     data: Path,
     /,
     *,
-    keep: list[str] | None = None,
-    out: Path | None = None,
-    probabilities: bool = False,
-    trusted: list[str] | None = None,
+    keep: Annotated[list[str] | None, MOST_USED] = None,
+    out: Annotated[Path | None, MOST_USED] = None,
+    probabilities: Annotated[bool, MOST_USED] = False,
+    trusted: Annotated[list[str] | None, LOADING] = None,
     reading: DataFormat | None = None,
 ) -> int:
     """Predict each row of a table with a saved model, as CSV in the order of the rows.

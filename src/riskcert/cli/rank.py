@@ -9,9 +9,8 @@ from cyclopts import Parameter
 
 from riskcert import ranking
 from riskcert.cli.reading import MOST_USED, Reading
-from riskcert.cli.results import GUARANTEE, OUTPUT, PREDICTIONS, check_inputs, check_outputs, read_options
+from riskcert.cli.results import GUARANTEE, OUTPUT, PREDICTIONS, check_format, check_inputs, check_outputs, read_options
 from riskcert.data.metric import Metric
-from riskcert.errors import InputError
 from riskcert.ranking.api import slices_refused
 from riskcert.readers.reading import read_results
 from riskcert.selection.prediction_table import asks_for_scores, holds_numbers
@@ -89,8 +88,7 @@ def rank(
         scores = True  # Each score knows its own direction.
     check_inputs("rank", files, scores=scores, losses=losses)
     check_outputs([out, report, export], files)
-    if json and markdown:
-        raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
+    check_format(json=json, markdown=markdown)
     if reading is not None and reading.by not in (None, macro):
         raise slices_refused()
     options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(settings))

@@ -16,6 +16,7 @@ DECISIONS = Parameter(group=Group("Decisions", sort_key=3))
 GUARANTEE = Parameter(group=Group("The guarantee", sort_key=4))
 PREDICTIONS = Parameter(group=Group("A table of predictions", sort_key=5))
 JUDGES = Parameter(group=Group("A judge and human labels", sort_key=6))
+LOADING = Parameter(group=Group("Loading a model", sort_key=7))
 SHOWN_WORSE, NOT_SHOWN_TO_PASS = 3, 4
 
 
@@ -38,6 +39,11 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None])
         if real in taken or (real.is_file() and not taken.isdisjoint(real.parents)):
             raise InputError(f"{path} would be overwritten: it is an input, or another output. Name a new file.")
         taken.add(real)
+
+
+def check_format(*, json: bool, markdown: bool) -> None:
+    if json and markdown:
+        raise InputError("Give --json or --markdown, not both. With --markdown, --out writes the JSON to a file.")
 
 
 def check_human(human: str | None, human_file: Path | None, reading: Reading | None) -> None:

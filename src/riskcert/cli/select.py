@@ -20,6 +20,7 @@ from riskcert.cli.results import (
     NOT_SHOWN_TO_PASS,
     OUTPUT,
     PREDICTIONS,
+    check_format,
     check_human,
     check_inputs,
     check_outputs,
@@ -72,7 +73,9 @@ def select(
     comparison_share: Annotated[float, DECISIONS] = 0.5,
     report: Annotated[Path | None, OUTPUT] = None,
     out: Annotated[Path | None, OUTPUT] = None,
+    markdown: Annotated[bool, OUTPUT] = False,
     json: Annotated[bool, OUTPUT] = False,
+    details: Annotated[bool, OUTPUT] = False,
     export: Annotated[Path | None, OUTPUT] = None,
     reading: Reading | None = None,
 ) -> int:
@@ -159,6 +162,10 @@ def select(
         The pick must be shown to be at most this much worse than the baseline.
     gate
         Exit with status 4 unless the target and every limit are shown to be met.
+    markdown
+        Print GitHub-flavoured Markdown instead of text, for a pull request.
+    details
+        Also show the random pick with its weights, and every part of the margin, in the text and on the page.
     json
         Print JSON instead of text.
     out
@@ -199,6 +206,7 @@ def select(
         scores = True  # Each score knows its own direction.
     check_inputs("select", files, scores=scores, losses=losses)
     check_outputs([out, report, export], [*files, human_file, prior, candidate_costs, *(pilot or ())])
+    check_format(json=json, markdown=markdown)
     if gate:
         _check_gate(settings, candidate_costs)
     options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(settings))
@@ -217,7 +225,8 @@ def select(
         random_state=random_state,
         **shared,
     )
-    _write(choice, out=out, report=report, export=export, json=json)
+    _write_files(choice, out=out, report=report, export=export, details=details)
+    sys.stdout.write(_printed(choice, json=json, markdown=markdown, details=details))
     return NOT_SHOWN_TO_PASS if gate and choice.unmet else 0
 
 
@@ -234,15 +243,27 @@ def _stated_prior(prior: Path | None, pilot: list[Path] | None, read: Callable[[
     return None if prior is None else read_prior(prior)
 
 
-def _write(choice: selection.Choice, *, out: Path | None, report: Path | None, export: Path | None, json: bool) -> None:
-    document = to_json(choice.certificates, _summary(choice)) if json or out is not None else ""
+def _write_files(
+    choice: selection.Choice, *, out: Path | None, report: Path | None, export: Path | None, details: bool
+) -> None:
     if out is not None:
-        write_text(out, document)
+        write_text(out, _document(choice))
     if report is not None:
-        choice.report(report)
+        choice.report(report, details=details)
     if export is not None:
         choice.to_csv(export)
-    sys.stdout.write(document if json else f"{choice}\n")
+
+
+def _printed(choice: selection.Choice, *, json: bool, markdown: bool, details: bool) -> str:
+    if json:
+        return _document(choice)
+    if markdown:
+        return choice.to_markdown(details=details)
+    return f"{choice.summary(details=details)}\n"
+
+
+def _document(choice: selection.Choice) -> str:
+    return to_json(choice.certificates, _summary(choice))
 
 
 def _summary(choice: selection.Choice) -> dict[str, Any]:

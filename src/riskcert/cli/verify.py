@@ -7,15 +7,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from riskcert.cli.reading import MOST_USED
+from riskcert.cli.results import LOADING, OUTPUT
+
 
 def verify(
     certificate: Path,
     /,
     *,
-    data: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
-    model: Path | None = None,
-    trusted: list[str] | None = None,
-    json: bool = False,
+    data: Annotated[list[Path] | None, MOST_USED, Parameter(consume_multiple=True)] = None,
+    model: Annotated[Path | None, MOST_USED] = None,
+    trusted: Annotated[list[str] | None, LOADING] = None,
+    json: Annotated[bool, OUTPUT] = False,
 ) -> int:
     """Redo a certificate's derivation and, given the data, its losses.
 

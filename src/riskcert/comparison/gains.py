@@ -24,6 +24,7 @@ from riskcert.selection.contest import Contest
 from riskcert.selection.judge_contest import JudgeContest
 from riskcert.selection.judge_notes import judge_notes
 from riskcert.selection.parts import Slice
+from riskcert.selection.score_notes import certifying_rows
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
 
@@ -199,6 +200,7 @@ def _comparison(duel: Duel, gate: Gate, overall: Limits, by_slice: dict[Any, Lim
     more = None
     if leads is not None and duel.is_of_means and gain.guaranteed_verdict == "undecided":
         more = more_units(leads, overall, tolerance)
+    outputs = duel.selection.outputs
     return Comparison(
         **vars(gain),
         baseline=table.names[duel.baseline],
@@ -219,6 +221,7 @@ def _comparison(duel: Duel, gate: Gate, overall: Limits, by_slice: dict[Any, Lim
         _others=_others(duel),
         _notes=(*_judge_notes(duel, overall[0]), *table.notes),
         _like=table.like,
+        _certifying_rows=None if outputs is None else certifying_rows(outputs),
     )
 
 

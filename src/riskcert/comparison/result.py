@@ -9,6 +9,7 @@ from riskcert.comparison.approximate import Interval
 from riskcert.comparison.gate import NO_GUARANTEE, Gate, Word, word_for
 from riskcert.errors import spelled
 from riskcert.report import Content, Result, view
+from riskcert.report.diagnostics import CertifyingRows
 from riskcert.report.markdown import render_markdown
 from riskcert.report.verdict import Line, Listing, Name, Outcome, Sentence, Sheet, Verdict
 from riskcert.scores.gaps import NOISE
@@ -178,6 +179,7 @@ class Comparison(Gain, Result):
     _like: str = "these"
     _has_estimate: bool = True
     _gate: Gate = _PLAIN_GATE
+    _certifying_rows: CertifyingRows | None = None
     questions: Mapping[str, str] = field(default_factory=dict)
 
     __repr__ = Result.__repr__
@@ -216,6 +218,9 @@ class Comparison(Gain, Result):
 
     def _content(self, *, detailed: bool) -> Content:
         deciding = _deciding(self.certificates[0], self.certificates[1], self._gate)
+        lower, upper = self._deciding_figures(deciding)
+        observed = _signed(view.observed_text(self.certificate))
+        limits = "approximate limits (no guarantee)" if self._gate.is_approximate else "limits"
         verdict = Verdict(
             self._heading(),
             "failed" if self.failed_slices else _OUTCOMES[self.verdict],
@@ -225,8 +230,24 @@ class Comparison(Gain, Result):
             span=(deciding.lower, self.observed, deciding.upper),
             threshold=-self.tolerance,
             complete=True,
+            span_figures=tuple(figure.removesuffix(" points") for figure in (lower, observed, upper)),
+            legend=f"The bar runs between the {limits} on the gain, {lower} and {upper}. The dot is the observed gain.",
         )
-        return Content("Comparison with a baseline", self.certificates, self._notes, verdict=verdict)
+        title = "Comparison with a baseline"
+        return Content(title, self.certificates, self._notes, verdict=verdict, tested=self._certifying_rows)
+
+    def _deciding_figures(self, deciding: Interval) -> list[str]:
+        if self._gate.is_approximate:
+            return self._gain_figures(deciding, self.certificates[:2])
+        return [_signed(view.bound_text(each)) for each in self.certificates[:2]]
+
+    def _failure(self) -> str | None:
+        if self.passed:
+            return None
+        sentences = [self._decision(), (f"Observed gain: {_signed(view.observed_text(self.certificate))}.",)]
+        if self.failed_slices:
+            sentences.insert(0, ("The gate fails in ", *_some(self.failed_slices), "."))
+        return f"{self._heading()}. {' '.join(map(_with_short_names, sentences))}"
 
     def _heading(self) -> str:
         heading = f"Verdict: {self.verdict}"
@@ -433,6 +454,10 @@ def _some(labels: Sequence[Any]) -> Sentence:
     """The first five, and how many more there are."""
     parts = [part for label in labels[:5] for part in (", ", Name(label))]
     return (*parts[1:], view.more(len(labels), 5))
+
+
+def _with_short_names(sentence: Sentence) -> str:
+    return "".join(view.shortened(part, 32) if isinstance(part, Name) else part for part in sentence)
 
 
 def _signed(figure: str) -> str:

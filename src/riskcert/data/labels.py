@@ -25,6 +25,7 @@ class HumanLabels:
     judge_gaps : where the judge's loss rests on a gap.
     slices : each unit's slice, as one of the table's `slice_codes`.
     column : what the labels are called in their source, if they have a name.
+    averages_binary : whether every label was 0 or 1, before any were averaged.
     """
 
     human: Floats
@@ -32,6 +33,7 @@ class HumanLabels:
     judge_gaps: NDArray[np.bool_]
     slices: Indices | None = None
     column: str | None = None
+    averages_binary: bool = False
 
     @property
     def is_labelled(self) -> NDArray[np.bool_]:

@@ -113,6 +113,7 @@ class LossTable(Sums):
     n : the number of independent units: examples, or groups of them.
     sums, means : each candidate's total and mean loss, on a scale from 0 (best) to 1 (worst).
     binary : whether every loss is 0 or 1, and none is a mean.
+    averages_binary : whether the losses are means, over repeats or groups, of losses that were all 0 or 1.
     gaps : how many missing values were counted as the worst.
     counts : how many units count for each candidate; None if all do.
     scoring : the direction and range of the values.
@@ -137,6 +138,7 @@ class LossTable(Sums):
     slice_codes: Mapping[Any, int] = field(default_factory=dict)
     sliced_by: str | None = None
     grouped: bool = False
+    averages_binary: bool = False
     notes: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     like: str = "these"
@@ -186,6 +188,11 @@ class LossTable(Sums):
     @property
     def scale(self) -> Scale:
         return self.scoring.scale(self.binary)
+
+    @property
+    def averages_rates(self) -> bool:
+        """Whether the results would be shown in percent if they had not been averaged."""
+        return self.averages_binary and self.scoring.scale(binary=True).percent
 
     @property
     def has_blocks(self) -> bool:
@@ -372,6 +379,7 @@ def _of_matrix(
 
     block_of_units = block_of_rows
     counted_units = counted
+    averages_binary = groups is not None and sums.binary
     if groups is not None:
         codes, group_labels, group_twins = merged_codes(groups, len(values))
         twins = twins or group_twins
@@ -389,6 +397,7 @@ def _of_matrix(
         counts=None if counted_units is None else counted_units.sum(axis=0),
         slice_codes={label: code for code, label in enumerate(slice_labels)},
         grouped=groups is not None,
+        averages_binary=averages_binary,
         units=units,
     ).respelled(twins)
 

@@ -18,7 +18,7 @@ from riskcert.estimators.decisions import LeastCostDecision, ThresholdDecision
 from riskcert.report import Content, view
 from riskcert.report.diagnostics import CertifyingRows, Diagnostics
 from riskcert.selection.output_contest import OutputContest
-from riskcert.selection.score_notes import rates_note, score_notes
+from riskcert.selection.score_notes import idle_notes, rates_note, score_notes
 
 _LIBRARIES = ("riskcert", "sklearn", "numpy", "scipy")
 _MOST_SETTINGS = 60
@@ -40,7 +40,7 @@ def model_content(content: Content, diagnostics: Diagnostics | None) -> Content:
     headline = content.certificates[0]
     tested = _recorded_rows(headline) if diagnostics is None else diagnostics.tested
     margin = content.margin or view.margin_parts(headline, tested=tested)
-    return replace(content, margin=margin, tested=tested, diagnostics=diagnostics)
+    return replace(content, margin=margin, tested=tested, diagnostics=diagnostics, idle_notes=idle_notes(content.notes))
 
 
 def _recorded_rows(certificate: Certificate) -> CertifyingRows | None:

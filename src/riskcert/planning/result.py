@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from riskcert.certificate.wording import confidence_figure
+from riskcert.certificate.wording import confidence_figure, plain_number
 from riskcert.report.view import counted
 
 _WIDTH = 100
@@ -93,10 +93,11 @@ class Plan:
             basis = "This errs on the safe side. It takes all candidates to be close, and results to vary the most."
         else:
             about = "about"
-            basis = f"This is a forecast, for results with a standard deviation of {self.spread:.3g} per {self.unit}."
+            spread = plain_number(self.spread, 3)
+            basis = f"This is a forecast, for results with a standard deviation of {spread} per {self.unit}."
         sentences = [
             f"With {counted(self.n_candidates, 'candidate')} and {self._size()}, the margin will be {about} "
-            f"{self.margin:.3g}, at {confidence_figure(self.confidence_level)} confidence.",
+            f"{plain_number(self.margin, 3)}, at {confidence_figure(self.confidence_level)} confidence.",
             "The margin is the gap between the pick's observed result and its guarantee.",
             basis,
             *self.notes,
@@ -113,27 +114,30 @@ class Plan:
         return size if self.n_repeats in (None, 1) else f"{size} with {self.n_repeats:,} repeats"
 
     def _need(self) -> str:
-        return f"A margin of {self.target_margin:.3g} needs {counted(self.examples_needed, self.unit)}."
+        return f"A margin of {plain_number(self.target_margin, 3)} needs {counted(self.examples_needed, self.unit)}."
 
     def _titles(self) -> tuple[str, str]:
-        return f"margin at n = {self.n_examples:,}", f"{self.unit}s for a margin of {self.target_margin:.3g}"
+        return (
+            f"margin at n = {self.n_examples:,}",
+            f"{self.unit}s for a margin of {plain_number(self.target_margin, 3)}",
+        )
 
     def _about_candidates(self) -> str:
-        rows = [(f"{row.n_candidates:,}", f"{row.margin:#.3g}", f"{row.examples_needed:,}") for row in self.rows]
+        rows = [(f"{row.n_candidates:,}", _margin_cell(row.margin), f"{row.examples_needed:,}") for row in self.rows]
         return _table(("candidates", *self._titles()), rows)
 
     def _about_repeats(self) -> str:
         if self.advice is None:
             return ""
         split = (
-            f"The standard deviation is {self.between_spread:.3g} between {self.unit}s, and {self.repeat_spread:.3g} "
-            "among the repeats of one."
+            f"The standard deviation is {plain_number(self.between_spread, 3)} between {self.unit}s, and "
+            f"{plain_number(self.repeat_spread, 3)} among the repeats of one."
         )
         at_n, needed = self._titles()
         rows = [
             (
                 f"{row.n_repeats:,}",
-                f"{row.margin:#.3g}",
+                _margin_cell(row.margin),
                 f"{row.calls:,}",
                 f"{row.examples_needed:,}",
                 f"{row.calls_needed:,}",
@@ -146,11 +150,13 @@ class Plan:
     def _known_in_advance(self) -> str:
         lines = [
             "Known in advance, and not certificates: the pick's true result falls short of the best candidate's by",
-            f"  at most {self.barron_excess:.3g} on average (Barron's bound)",
+            f"  at most {plain_number(self.barron_excess, 3)} on average (Barron's bound)",
         ]
         if self.oracle_excess is not None:
             level = confidence_figure(self.confidence_level)
-            lines.append(f"  at most {self.oracle_excess:.3g} with {level} confidence (the oracle inequality)")
+            lines.append(
+                f"  at most {plain_number(self.oracle_excess, 3)} with {level} confidence (the oracle inequality)"
+            )
         return "\n".join(lines)
 
 
@@ -179,14 +185,14 @@ class ComparisonPlan(Plan):
         if self.n_candidates > 2:
             pair += f" (the best of {self.n_candidates - 1:,} challengers)"
         if self.expected_disagreement is None:
-            condition = f"the difference between {pair} has a standard deviation of {self.spread:.3g} on"
+            condition = f"the difference between {pair} has a standard deviation of {plain_number(self.spread, 3)} on"
             kind = "graded results"
         else:
             condition = f"{pair} disagree on {100 * self.expected_disagreement:.3g}% of"
             kind = "results of 0 or 1"
         sentences = [
-            f"If {condition} {self._size()}, the lower limit will lie about {self.margin:.3g} below the observed "
-            f"gain, at {confidence_figure(self.confidence_level)} confidence."
+            f"If {condition} {self._size()}, the lower limit will lie about {plain_number(self.margin, 3)} "
+            f"below the observed gain, at {confidence_figure(self.confidence_level)} confidence."
         ]
         if self.expected_gain + self.tolerance > 0:
             sentences.append(
@@ -206,3 +212,8 @@ def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [titles, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  " + "   ".join(map(str.rjust, line, widths)) for line in lines)
+
+
+def _margin_cell(margin: float) -> str:
+    """Small figures keep their closing zeros, so that a column of them lines up."""
+    return f"{margin:#.3g}" if 1e-4 <= margin < 99 else plain_number(margin, 3)

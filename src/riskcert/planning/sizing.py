@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from riskcert import bounds
+from riskcert.certificate.wording import plain_number
 from riskcert.errors import InputError, spelled
 from riskcert.planning.comparison_forecast import ComparisonForecast
 from riskcert.planning.pilot import Pilot
@@ -141,7 +142,7 @@ def _notes_on_rivals(forecast: SelectionForecast) -> list[str]:
 def _note_on_gain(forecast: ComparisonForecast) -> str:
     observed = forecast.width * (1 - 2 * forecast.variation.mean)
     return (
-        f"Its observed gain is {observed:.3g}. That is partly luck, so the chance to pass goes by "
+        f"Its observed gain is {plain_number(observed, 3)}. That is partly luck, so the chance to pass goes by "
         f"{spelled('expected_gain')} instead."
     )
 

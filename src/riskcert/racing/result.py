@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from riskcert.certificate import Certificate
+from riskcert.certificate.wording import plain_number
 from riskcert.data.loss_table import LossTable
 from riskcert.racing.conclusion import Race
 from riskcert.report import Candidates, Content, Result, view
@@ -101,7 +102,7 @@ def _calls(race: Race, reused: int) -> list[str]:
     if race.tally.retries:
         made += f", {schedule.calls:,} without the retries"
     if setup.prices is not None:
-        made += f", at a cost of {schedule.spent:,.6g}"
+        made += f", at a cost of {plain_number(schedule.spent)}"
     notes = [
         f"The race made {made}, and saved {full - schedule.calls:,} of the {full:,} that a full table takes "
         f"({view.share_figure(1 - schedule.calls / full)})."

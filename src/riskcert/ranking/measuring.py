@@ -19,6 +19,7 @@ from riskcert.scores import Derivation
 from riskcert.selection import claims
 from riskcert.selection.contest import Contest
 from riskcert.selection.output_contest import OutputContest
+from riskcert.selection.score_notes import certifying_rows
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import Settings
 
@@ -61,7 +62,8 @@ def ranked(table: LossTable, prior: ListedPrior, settings: Settings, call: Call,
     elif route == "gaps":
         steps, shown = pairs.by_gaps(contest, apart, for_pairs, prior.size)
     finding = _finding(selection, [*own.steps, *steps], with_chains(shown | apart), route)
-    return Ranking(call.issue(finding), table.names, selection.table.notes)
+    tested = None if selection.outputs is None else certifying_rows(selection.outputs)
+    return Ranking(call.issue(finding), table.names, selection.table.notes, tested)
 
 
 def _route(contest: Contest) -> Route:

@@ -10,6 +10,7 @@ from riskcert.certificate import Certificate, to_json
 from riskcert.certificate.board import Board, n_pairs
 from riskcert.data.entries import position_of
 from riskcert.report import Content, Result, leaderboard
+from riskcert.report.diagnostics import CertifyingRows
 from riskcert.store.atomic import PathLike, write_text
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Ranking(Result):
     certificate: Certificate
     names: Sequence[Any]
     _notes: tuple[str, ...] = ()
+    _certifying_rows: CertifyingRows | None = None
 
     @property
     def certificates(self) -> tuple[Certificate, ...]:
@@ -84,8 +86,11 @@ class Ranking(Result):
 
         return render_markdown(self._content(detailed=False))
 
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page, with a plot of the limits and a grid of the pairs."""
+    def report(self, path: PathLike, *, details: bool = False) -> None:
+        """Write one self-contained HTML page, with a plot of the limits and a grid of the pairs.
+
+        It leaves nothing out, so `details` changes nothing.
+        """
         from riskcert.report.leaderboard_page import render_leaderboard
 
         write_text(path, render_leaderboard(self._content(detailed=True), self._board))
@@ -108,7 +113,7 @@ class Ranking(Result):
         return self.certificates
 
     def _content(self, *, detailed: bool) -> Content:
-        return leaderboard.content(self.certificate, self._board, self._notes)
+        return leaderboard.content(self.certificate, self._board, self._notes, self._certifying_rows)
 
 
 def outline(certificate: Certificate) -> dict[str, Any]:

@@ -96,7 +96,8 @@ def with_human(
     _refuse_partly_labelled(given, table)
 
     losses = np.where(given.gaps > _NOISE, np.nan, np.clip(given.losses, 0, 1))
-    found = HumanLabels(losses, judged.losses, judged.gaps > _NOISE, judged.slices, column)
+    are_verdicts = labels.binary or labels.averages_binary
+    found = HumanLabels(losses, judged.losses, judged.gaps > _NOISE, judged.slices, column, are_verdicts)
     notes = (*table.notes, *_notes(labels, column, human_file))
     return replace(table, labels=found, notes=notes, evidence={**table.evidence, "human": record})
 

@@ -48,6 +48,7 @@ def results_from_totals(
         slice_codes=dict(sorted(totals.slice_codes.items())),
         units=totals.units,
         grouped=roles.groups is not None,
+        averages_binary=_averages_binary(totals, roles),
         notes=tuple(dict.fromkeys(notes)),
         assumptions=(*(text for text, holds in applies.items() if holds), *repeat_assumptions, *_mixes(roles)),
         pass_rule=str(rule) if rule and not scoring.per_try else None,
@@ -81,6 +82,15 @@ def _are_means(totals: Totals) -> bool:
     if totals.schedule is None:
         return totals.repeated
     return bool(totals.schedule.trials_used.max() > totals.schedule.rule.k)
+
+
+def _averages_binary(totals: Totals, roles: Roles) -> bool:
+    """Whether the units' results are means, and every row behind them passed or failed."""
+    if totals.schedule is not None:
+        return True  # A rule such as pass@3 takes no other rows.
+    if totals.repeated:
+        return bool(totals.scatter.scatter().binary)
+    return roles.groups is not None and totals.binary_members == totals.examples
 
 
 def _ask_if_biased(totals: Totals, names: Sequence[Any]) -> None:

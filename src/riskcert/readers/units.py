@@ -36,6 +36,7 @@ class Totals:
 
     Attributes
     ----------
+    binary_members : how many examples of groups came in frames whose losses were all 0 or 1.
     repeats : holds the fewest and the most rows behind a result.
     slice_names : for each slice's folded label, the spelling that sorts first.
     tally : how the results go with their numbers of repeats.
@@ -47,6 +48,7 @@ class Totals:
     sums: Sums | None = None
     units: Units | None = None
     examples: int = 0
+    binary_members: int = 0
     gaps: int = 0
     repeats: set[int] = field(default_factory=set)
     slice_codes: dict[str, int] = field(default_factory=dict)
@@ -157,6 +159,8 @@ def _respelled(frames: Iterable[pl.DataFrame], totals: Totals, *, as_members: bo
         for name in seen.keys() & frame.columns:
             seen[name].add(frame[name])
         if "group" in frame.columns:
+            if is_binary(frame["losses"].to_numpy()):
+                totals.binary_members += frame.height
             own_name = {} if as_members else {"id": frame["group"]}
             frame = frame.with_columns(**own_name, group=folded(frame["group"]))
         if "task" in frame.columns and (as_members or "group" not in frame.columns):

@@ -66,11 +66,13 @@ class Content:
     notes : plain sentences that a reader should see with the claim: ties, warnings, comparisons.
     margin : where the gap between the headline's observed and certified loss comes from, as (cause, loss) parts.
     verdict : the decision, if one was asked for. It is shown first.
-    brief : certificates that nobody asked for. Plain text gives only their claim.
+    unasked, idle_notes : those of the certificates and the notes that are shown only with the details.
     facts : what identifies the model and its data, as (label, text). The page lists them.
     tested : the rows that certified, if a score of predictions judged them. The headings then count these.
     diagnostics : what a reviewer of a model looks at. The page shows it, marked as observed.
     heats : for a search, what stands in for the figures of the `candidates` that never met the test rows.
+    leads_with_pick : whether the headline is about the one that was picked from the `candidates`, which then come next.
+    trivial_margin : the sum of the parts that were left out of `margin`.
     """
 
     title: str
@@ -80,8 +82,15 @@ class Content:
     candidates: Candidates | None = None
     curve: Curve | None = None
     verdict: Verdict | None = None
-    brief: tuple[Certificate, ...] = ()
+    unasked: tuple[Certificate, ...] = ()
     facts: tuple[tuple[str, str], ...] = ()
     tested: CertifyingRows | None = None
     diagnostics: Diagnostics | None = None
     heats: Heats | None = None
+    idle_notes: tuple[str, ...] = ()
+    leads_with_pick: bool = False
+    trivial_margin: float = 0.0
+
+    @property
+    def whole_margin(self) -> float:
+        return self.trivial_margin + sum(part for _, part in self.margin)

@@ -10,6 +10,7 @@ from riskcert.certificate import Certificate, wording
 from riskcert.certificate.board import Board, n_pairs
 from riskcert.report import view
 from riskcert.report.content import Content
+from riskcert.report.diagnostics import CertifyingRows
 from riskcert.report.verdict import Line, Name, Sentence, Sheet, Verdict
 
 _HEADER = ("Candidate", "Observed", "At least", "At most", "Rank")
@@ -50,13 +51,15 @@ def span(first: int, last: int) -> str:
     return str(first) if first == last else f"{first} to {last}"
 
 
-def content(certificate: Certificate, board: Board, notes: Sequence[str]) -> Content:
+def content(certificate: Certificate, board: Board, notes: Sequence[str], tested: CertifyingRows | None) -> Content:
     sheet = Sheet("Scores and ranks", _HEADER, [Line(row) for row in standings(board)], whole=True)
     size = len(board.names)
     heading = f"{board.n_told_apart:,} of {view.counted(n_pairs(size), 'pair')} told apart"
     sentences = [_guarantee(certificate, board), _leaders(board)]
     verdict = Verdict(f"Ranking: {heading}", "plain", sentences, [sheet], complete=True)
-    return Content("Leaderboard", (certificate,), (*_own_notes(certificate, board), *notes), verdict=verdict)
+    return Content(
+        "Leaderboard", (certificate,), (*_own_notes(certificate, board), *notes), verdict=verdict, tested=tested
+    )
 
 
 def _guarantee(certificate: Certificate, board: Board) -> Sentence:

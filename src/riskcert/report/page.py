@@ -15,6 +15,7 @@ from riskcert import __version__
 from riskcert.certificate import Certificate, Scale, ledger, total_delta, wording
 from riskcert.certificate.rules import all_rules
 from riskcert.report import view
+from riskcert.report.brevity import as_asked
 from riskcert.report.content import Candidates, Content
 from riskcert.report.verdict import Name
 
@@ -50,7 +51,8 @@ class Heat:
     picked: bool
 
 
-def render_page(content: Content) -> str:
+def render_page(content: Content, *, details: bool = False) -> str:
+    content = as_asked(content, details=details)
     context = _context(content, _ALL_ROWS)
     scale, plots = content.certificates[0].claim.scale, {}
     many = content.candidates is not None and np.isfinite(content.candidates.observed).sum() > 2 * _OPEN_ROWS
@@ -86,6 +88,7 @@ def render_page(content: Content) -> str:
 
 
 def render_card(content: Content) -> str:
+    content = as_asked(content, details=False)
     context = _context(content, _CARD_ROWS)
     return templates().get_template("card.html").render(context, weights=view.main_weights(content, 3))
 
@@ -100,7 +103,7 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(view=view, wording=wording, cell=_cell)
+    environment.globals.update(view=view, wording=wording, cell=view.cell)
     environment.tests.update(name=lambda text: isinstance(text, Name), known=lambda figure: np.isfinite(figure))
     return environment
 
@@ -157,7 +160,7 @@ def _candidate_rows(candidates: Candidates, scale: Scale, count: int) -> list[Ro
 
     def cell(heading: str, value: Any) -> str:
         is_loss = heading in candidates.extra_losses and np.isfinite(value)
-        return wording.observed_figure(value, scale) if is_loss else _cell(value)
+        return wording.observed_figure(value, scale) if is_loss else view.cell(value)
 
     rows = [
         Row(
@@ -176,7 +179,7 @@ def _candidate_rows(candidates: Candidates, scale: Scale, count: int) -> list[Ro
 def _slice_table(group: Sequence[Certificate]) -> tuple[str, Certificate, list[Row]]:
     heading, names = view.slice_heading(group)
     rows = [
-        Row(name, np.nan if c.claim.observed is None else c.claim.observed, c.bound, [_cell(c.n_examples)])
+        Row(name, np.nan if c.claim.observed is None else c.claim.observed, c.bound, [view.cell(c.n_examples)])
         for name, c in zip(names, group, strict=True)
     ]
     return heading, group[0], _marked(rows, group[0].claim.scale)
@@ -189,18 +192,6 @@ def _marked(rows: list[Row], scale: Scale) -> list[Row]:
         return rows
     places = np.round(100 * (values - finite.min()) / (np.ptp(finite) or 1), 1)
     return [replace(row, marks=tuple(marks)) for row, marks in zip(rows, places.tolist(), strict=True)]
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, int | np.integer):
-        return f"{value:,}"
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value:,.6g}"
-    if isinstance(value, tuple):
-        return ", ".join(map(_cell, value[:6])) + (f", ... ({len(value):,} values)" if len(value) > 6 else "")
-    return "" if value is None else str(value)
 
 
 def _image(figure: "Figure") -> str:

@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from riskcert.certificate import Certificate, Scale
 from riskcert.certificate.board import Board
+from riskcert.certificate.wording import plain_number
 from riskcert.checks import Floats
 from riskcert.report import view
 from riskcert.report.content import Candidates, Content, Curve
@@ -90,7 +91,9 @@ def curve_figure(curve: Curve, scale: Scale, width: float = 6.4) -> Figure:
         # Beta may be 0 or infinite, and is then marked at that end of the axis.
         ends = betas[drawn].min(), betas[drawn].max()
         axes.plot(betas[drawn], values[drawn], color=BLUE)
-        axes.axvline(np.clip(curve.chosen, *ends), color=GREY, linestyle="--", label=f"chosen: {curve.chosen:.4g}")
+        axes.axvline(
+            np.clip(curve.chosen, *ends), color=GREY, linestyle="--", label=f"chosen: {plain_number(curve.chosen, 4)}"
+        )
         dips = view.local_minima(curve)
         label = "best nearby" if len(dips) > 1 else "best"
         axes.plot(np.clip(betas[dips], *ends), values[dips], "o", color=ORANGE, label=label)

@@ -1,8 +1,9 @@
 """The methods that every result has, whichever part of riskcert made it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from riskcert.certificate import Certificate, to_json
+from riskcert.report import view
 from riskcert.report.content import Content
 from riskcert.report.terminal import render_text
 from riskcert.store.atomic import PathLike, write_text
@@ -11,6 +12,8 @@ from riskcert.store.classes import set_upgraded_state
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.figure import Figure
+
+_LONGEST_FAILURE = 210
 
 
 class Reportable:
@@ -24,24 +27,31 @@ class Reportable:
         """What to render. Costly parts (the curve, every candidate's bound) are needed only if `detailed`."""
         raise NotImplementedError
 
-    def summary(self) -> str:
-        """The result in a screen of plain text."""
-        return render_text(self._content(detailed=False))
+    def summary(self, *, details: bool = False) -> str:
+        """The result in a screen of plain text.
+
+        Parameters
+        ----------
+        details : also show a random pick that was not asked for, every part of the margin, and claims and notes that
+            add nothing to the others.
+        """
+        return render_text(self._content(detailed=False), details=details)
 
     def to_json(self, path: PathLike | None = None) -> str:
         """The certificate file's text, which is also written to `path` if one is given."""
         return _written(to_json(self._certificates()), path)
 
-    def report(self, path: PathLike) -> None:
+    def report(self, path: PathLike, *, details: bool = False) -> None:
         """Write one self-contained HTML page that can be read without knowing the theory.
 
         Parameters
         ----------
         path : the file to write. An earlier one is replaced only when the new page is whole.
+        details : as for `summary`. The random pick then comes with its weights and its curve along beta.
         """
         from riskcert.report.page import render_page
 
-        write_text(path, render_page(self._content(detailed=True)))
+        write_text(path, render_page(self._content(detailed=True), details=details))
 
     def figures(self) -> dict[str, "Figure"]:
         """The result's plots. They are not attached to pyplot; use `savefig`, or display them in a notebook.
@@ -93,8 +103,23 @@ class Result(Reportable):
 
     __setstate__ = set_upgraded_state
 
-    def __repr__(self) -> str:
+    def _failure(self) -> str | None:
+        """If the result is false, the reason in a line. It gives no bound, as there is no room for the assumptions."""
+        return None
+
+    def __str__(self) -> str:
         return self.summary()
+
+    def __repr__(self) -> str:
+        """For a failed assert, pytest shows this on one line, and cuts out its middle if it is over 240 characters."""
+        failure = self._failure()
+        if failure is None:
+            return self.summary()
+        return f"<{view.opening(failure, _LONGEST_FAILURE)} Print the result for more.>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython has room for the whole summary."""
+        printer.text(self.summary())
 
     def _repr_html_(self) -> str:
         from riskcert.report.page import render_card

@@ -8,7 +8,9 @@ from rich.cells import cell_len
 from riskcert.certificate import Certificate
 from riskcert.certificate.wording import guarantee_phrase, printable, statement, width_figure
 from riskcert.report import view
+from riskcert.report.brevity import as_asked
 from riskcert.report.content import Content
+from riskcert.report.pick import leaders_sheet, pick_statement
 from riskcert.report.verdict import Listing, Sheet, Verdict
 
 _WEIGHTS = 4
@@ -16,7 +18,8 @@ _SLICES = 12
 _IDS = 8
 
 
-def render_text(content: Content, width: int = 100) -> str:
+def render_text(content: Content, width: int = 100, *, details: bool = False) -> str:
+    content = as_asked(content, details=details)
     return "\n\n".join("\n".join(block) for block in _blocks(content, width) if block)
 
 
@@ -26,8 +29,8 @@ def _blocks(content: Content, width: int) -> Iterator[list[str]]:
     if verdict is not None:
         yield from _verdict_blocks(verdict, basis, width)
     if verdict is None or not verdict.complete:
-        yield _wrapped(f"{content.title} ({basis})", width)
-        yield from _certificate_blocks(content, width)
+        yield from _pick_blocks(content, width) if content.leads_with_pick else _headline_blocks(content, basis, width)
+        yield from further_blocks(content, width)
     yield [line for note in content.notes for line in _wrapped(note, width, later="  ")]
     yield _wrapped("Assumes: " + " ".join(view.assumptions(content.certificates)), width, later="  ")
 
@@ -64,22 +67,36 @@ def _listing(listing: Listing, width: int) -> list[str]:
     return [*lines, f" {more}."] if more else lines
 
 
-def _certificate_blocks(content: Content, width: int) -> Iterator[list[str]]:
+def _pick_blocks(content: Content, width: int) -> Iterator[list[str]]:
+    headline, leaders = content.certificates[0], leaders_sheet(content)
+    yield _wrapped(pick_statement(headline), width, whole=guarantee_phrase(headline))
+    yield _wrapped(f"{leaders.title}:", width) + _sheet(leaders, width)
+    if content.margin:
+        yield _wrapped(_margin(content, "The pick's margin"), width, later="  ")
+
+
+def _headline_blocks(content: Content, basis: str, width: int) -> Iterator[list[str]]:
+    yield _wrapped(f"{content.title} ({basis})", width)
+    yield _claim(content.certificates[0], content, width)
+
+
+def further_blocks(content: Content, width: int) -> Iterator[list[str]]:
+    """The claims besides the headline, each as its lines."""
     arranged = view.arrange(content.certificates)
-    in_sentences = [arranged.headline, *arranged.others]
-    # The weights stand under the certificate that they belong to, if there is one.
-    weights = view.main_weights(content, _WEIGHTS)
-    owner = next((each for each in in_sentences if each.covers in ("random pick", "vote")), None)
-    for certificate in in_sentences:
-        lines = _wrapped(statement(certificate), width, whole=guarantee_phrase(certificate))
-        if certificate not in content.brief:
-            lines += _wrapped(_observation(certificate, content), width, first="  ", later="  ")
-            if certificate is owner and weights is not None:
-                lines += _weights(weights, width)
-        yield lines
+    for certificate in arranged.others:
+        yield _claim(certificate, content, width)
     for group in arranged.slices:
         heading, names = view.slice_heading(group)
         yield _wrapped(heading, width) + _slices(group, names, view.count_heading(group[0], content.tested), width)
+
+
+def _claim(certificate: Certificate, content: Content, width: int) -> list[str]:
+    lines = _wrapped(statement(certificate), width, whole=guarantee_phrase(certificate))
+    lines += _wrapped(_observation(certificate, content), width, first="  ", later="  ")
+    # The weights stand under the certificate that they belong to, if there is one.
+    owner = next((each for each in content.certificates if each.covers in ("random pick", "vote")), None)
+    weights = view.main_weights(content, _WEIGHTS) if certificate is owner else None
+    return lines if weights is None else lines + _weights(weights, width)
 
 
 def _observation(certificate: Certificate, content: Content) -> str:
@@ -87,17 +104,18 @@ def _observation(certificate: Certificate, content: Content) -> str:
     figure = view.observed_text(certificate)
     sentences = [f"Observed: {figure}."] if figure else []
     if certificate is content.certificates[0] and content.margin:
-        sentences.append(_margin(content))
+        sentences.append(_margin(content, "The margin"))
     return " ".join(sentences)
 
 
-def _margin(content: Content) -> str:
+def _margin(content: Content, subject: str) -> str:
     scale = content.certificates[0].claim.scale
-    total = width_figure(sum(part for _, part in content.margin), scale)
+    total = width_figure(content.whole_margin, scale)
     if len(content.margin) == 1:
-        return f"The margin of {total} is for {content.margin[0][0]}."
+        nearly = " nearly all" if content.trivial_margin else ""
+        return f"{subject} of {total} is{nearly} for {content.margin[0][0]}."
     parts = [f"{view.signed_width(part, scale).removesuffix(' points')} for {cause}" for cause, part in content.margin]
-    return f"The margin of {total}: {', '.join(parts)}."
+    return f"{subject} of {total}: {', '.join(parts)}."
 
 
 def _weights(weights: view.Weights, width: int) -> list[str]:

@@ -54,6 +54,7 @@ class Verdict:
     Attributes
     ----------
     span : as for a line, the interval that decided.
+    span_figures, legend : the span's three figures as text, and a sentence that says what they are.
     threshold : the figure that an interval has to clear, on the same axis.
     complete : whether it says all that the certificates say, so that their own sentences are left out.
     """
@@ -66,6 +67,8 @@ class Verdict:
     span: tuple[float, float, float] | None = None
     threshold: float = 0.0
     complete: bool = False
+    span_figures: tuple[str, ...] = ("", "", "")
+    legend: str = ""
 
     def places(self, spans: Sequence[tuple[float, ...] | None], figures: Sequence[float]) -> list[float]:
         """Where `figures` lie, in %, along an axis that holds the spans, zero and the threshold."""

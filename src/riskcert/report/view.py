@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from riskcert.certificate import Certificate, Scale, total_delta
 from riskcert.certificate.rules import all_rules
-from riskcert.certificate.wording import in_points, observed_figure, printable, safe_figure, width_figure
+from riskcert.certificate.wording import in_points, observed_figure, plain_number, printable, safe_figure, width_figure
 from riskcert.checks import Floats
 from riskcert.report.content import Candidates, Content, Curve
 from riskcert.report.diagnostics import CertifyingRows, Tradeoff
@@ -138,6 +138,19 @@ def opening(text: str, length: int) -> str:
     return line if len(line) <= length else f"{line[: length - 3]}..."
 
 
+def cell(value: object) -> str:
+    """A value of any type, as a table shows it."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return f"{value:,}"
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else plain_number(float(value))
+    if isinstance(value, tuple):
+        return ", ".join(map(cell, value[:6])) + (f", ... ({len(value):,} values)" if len(value) > 6 else "")
+    return "" if value is None else str(value)
+
+
 def share_figure(share: float) -> str:
     if 0 < share < 0.0005:
         return "<0.1%"
@@ -158,12 +171,20 @@ def operating_rates(tradeoff: Tradeoff) -> dict[str, str]:
 
 def leaders(candidates: Candidates, count: int) -> NDArray[np.intp]:
     """The positions of the best observed candidates, best first. The pick is always among them."""
+    contenders = _contenders(candidates.observed, count)
     # A search or a race ranks even those that have no observed figure.
     ranks = np.array(candidates.extra.get("rank", np.zeros(len(candidates.observed))), dtype=float)
-    order = np.lexsort((ranks, candidates.observed))[:count]
+    order = contenders[np.lexsort((ranks[contenders], candidates.observed[contenders]))[:count]]
     if candidates.pick is not None and candidates.pick not in order:
         order[-1] = candidates.pick
     return order
+
+
+def _contenders(losses: Floats, count: int) -> NDArray[np.intp]:
+    """The positions that can be among the best `count`, so that a million candidates need not be sorted."""
+    last = min(count, len(losses)) - 1
+    worst_shown = np.partition(losses, last)[last]
+    return np.arange(len(losses)) if np.isnan(worst_shown) else np.flatnonzero(losses <= worst_shown)
 
 
 @dataclass(frozen=True)

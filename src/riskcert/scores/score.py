@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskcert.certificate import Scale
+from riskcert.certificate.wording import plain_number
 from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.scores.terms import Derivation, Terms
@@ -151,7 +152,7 @@ class Score:
         if self.needs == "scores":
             return {"the same score": np.zeros(1)}
         if classes is None:
-            return {f"{value:,.6g}": np.array([value]) for value in (np.median(truth), np.mean(truth))}
+            return {plain_number(value): np.array([value]) for value in (np.median(truth), np.mean(truth))}
         if self.needs == "probabilities":
             return {"the classes' frequencies": np.array([[np.mean(truth == label) for label in classes.tolist()]])}
         labels, counts = np.unique(truth, return_counts=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from riskcert.certificate import Call, Finding, wording
+from riskcert.certificate import Call, Finding, Scale, wording
 from riskcert.certificate.facts import Kind, Payment
 from riskcert.data.loss_table import LossTable
 from riskcert.priors.listed import ListedPrior
@@ -33,13 +33,18 @@ def request_on(
     table: LossTable, prior: ListedPrior, settings: Settings, call: Call, kind: Kind = "selection"
 ) -> Request:
     """The request to choose by the mean of the table's own results."""
-    scale = table.scale
+    scale = in_unit_of_rows(table.scale, table, call)
     if table.metric is None:
         scale = replace(scale, name=wording.as_of(call.recipe.wording, scale.name))
     pattern = replace(pattern_of(table, prior, settings, kind, _range_assumptions(table)), scale=scale)
     units = wording.new_units(grouped=table.grouped, like=table.like)
     cut = [Slice.of_results(label, units) for label in settings.slices_of(table)]
     return Request(settings, call, Criteria(GivenLosses(scale)), pattern, [cut] if cut else [], table.like, table.gaps)
+
+
+def in_unit_of_rows(scale: Scale, table: LossTable, call: Call) -> Scale:
+    """Rates stay in percent when their repeats or groups are averaged."""
+    return replace(scale, percent=True) if call.recipe.means_in_percent and table.averages_rates else scale
 
 
 def pattern_of(

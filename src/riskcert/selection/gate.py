@@ -78,6 +78,17 @@ def unmet(certificates: Sequence[Certificate]) -> list[str]:
     return [demand.key for demand in demands(certificates) if not demand.is_met]
 
 
+def failure(certificates: Sequence[Certificate], missed: Sequence[str]) -> str:
+    """What the pick, or the candidate that comes closest, is not shown to do."""
+    name = view.shortened(certificates[0].claim.subject, 40)
+    misses = []
+    for demand in demands(certificates):
+        if demand.key in missed:
+            observed = demand.figures[0]
+            misses.append(f"{demand.verb} {demand.label}" + (f" (observed: {observed})" if observed else ""))
+    return f"Not met: {name} is not shown to {', nor to '.join(misses)}."
+
+
 def outline(certificates: Sequence[Certificate]) -> dict[str, Any]:
     """What a selection's file says of its limits. A script must not take a candidate that misses one for the best."""
     missed = unmet(certificates)

@@ -170,6 +170,7 @@ def _request_on(
     binary = is_binary(labels.human[labels.is_labelled]) and not table.grouped
     name = replace(table.scoring, name=None).scale(binary).name
     assumptions = tuple(text for text in table.assumptions if text != wording.JUDGED)
-    as_human = replace(table, binary=binary, gaps=0, assumptions=assumptions).named(f"{name} by human labels")
+    as_human = replace(table, binary=binary, averages_binary=labels.averages_binary, gaps=0, assumptions=assumptions)
+    as_human = as_human.named(f"{name} by human labels")
     request = claims.request_on(as_human, prior, settings, call, kind)
     return replace(request, criteria=Criteria(CorrectedJudge(as_human.scale, settings.judge_weight)))

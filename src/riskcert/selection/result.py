@@ -13,6 +13,7 @@ from riskcert.data.seeds import RandomState, resolve_seed, stream
 from riskcert.posteriors import objective
 from riskcert.report import Candidates, Content, Curve, Result, view
 from riskcert.report.diagnostics import CertifyingRows
+from riskcert.report.markdown import render_markdown
 from riskcert.report.verdict import Verdict
 from riskcert.scores.units import Mask
 from riskcert.selection import gate, notes
@@ -23,7 +24,7 @@ from riskcert.selection.judge_contest import JudgeContest
 from riskcert.selection.judge_notes import judge_notes, unlabelled_slice_notes
 from riskcert.selection.picks import Pick, candidate_bounds, gibbs_pick
 from riskcert.selection.requirement import Requirement
-from riskcert.selection.score_notes import certifying_rows, rates_note, score_notes
+from riskcert.selection.score_notes import certifying_rows, idle_notes, rates_note, score_notes
 from riskcert.selection.screen import Screen
 from riskcert.selection.selecting import Selection
 from riskcert.selection.settings import VARIANCE_RULES, Settings
@@ -102,6 +103,13 @@ class Choice(Result):
         drawn = stream(resolve_seed(random_state), "sample").choice(len(self.names), size, p=self.posterior)
         return drawn if isinstance(self.names, range) else np.fromiter(self.names, object)[drawn]
 
+    def to_markdown(self, *, details: bool = False) -> str:
+        """The pick, its guarantee and the leading candidates as GitHub-flavoured Markdown, for a pull request."""
+        return render_markdown(self._content(detailed=False), details=details)
+
+    def _failure(self) -> str | None:
+        return gate.failure(self.certificates, self.unmet) if self.unmet else None
+
     def _certificates(self) -> tuple[Certificate, ...]:
         return self.certificates
 
@@ -127,8 +135,10 @@ class Choice(Result):
             ),
             curve=curve,
             verdict=self._verdict,
-            brief=(self.gibbs_certificate,) if pick is not self._random_pick else (),
+            unasked=(self.gibbs_certificate,) if pick is not self._random_pick else (),
             tested=self._certifying_rows,
+            idle_notes=idle_notes(said),
+            leads_with_pick=self.best is not None and len(self.names) > 1,
         )
 
     def _candidate_bounds(self, candidates: ScoredCandidates) -> Floats | None:

@@ -42,6 +42,12 @@ def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certif
     return notes
 
 
+def idle_notes(notes: Sequence[str]) -> tuple[str, ...]:
+    """Those that only say that nothing was clipped. Stored results hold their notes as text, so the text must tell."""
+    openings = tuple(_clipped(what, share_figure(0.0)) for what in ("errors", "log losses"))
+    return tuple(note for note in notes if note.startswith(openings))
+
+
 def certifying_rows(outputs: OutputContest) -> CertifyingRows:
     """The rows of a table of predictions, which are the same for all its candidates."""
     entrant, target = outputs.entrant(outputs.deployable[0]), outputs.criteria.target
@@ -73,20 +79,25 @@ def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
     return f"{note} The guarantee is no better than that." if bound >= loss else note
 
 
+def _clipped(what: str, share: str) -> str:
+    return f"The {what} of {share} of the certifying rows were clipped"
+
+
 def _log_loss_note(score: LogLoss, rows: Rows) -> str:
     losses = score.unclipped_losses(rows.truth, rows.output)
     clipped = share_figure(float(np.mean(losses > score.clip)))
-    unclipped = f"{losses.mean():,.4g}" if np.isfinite(losses).all() else "infinite"
+    unclipped = wording.plain_number(losses.mean(), 4) if np.isfinite(losses).all() else "infinite"
     return (
-        f"The log losses of {clipped} of the certifying rows were clipped at {score.clip:g}. "
+        f"{_clipped('log losses', clipped)} at {wording.plain_number(score.clip)}. "
         f"Unclipped, the observed figure is {unclipped}, which has no guarantee."
     )
 
 
 def _clipping_note(score: ClippedError, rows: Rows) -> str:
     errors = np.abs(rows.output.astype(np.float64) - rows.truth)
+    unclipped = wording.plain_number(score.unclipped(errors), 4)
     clipped = share_figure(1 - float(np.mean(errors <= score.clip)))
     return (
-        f"The errors of {clipped} of the certifying rows were clipped at {score.clip:g}. "
-        f"Unclipped, the observed figure is {score.unclipped(errors):,.4g}, which has no guarantee."
+        f"{_clipped('errors', clipped)} at {wording.plain_number(score.clip)}. "
+        f"Unclipped, the observed figure is {unclipped}, which has no guarantee."
     )

@@ -14,6 +14,7 @@ from riskcert.priors.listed import ListedPrior
 from riskcert.scores.units import Mask
 from riskcert.selection import claims, questions, shares
 from riskcert.selection.candidates import ScoredCandidates
+from riskcert.selection.claims import in_unit_of_rows
 from riskcert.selection.contest import Contest
 from riskcert.selection.picks import Pick, candidate_bounds, prepare_bounds
 from riskcert.selection.requirement import Requirement
@@ -32,7 +33,7 @@ class Screen:
         # A named inequality is the headline's, and need not suit this metric.
         self._rule = replace(settings, inequality=None).single_rule(call, self._table)
         self._event = shares.requirement_event(wanted.text)
-        self._scale = wanted.scale(self._table.binary)
+        self._scale = in_unit_of_rows(wanted.scale(self._table.binary), self._table, call)
 
     @cached_property
     def _bounds(self) -> Floats:

@@ -474,11 +474,21 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
 
     def _content(self, *, detailed: bool) -> Content:
         certificates = self._certificates()
-        if not (detailed or self._gibbs_fraction):  # the random pick's would only repeat the first
-            certificates = (certificates[0], *certificates[2:])
+        # Only the subsample strategy is about the random pick. Without a share, its certificate repeats the first.
+        is_random_pick_asked = self._gibbs_fraction == _GIBBS_FRACTION["subsample"]
+        unasked = () if is_random_pick_asked else certificates[1:2]
         candidates = report_rows(self.cv_results_, self._losses, self.best_index_)
         heats = report_heats(self.cv_results_, self._losses)
-        content = Content("Certified search", certificates, self._notes, (), candidates, facts=self._facts, heats=heats)
+        content = Content(
+            "Certified search",
+            certificates,
+            self._notes,
+            (),
+            candidates,
+            unasked=unasked,
+            facts=self._facts,
+            heats=heats,
+        )
         return model_content(content, self._diagnostics)
 
     def _recount(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> tuple[Finding, ...]:
