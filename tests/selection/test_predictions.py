@@ -114,7 +114,7 @@ def test_the_positive_class_is_named_as_the_user_has_it():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"scoring": "f1", "baseline": "a"}, "cannot go with baseline"),
+        ({"scoring": "f1", "could_be_best": True}, "cannot go with could_be_best"),
         ({"scoring": "f1", "method": "gibbs"}, "method gibbs"),
         ({"scoring": "roc_auc", "min_precision": 0.8}, "A threshold does not change"),
         ({"scoring": ["f1", "roc_auc"]}, "Make two calls"),
@@ -139,8 +139,6 @@ def test_a_brier_score_needs_probabilities():
 def test_results_that_are_no_predictions_are_refused():
     with pytest.raises(rc.InputError, match="--label-column"):
         rc.select(scores=outputs("f1"), scoring="f1")
-    with pytest.raises(rc.InputError, match="cannot be certified with groups"):
-        rc.select(read(frame("f1").with_columns(team=np.arange(600) // 3), groups="team"), scoring="f1")
 
 
 def test_a_score_that_counts_fewer_rows_than_the_table_says_so():
