@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import riskcert as rc
-from riskcert.cli import main
+from riskcert.cli import COMMANDS, main
 
 CORRECT = (np.random.default_rng(0).random((400, 1)) < [0.7, 0.82, 0.8]).astype(int)
 
@@ -45,8 +45,23 @@ def test_json_agrees_with_python(run):
 def test_the_default_output_fits_a_screen(run):
     _, out, _ = run("select results.csv --scores")
     assert len(out.splitlines()) <= 30
-    for phrase in ("new", "at least", "95% confidence", "compared 3 candidates", "random pick", "Assumes"):
+    for phrase in ("new", "at least", "95% confidence", "compared 3 candidates", "Leading candidates", "Assumes"):
         assert phrase in " ".join(out.split())
+    assert out.startswith("The pick is new (single model): success rate is at least")
+    assert "random pick" not in out
+
+
+def test_details_and_markdown(run):
+    assert "Weights of the random pick" in run("select results.csv --scores --details")[1]
+    assert run("select results.csv --scores --markdown")[1].startswith("## The pick is `new`\n")
+    assert run("select results.csv --scores --markdown --json")[0] == 2
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_starts_with_the_most_used_options_and_groups_them_all(run, command):
+    groups = re.findall(r"^\S─ (\w[^─]*) ─", run(f"{command} --help")[1], re.MULTILINE)
+    assert next(group for group in groups if group != "Arguments") == "Most used"
+    assert "Parameters" not in groups
 
 
 @pytest.mark.parametrize(

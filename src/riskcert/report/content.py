@@ -72,6 +72,7 @@ class Content:
     diagnostics : what a reviewer of a model looks at. The page shows it, marked as observed.
     heats : for a search, what stands in for the figures of the `candidates` that never met the test rows.
     leads_with_pick : whether the headline is about the one that was picked from the `candidates`, which then come next.
+    target_outcome : whether a target is met, for renderings that put the notes out of sight. It holds no user's text.
     trivial_margin : the sum of the parts that were left out of `margin`.
     """
 
@@ -89,6 +90,7 @@ class Content:
     heats: Heats | None = None
     idle_notes: tuple[str, ...] = ()
     leads_with_pick: bool = False
+    target_outcome: str = ""
     trivial_margin: float = 0.0
 
     @property

@@ -62,6 +62,8 @@ def _claim_blocks(content: Content) -> Iterator[str]:
     title = f"The pick is {_part(Name(headline.claim.subject))}" if content.leads_with_pick else content.title
     yield f"{level} {title}"
     yield _statement(headline)
+    if content.target_outcome:
+        yield f"**{content.target_outcome}**"
     if content.leads_with_pick:
         yield from _table(leaders_sheet(content))
     yield from _further_claims(content)

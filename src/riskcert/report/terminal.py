@@ -115,7 +115,8 @@ def _margin(content: Content, subject: str) -> str:
         nearly = " nearly all" if content.trivial_margin else ""
         return f"{subject} of {total} is{nearly} for {content.margin[0][0]}."
     parts = [f"{view.signed_width(part, scale).removesuffix(' points')} for {cause}" for cause, part in content.margin]
-    return f"{subject} of {total}: {', '.join(parts)}."
+    joint = " includes" if content.trivial_margin else ":"
+    return f"{subject} of {total}{joint} {', '.join(parts)}."
 
 
 def _weights(weights: view.Weights, width: int) -> list[str]:

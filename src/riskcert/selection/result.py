@@ -139,7 +139,14 @@ class Choice(Result):
             tested=self._certifying_rows,
             idle_notes=idle_notes(said),
             leads_with_pick=self.best is not None and len(self.names) > 1,
+            target_outcome=self._target_outcome(),
         )
+
+    def _target_outcome(self) -> str:
+        """A verdict on limits covers the target too."""
+        if self.meets_target is None or self._verdict is not None:
+            return ""
+        return "The target is met." if self.meets_target else "The target is not shown to be met."
 
     def _candidate_bounds(self, candidates: ScoredCandidates) -> Floats | None:
         if self._pick.position is None:
