@@ -9,10 +9,18 @@ from sklearn.dummy import DummyRegressor
 
 import riskcert as rc
 from riskcert.certificate import recipe, wording
-from riskcert.report import Candidates, view
+from riskcert.report import Candidates, Curve, view
 
 ROW = np.arange(400)
 CORRECT = {"old": ROW % 10 < 7, "new": ROW % 10 < 8, "weak": ROW % 10 < 5}
+
+
+@pytest.fixture
+def without_plots(monkeypatch):
+    """Drawing is slow, and other tests look at it."""
+    monkeypatch.setattr("riskcert.report.plots.curve_figure", lambda *_: None)
+    monkeypatch.setattr("riskcert.report.page._image", lambda _: "")
+    monkeypatch.setattr("riskcert.selection.result.Choice._curve", lambda *_: Curve(np.ones(1), np.ones(1), 1.0))
 
 
 def sections(result, path, **options):
@@ -20,7 +28,7 @@ def sections(result, path, **options):
     return re.findall(r'<section[^>]* id="(\w+)"', path.read_text())
 
 
-def test_the_page_names_the_pick_and_keeps_the_random_one_for_the_details(tmp_path):
+def test_the_page_names_the_pick_and_keeps_the_random_one_for_the_details(tmp_path, without_plots):
     choice, path = rc.select(scores=CORRECT), tmp_path / "page.html"
     assert sections(choice, path) == ["claim", "candidates", "assumptions", "margin", "ledger"]
     assert "<h1>The pick is new</h1>" in path.read_text()
@@ -28,11 +36,18 @@ def test_the_page_names_the_pick_and_keeps_the_random_one_for_the_details(tmp_pa
     assert "random pick" in choice.to_json()
 
 
-def test_a_method_that_asks_for_the_random_pick_shows_it(tmp_path):
+def test_a_method_that_asks_for_the_random_pick_shows_it(tmp_path, without_plots):
     choice = rc.select(scores=CORRECT, method="gibbs")
     assert "Weights of the random pick" in str(choice)
     assert "The pick is" not in str(choice) + choice.to_markdown()
     assert {"weights", "curve"} < set(sections(choice, tmp_path / "page.html"))
+
+
+def test_certify_keeps_the_random_pick_for_the_details():
+    X, y = ROW[:, None], ROW % 2 * 1.0
+    models = {str(value): DummyRegressor(strategy="constant", constant=value).fit(X, y) for value in (0.5, 2)}
+    result = rc.certify(models, X, y, scoring="neg_mean_squared_error", error_scale=3)
+    assert ["random pick" in result.summary(details=details) for details in (False, True)] == [False, True]
 
 
 def test_a_trivial_part_of_the_margin_is_a_detail_but_counts_in_the_whole(shown):

@@ -140,7 +140,15 @@ class CertifiedModels(Result):
 
     def _content(self, *, detailed: bool) -> Content:
         candidates, margin = self._candidates if len(self.names) > 1 else None, self._margin
-        content = Content("Fitted models", self.certificates, self._notes, margin, candidates, facts=self._facts)
+        content = Content(
+            "Fitted models",
+            self.certificates,
+            self._notes,
+            margin,
+            candidates,
+            unasked=(self.gibbs_certificate,),
+            facts=self._facts,
+        )
         return model_content(content, self._diagnostics)
 
 

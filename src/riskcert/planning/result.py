@@ -127,7 +127,7 @@ class Plan:
         return _table(("candidates", *self._titles()), rows)
 
     def _about_repeats(self) -> str:
-        if self.advice is None:
+        if self.advice is None or self.between_spread is None or self.repeat_spread is None:
             return ""
         split = (
             f"The standard deviation is {plain_number(self.between_spread, 3)} between {self.unit}s, and "
@@ -185,6 +185,7 @@ class ComparisonPlan(Plan):
         if self.n_candidates > 2:
             pair += f" (the best of {self.n_candidates - 1:,} challengers)"
         if self.expected_disagreement is None:
+            assert self.spread is not None
             condition = f"the difference between {pair} has a standard deviation of {plain_number(self.spread, 3)} on"
             kind = "graded results"
         else:

@@ -153,7 +153,7 @@ class Score:
         if self.needs == "scores":
             return {"the same score": np.zeros(1)}
         if classes is None:
-            return {plain_number(value): np.array([value]) for value in (np.median(truth), np.mean(truth))}
+            return {plain_number(float(value)): np.array([value]) for value in (np.median(truth), np.mean(truth))}
         if self.needs == "probabilities":
             return {"the classes' frequencies": np.array([[np.mean(truth == label) for label in classes.tolist()]])}
         labels, counts = np.unique(truth, return_counts=True)
