@@ -1,7 +1,9 @@
 """The default output says what was asked, in one unit, and the details have the rest."""
 
+import pickle
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,6 +108,12 @@ def test_a_certificate_in_decimals_replays_in_decimals(monkeypatch):
         choice = rc.select(table)
     assert not choice.certificate.claim.scale.percent
     assert rc.verify(choice, data=table).recomputed
+
+
+def test_a_choice_of_the_first_release_prints():
+    stored = Path(__file__).parents[1] / "stored" / "release-0.1.0-pickles" / "choice.pickle"
+    choice, _ = pickle.loads(stored.read_bytes())
+    assert str(choice).startswith("The pick is c (single model)")
 
 
 def test_a_failed_assert_gives_the_verdict_whole():

@@ -121,7 +121,12 @@ CLASSES = {
         "riskcert.selection.result.Choice",
         "riskcert.selection.choice.Choice",
         "riskcert.selection.predictions.ChoiceByScore",
-        upgrades=(upgrades.list_unmet_target, upgrades.show_figures_by_score, adding(_certifying_rows=None)),
+        upgrades=(
+            upgrades.list_unmet_target,
+            upgrades.show_figures_by_score,
+            adding(_certifying_rows=None),
+            upgrades.show_figures_of_totals,
+        ),
     ),
     "Comparison": _only_pickled(
         "riskcert.comparison.result.Comparison",

@@ -7,6 +7,7 @@ must therefore leave today's attributes as they are, and return a new dict witho
 from collections.abc import Callable
 from importlib import import_module
 from types import SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 State = dict[str, Any]
@@ -79,6 +80,16 @@ def show_figures_by_score(state: State) -> State:
     if "_shown" in kept:
         kept["_candidates"] = kept.pop("_shown")
     return kept
+
+
+def show_figures_of_totals(state: State) -> State:
+    """A choice of 0.1.0 holds its candidates in a retired class, with their total losses as its `summary`."""
+    candidates = state["_candidates"]
+    if not isinstance(candidates, SimpleNamespace):
+        return state
+    totals = candidates.summary
+    shown = class_at("riskcert.report.content.Candidates")(candidates.names, totals.sums / totals.n)
+    return state | {"_candidates": shown}
 
 
 def remember_pilot_without_examples(state: State) -> State:
