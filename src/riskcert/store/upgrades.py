@@ -7,7 +7,6 @@ must therefore leave today's attributes as they are, and return a new dict witho
 from collections.abc import Callable
 from importlib import import_module
 from types import SimpleNamespace
-from types import SimpleNamespace
 from typing import Any
 
 State = dict[str, Any]
@@ -83,13 +82,13 @@ def show_figures_by_score(state: State) -> State:
 
 
 def show_figures_of_totals(state: State) -> State:
-    """A choice of 0.1.0 holds its candidates in a retired class, with their total losses as its `summary`."""
+    """A choice of 0.1.0 has no verdict, and holds its candidates in a retired class, with their totals."""
     candidates = state["_candidates"]
     if not isinstance(candidates, SimpleNamespace):
         return state
     totals = candidates.summary
     shown = class_at("riskcert.report.content.Candidates")(candidates.names, totals.sums / totals.n)
-    return state | {"_candidates": shown}
+    return state | {"_candidates": shown, "_verdict": None}
 
 
 def remember_pilot_without_examples(state: State) -> State:
