@@ -81,6 +81,16 @@ def show_figures_by_score(state: State) -> State:
     return kept
 
 
+def show_figures_of_totals(state: State) -> State:
+    """A choice of 0.1.0 has no verdict, and holds its candidates in a retired class, with their totals."""
+    candidates = state["_candidates"]
+    if not isinstance(candidates, SimpleNamespace):
+        return state
+    totals = candidates.summary
+    shown = class_at("riskcert.report.content.Candidates")(candidates.names, totals.sums / totals.n)
+    return state | {"_candidates": shown, "_verdict": None}
+
+
 def remember_pilot_without_examples(state: State) -> State:
     """A prior of 0.1.0 or 0.2.0 has its pilot's totals, and none of its examples."""
     totals = state.get("pilot")
