@@ -38,6 +38,8 @@ def _figures(part: str) -> Iterator[Figure]:
         elif line.endswith(":") and not line.startswith("|"):
             # A sentence that leads into a table says what its figures are.
             lead = re.split(r"[.:] ", line.removesuffix(":"))[0] + ": "
+        elif line and not line.startswith("|"):
+            lead = ""
         cells = line.strip("| ").split(" | ")
         verdict = cells[-1].rpartition(": ")
         if verdict[2] not in ("met", "**missed**"):

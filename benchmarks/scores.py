@@ -236,7 +236,7 @@ def main():
         f"At a precision of {PRECISION}, recall on untouched rows minus that of MAPIE's "
         "`BinaryClassificationController`, in points. Both have their defaults at 95% confidence, one model fitted on "
         f"half of at most {MOST_ROWS_FOR_THRESHOLD:,} rows, and the other half to set the threshold. Finding none "
-        "counts as a recall of 0. Ours certifies the recall too.",
+        "counts as a recall of 0. Ours certifies the recall too:",
         harness.comparisons(thresholds),
     )
 

@@ -15,6 +15,7 @@ from riskcert.report.verdict import Line, Listing, Name, Outcome, Sentence, Shee
 from riskcert.scores.gaps import NOISE
 from riskcert.selection.notes import tolerance_figure
 from riskcert.store.atomic import PathLike, write_text
+from riskcert.store.classes import set_upgraded_state
 
 _OUTCOMES: dict[Word, Outcome] = {"better": "passed", "no worse": "passed", "worse": "failed", "undecided": "open"}
 _PLAIN_GATE = Gate()
@@ -60,9 +61,7 @@ class Gain:
     approximate_upper: float | None = field(default=None, kw_only=True)
     guaranteed_verdict: Word = field(kw_only=True)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """In an earlier release's pickle, the verdict is the guaranteed one."""
-        vars(self).update({"guaranteed_verdict": state["verdict"]} | state)
+    __setstate__ = set_upgraded_state
 
     def __bool__(self) -> bool:
         return _OUTCOMES[self.verdict] == "passed"
@@ -218,10 +217,6 @@ class Comparison(Gain, Result):
     questions: Mapping[str, str] = field(default_factory=dict)
 
     __repr__ = Result.__repr__
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An earlier release's pickle has no questions."""
-        super().__setstate__({"questions": {}} | state)
 
     def __bool__(self) -> bool:
         return self.passed

@@ -131,12 +131,16 @@ CLASSES = {
     "Comparison": _only_pickled(
         "riskcert.comparison.result.Comparison",
         "riskcert.selection.verdict.Comparison",
-        upgrades=(adding(_like="these"),),
+        upgrades=(adding(_like="these"), adding(questions={}), upgrades.keep_guaranteed_verdict),
     ),
     "ComparisonPlan": _only_pickled(
         "riskcert.planning.result.ComparisonPlan", "riskcert.selection.planning.ComparisonPlan"
     ),
-    "Gain": _only_pickled("riskcert.comparison.result.Gain", "riskcert.selection.verdict.Gain"),
+    "Gain": _only_pickled(
+        "riskcert.comparison.result.Gain",
+        "riskcert.selection.verdict.Gain",
+        upgrades=(upgrades.keep_guaranteed_verdict,),
+    ),
     "ParticlePosterior": _only_pickled(
         "riskcert.continuous.posterior.ParticlePosterior",
         upgrades=(upgrades.split_particle_certifier, upgrades.rebuild_sampler_run),

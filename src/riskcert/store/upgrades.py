@@ -73,6 +73,11 @@ def list_unmet_target(state: State) -> State:
     return {"limits": {}, "unmet": unmet} | state
 
 
+def keep_guaranteed_verdict(state: State) -> State:
+    """A comparison of 0.2.0 or earlier had no approximate verdict, so its verdict is the guaranteed one."""
+    return {"guaranteed_verdict": state["verdict"]} | state
+
+
 def show_figures_by_score(state: State) -> State:
     """A choice of 0.2.0 by a score such as F1 held its candidates' figures beside those of their accuracy."""
     kept = dict(state)
