@@ -74,6 +74,13 @@ def test_clipping_is_mentioned_if_it_happened_and_in_plain_figures(error_scale, 
     assert "figure is 34,660," in " ".join(result.summary(details=True).split())
 
 
+def test_a_large_clip_has_no_exponent():
+    X, y = ROW[:, None], 34_660.0 + ROW
+    result = rc.certify(DummyRegressor().fit(X, y), X, y, scoring="neg_mean_absolute_error", error_scale=2.5e6)
+    assert "clipped at 2,500,000" in " ".join(result.summary().split())
+    assert "e+" not in result.summary(details=True)
+
+
 @pytest.mark.parametrize(
     ("value", "text"), [(34_661.2, "34,660"), (-1.1e-5, "-0.000011"), (0.25, "0.25"), (0, "0"), (np.inf, "inf")]
 )

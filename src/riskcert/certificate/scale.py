@@ -1,5 +1,6 @@
 """How a loss in [0, 1] is shown to the user."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,11 @@ class Scale:
     at_zero: float = 0.0
     at_one: float = 1.0
     percent: bool = False
+
+    @property
+    def label(self) -> str:
+        """The name for readers. The name itself keeps a large clip's exponent, since `verify` matches its words."""
+        return re.sub(r"(?<=clipped at )[\d.]+e\+\d+", lambda clip: f"{float(clip[0]):,.0f}", self.name)
 
     @property
     def higher_is_better(self) -> bool:

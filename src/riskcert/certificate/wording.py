@@ -131,7 +131,7 @@ def guarantee_phrase(certificate: "Certificate") -> str:
         pairs = round(certificate.claim.loss_range[1])
         return f"{pairs - math.ceil(certificate.bound):,} of {pairs:,} pairs are told apart"
     side = "at least" if scale.higher_is_better else "at most"
-    return f"{printable(scale.name)} is {side} {in_points(safe_figure(certificate.bound, scale), certificate.claim)}"
+    return f"{printable(scale.label)} is {side} {in_points(safe_figure(certificate.bound, scale), certificate.claim)}"
 
 
 def statement(certificate: "Certificate") -> str:

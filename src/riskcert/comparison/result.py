@@ -338,7 +338,7 @@ class Comparison(Gain, Result):
     def _quantity(self) -> Sentence:
         if self._is_by_wins:
             return ("Its share of wins minus its share of losses",)
-        return ("Its gain in ", Name(self._scale.name), "" if self._scale.higher_is_better else " (a fall is a gain)")
+        return ("Its gain in ", Name(self._scale.label), "" if self._scale.higher_is_better else " (a fall is a gain)")
 
     def _about_t_limits(self, unit: str) -> Iterator[Sentence]:
         limits = self._gate.t_limits.get(None)
@@ -440,7 +440,7 @@ class Comparison(Gain, Result):
         ]
         if not self._is_by_wins:
             rows += [(Name(name), "also tried", self._figure(score)) for name, score in self._others]
-        return Sheet("Observed scores", ("Candidate", "Role", Name(self._scale.name)), [Line(row) for row in rows])
+        return Sheet("Observed scores", ("Candidate", "Role", Name(self._scale.label)), [Line(row) for row in rows])
 
     def _slices(self) -> Sheet:
         limits = dict(zip(self.slices, _pairs(self.certificates)[1:], strict=True))

@@ -69,7 +69,7 @@ def _guarantee(certificate: Certificate, board: Board) -> Sentence:
     population = claim.population if is_plain else Name(claim.population)
     return (
         *(f"With {confidence} confidence, all of this holds together on ", population, ": each candidate's "),
-        *(Name(board.scale.name), " lies within its limits, and its rank within its range."),
+        *(Name(board.scale.label), " lies within its limits, and its rank within its range."),
     )
 
 

@@ -75,7 +75,7 @@ def _statement(certificate: Certificate) -> str:
     is_plain = claim.population == wording.new_units(grouped=certificate.facts.grouped)
     population = claim.population if is_plain else _code(printable(claim.population))
     sentence = (
-        f"For {_part(Name(claim.subject))} ({claim.covers}), {_part(Name(claim.scale.name))} is "
+        f"For {_part(Name(claim.subject))} ({claim.covers}), {_part(Name(claim.scale.label))} is "
         f"**{view.side(certificate)} {view.bound_text(certificate)}** on {population}, "
         f"with {wording.confidence_figure(certificate.confidence_level)} confidence."
     )

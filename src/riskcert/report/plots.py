@@ -189,7 +189,7 @@ def legend(figure: Figure, n_columns: int = 2) -> None:
 
 
 def _in_units(axis: Axis, scale: Scale, prefix: str = "") -> None:
-    axis.set_label_text(prefix + view.shortened(scale.name, 32), **_PLAIN)
+    axis.set_label_text(prefix + view.shortened(scale.label, 32), **_PLAIN)
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if scale.percent:
         axis.set_major_formatter(lambda value, _: f"{round(value * 100, 8) + 0:g}%")

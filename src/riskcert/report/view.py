@@ -57,7 +57,7 @@ def _is_about_a_part(certificate: Certificate, headline: Certificate) -> bool:
 def slice_heading(group: Sequence[Certificate]) -> tuple[str, list[str]]:
     """The start of a sentence about all the slices, and the words with which each completes it."""
     claim = group[0].claim
-    start = f"For {claim.subject} ({claim.covers}), {claim.scale.name} on"
+    start = f"For {claim.subject} ({claim.covers}), {claim.scale.label} on"
     wholes = {_sliced_population(certificate) for certificate in group}
     if len(wholes) == 1 and None not in wholes:
         return f"{start} {wholes.pop()} in the slice:", [str(certificate.facts.slice) for certificate in group]
