@@ -230,7 +230,7 @@ def _lowest_mean(tally: Tally, delta: float) -> float:
     n, mean, matched, parts = tally
     if parts:
         return sum(_lowest_mean(part, delta / len(parts)) for part in parts if part.n) / len(parts)
-    if matched:  # one bound covers all the looks from a given size on; docs/fit.md has the proof
+    if matched:  # one bound covers all the looks from a given size on; docs/proofs.md has the proof
         dropped = max(n.bit_length() - 3, 0)
         return 1 - float(occam_kl(empirical_loss=1 - mean, n=n >> dropped << dropped, delta=delta / _SIZES))
     return 1 - float(pac_bayes_kl_anytime(empirical_loss=1 - mean, kl=0, n=n, delta=delta))

@@ -1,4 +1,4 @@
-"""The limit on a human's mean loss from a judge's losses and a few labels. docs/judges.md has the proof."""
+"""The limit on a human's mean loss from a judge's losses and a few labels. docs/proofs.md has the proof."""
 
 from numpy.typing import ArrayLike
 

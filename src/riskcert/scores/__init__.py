@@ -1,6 +1,6 @@
 """Scores: how a candidate's outputs become an observed figure, a limit, and a limit on a gap. Arrays in, limits out.
 
-docs/scores.md has the proofs. Importing this package defines every score that `scoring` can name.
+docs/proofs.md has the proofs. Importing this package defines every score that `scoring` can name.
 """
 
 from riskcert.scores.auc import AreaUnderCurve

@@ -1,4 +1,4 @@
-"""A human's score, from a judge's on all units and the human's on a random few. docs/judges.md has the proof."""
+"""A human's score, from a judge's on all units and the human's on a random few. docs/proofs.md has the proof."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar

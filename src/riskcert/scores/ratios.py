@@ -55,7 +55,7 @@ class Ratio:
         return Pools.of(self.by_unit, direction_of(self.totals))
 
     def tally(self) -> Tally:
-        """The units count as the sum of their B, rounded down. docs/fit.md shows why `check` may take them so."""
+        """The units count as the sum of their B, rounded down. docs/proofs.md shows why `check` may take them so."""
         return Tally(math.floor(self.totals[1]), observed_ratio([self.totals]))
 
     def _kind_counts(self) -> Indices:

@@ -1,4 +1,4 @@
-"""Decision thresholds that meet a limit on misses, false positives or precision. docs/scores.md has the proofs."""
+"""Decision thresholds that meet a limit on misses, false positives or precision. docs/proofs.md has the proofs."""
 
 import math
 from bisect import bisect_left
