@@ -85,6 +85,8 @@ def test_several_challengers_are_paid_for(options):
     for result in (among, unlisted):
         assert (result.lower, result.upper) == pytest.approx((alone.lower, alone.upper), abs=1e-9)
     assert "best observed of 5 challengers" in words(among)
+    assert "best observed" not in words(unlisted)
+    assert "having tried 5 challengers" in words(unlisted)
     more = replace(alone.certificate, claim=replace(alone.certificate.claim, n_candidates=5))
     assert "costs" in " ".join(problems([with_evidence(more, {})]))
 

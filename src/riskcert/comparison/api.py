@@ -211,7 +211,8 @@ def _baseline_in(table: LossTable, baseline: Any, by_wins: bool) -> Any:
         return baseline
     # Several files may also be parts of one table, each with every candidate.
     if table.read_first is None or len(table.read_first().names) > 1:
-        raise InputError(f"Say which is the baseline, with --baseline (baseline=): {some_names(names, len(names), 8)}.")
+        choices = some_names([repr(str(name)) for name in names], len(names), 8)
+        raise InputError(f"Say which is the baseline, with --baseline (baseline=): {choices}.")
     return names[0]
 
 

@@ -307,8 +307,10 @@ class Comparison(Gain, Result):
         yield from self._about_t_limits(unit)
         yield (f"Observed: {_signed(view.observed_text(self.certificate))}.", self._counts(unit))
         size = self.certificate.claim.n_candidates or 1
-        if size > 1:
+        if size > 1 and self._others:
             yield (f"It is the best observed of {size:,} challengers, and the limits allow for that choice.",)
+        elif size > 1:
+            yield (f"The limits allow for having tried {size:,} challengers.",)
         yield from self._about_slices()
         if self.verdict == "undecided" and self._gate.allow_undecided and not self.failed_slices:
             yield (_LET_PASS if self.passed else _HELD_BY_GAPS,)

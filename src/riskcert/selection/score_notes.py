@@ -73,7 +73,8 @@ def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
         answer, loss = score.trivial(rows)
     except (InputError, TypeError, ValueError):
         return "The loss could not score a constant answer, so there is no trivial baseline."
-    note = f"Always answering {answer} gives {wording.observed_figure(loss, score.scale)} on the same rows."
+    figure = wording.observed_figure(loss, score.scale)
+    note = f"Always answering {answer} gives {figure} ({score.scale.name}) on the same rows."
     if bound is None:
         return f"{note} That answer is not held to the limit."
     return f"{note} The guarantee is no better than that." if bound >= loss else note
