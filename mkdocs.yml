@@ -34,6 +34,10 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - Tutorials:
+      - tutorials/gate.md
+      - tutorials/leaderboard.md
+      - tutorials/classifier.md
   - Tasks:
       - promises.md
       - margin.md
