@@ -64,7 +64,9 @@ def rates_note(outputs: OutputContest, pick: int, positive: Any = None) -> str:
         rows = outputs.rows(pick, score)
         loss = score.observed(Rows(rows.truth, rows.output))
         figures.append("undefined" if math.isnan(loss) else wording.observed_figure(loss, score.scale))
-    return f"On the certifying rows that gives a precision of {figures[0]} and a recall of {figures[1]}."
+    # The certificate weighs every group equally, so its figures would not follow from these two.
+    counting = "" if rows.groups is None else ", with each row counted once,"
+    return f"On the certifying rows{counting} that gives a precision of {figures[0]} and a recall of {figures[1]}."
 
 
 def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
@@ -87,7 +89,8 @@ def _clipped(what: str, share: str) -> str:
 def _log_loss_note(score: LogLoss, rows: Rows) -> str:
     losses = score.unclipped_losses(rows.truth, rows.output)
     clipped = share_figure(float(np.mean(losses > score.clip)))
-    unclipped = wording.plain_number(losses.mean(), 4) if np.isfinite(losses).all() else "infinite"
+    mean = float(np.average(losses, weights=rows.weights()))
+    unclipped = wording.plain_number(mean, 4) if np.isfinite(mean) else "infinite"
     return (
         f"{_clipped('log losses', clipped)} at {wording.plain_number(score.clip)}. "
         f"Unclipped, the observed figure is {unclipped}, which has no guarantee."
@@ -96,7 +99,7 @@ def _log_loss_note(score: LogLoss, rows: Rows) -> str:
 
 def _clipping_note(score: ClippedError, rows: Rows) -> str:
     errors = np.abs(rows.output.astype(np.float64) - rows.truth)
-    unclipped = wording.plain_number(score.unclipped(errors), 4)
+    unclipped = wording.plain_number(score.unclipped(errors, rows.weights()), 4)
     clipped = share_figure(1 - float(np.mean(errors <= score.clip)))
     return (
         f"{_clipped('errors', clipped)} at {wording.plain_number(score.clip)}. "
