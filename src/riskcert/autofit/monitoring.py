@@ -230,7 +230,7 @@ def _lowest_mean(tally: Tally, delta: float) -> float:
     n, mean, matched, parts, stepped = tally
     if parts:
         return sum(_lowest_mean(part, delta / len(parts)) for part in parts if part.n) / len(parts)
-    if matched:  # one bound covers all the looks from a given size on; docs/fit.md has the proof
+    if matched:  # one bound covers all the looks from a given size on; docs/proofs.md has the proof
         return 1 - float(occam_kl(empirical_loss=1 - mean, n=stepped_down(n), delta=delta / STEPS_OF_SIZE))
     if stepped:
         delta /= STEPS_OF_SIZE

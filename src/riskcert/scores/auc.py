@@ -100,7 +100,7 @@ class AreaUnderCurve(Score):
         return ratios.derivation("ratio_of_blocks", pools, rows, observed, terms)
 
     def _tally_in_groups(self, rows: Rows) -> Tally:
-        """The totals of disjoint couples of groups, averaged over all ways to couple them. See docs/fit.md."""
+        """The totals of disjoint couples of groups, averaged over all ways to couple them. See docs/proofs.md."""
         ranked = self._ranked(rows)
         (observed,) = ranked.losses().tolist()
         if math.isnan(observed):
