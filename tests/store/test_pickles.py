@@ -43,7 +43,7 @@ def test_a_result_has_the_figures_that_it_had_and_can_be_pickled_again(path):
         np.testing.assert_equal(MADE_FROM["figures"](each), figures)
 
 
-@pickles("table-model*", "particles*", "vote", "comparison", "race")
+@pickles("table-model*", "particles*", "vote", "comparison*", "race", "ranking")
 def test_a_result_reports_and_verifies(path, tmp_path):
     result, _ = opened(path)
     assert "confidence" in result.summary()

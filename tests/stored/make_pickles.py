@@ -63,6 +63,9 @@ def makers():
         found["comparison"] = lambda: rc.compare(scores=SCORES, baseline="a", by=RESULTS["topic"].to_list())
         found["race"] = lambda: KINDS["race"](None, baseline="a", random_state=0)
         found["choice-by-score"] = choice_by_score
+    if rc.__version__ not in ("0.1.0", "0.2.0"):
+        found["ranking"] = lambda: rc.rank(scores=SCORES)
+        found["comparison-approximate"] = lambda: rc.compare(scores=SCORES, baseline="a", approximate=True)
     return found
 
 

@@ -32,7 +32,7 @@ KINDS = runpy.run_path(str(HERE / "kinds.py"))
 PACKAGES = ["riskcert", *(f"riskcert.{name}" for name in "bounds continuous posteriors priors sequences torch".split())]  # noqa: SIM905
 # Users get these from calls, so their constructors are not promised.
 ONLY_RETURNED = {"Certificate", "Choice", "Diagnostics", "ExpectationBound", "LossDensity", "ParticlePosterior"}
-ONLY_RETURNED |= {"CertifiedModule", "Comparison", "Optimum", "Prior", "Regret", "StationaryPoint"}
+ONLY_RETURNED |= {"CertifiedModule", "Comparison", "Optimum", "Prior", "Ranking", "Regret", "StationaryPoint"}
 
 
 def arguments(function):
@@ -151,6 +151,8 @@ def calls():
         "default means": partial(rc.select_from_means, losses=[0.1, 0.2], n_examples=100, binary=True),
         "default compare": partial(rc.compare, scores=scores(), baseline="a"),
         "default compare graded": partial(rc.compare, scores=scores(True), baseline="a", by=label("topic")),
+        "default rank": partial(rc.rank, scores=scores()),
+        "compare wins": partial(rc.compare, scores=scores(True), baseline="a", scoring="wins"),
         "default macro": partial(selected, macro=label("topic")),
         "default race": partial(KINDS["race"], None, random_state=0),
         "certify one": partial(certified, 1),
