@@ -65,6 +65,13 @@ def test_a_repeated_claim_is_a_detail(shown):
     assert [result.summary(details=details).count("at least") for details in (False, True)] == [1, 2]
 
 
+def test_a_claim_with_other_assumptions_is_no_repeat(shown):
+    content = rc.select(scores=CORRECT)._content(detailed=False)
+    first = content.certificates[0]
+    second = replace(first, claim=replace(first.claim, assumptions=("Nothing-else-changes.",)))
+    assert "Nothing-else-changes." in shown(replace(content, certificates=(first, second))).summary()
+
+
 @pytest.mark.parametrize(("error_scale", "is_said"), [(90_000, False), (30_000, True)])
 def test_clipping_is_mentioned_if_it_happened_and_in_plain_figures(error_scale, is_said):
     X, y = ROW[:, None], np.full(400, 34_660.0) + ROW % 2

@@ -33,16 +33,21 @@ def _is_unasked(certificate: Certificate, content: Content) -> bool:
 
 
 def _without_repeats(certificates: Sequence[Certificate]) -> tuple[Certificate, ...]:
-    """A claim repeats an earlier one if it is about the same thing, and promises no more."""
+    """A claim repeats an earlier one if it is about the same thing, assumes the same, and promises no more."""
     kept = []
     tightest: dict[object, float] = {}
     for certificate in certificates:
-        claim = certificate.claim
-        topic = (claim.subject, claim.covers, claim.scale, claim.population, claim.observed, certificate.facts.slice)
+        topic = _topic(certificate)
         if topic not in tightest or certificate.bound < tightest[topic]:
             tightest[topic] = certificate.bound
             kept.append(certificate)
     return tuple(kept)
+
+
+def _topic(certificate: Certificate) -> object:
+    claim = certificate.claim
+    about = (claim.subject, claim.covers, claim.scale, claim.population, certificate.facts.slice)
+    return about, claim.observed, frozenset(claim.assumptions)
 
 
 def _split_margin(margin: Sequence[tuple[str, float]]) -> tuple[tuple[tuple[str, float], ...], float]:
