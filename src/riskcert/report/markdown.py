@@ -64,6 +64,9 @@ def _claim_blocks(content: Content) -> Iterator[str]:
     yield _statement(headline)
     if content.target_outcome:
         yield f"**{content.target_outcome}**"
+    limit = view.arrange(content.certificates).limit
+    if limit is not None:
+        yield f"{view.LIMIT_MET}\n{_statement(limit)}"
     if content.leads_with_pick:
         yield from _table(leaders_sheet(content))
     yield from _further_claims(content)

@@ -114,6 +114,7 @@ def _context(content: Content, n_rows: int) -> dict[str, Any]:
     return {
         "content": content,
         "headline": arranged.headline,
+        "limit": arranged.limit,
         "scale": scale,
         "verdict": content.verdict,
         "complete": complete,

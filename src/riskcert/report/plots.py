@@ -27,7 +27,8 @@ _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name such a
 def figures(content: Content) -> dict[str, Figure]:
     arranged = view.arrange(content.certificates)
     scale = arranged.headline.claim.scale
-    alike = [arranged.headline, *(c for c in arranged.others if c.claim.scale == scale)]
+    singles = (arranged.headline, arranged.limit, *arranged.others)
+    alike = [c for c in singles if c is not None and c.claim.scale == scale]
     found = {"guarantees": _certificates(alike, [_label(c, arranged.headline) for c in alike])}
     if content.margin:
         causes, parts = zip(*content.margin, strict=True)

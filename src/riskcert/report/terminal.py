@@ -70,6 +70,7 @@ def _listing(listing: Listing, width: int) -> list[str]:
 def _pick_blocks(content: Content, width: int) -> Iterator[list[str]]:
     headline, leaders = content.certificates[0], leaders_sheet(content)
     yield _wrapped(pick_statement(headline), width, whole=guarantee_phrase(headline))
+    yield _limit(content, width)
     yield _wrapped(f"{leaders.title}:", width) + _sheet(leaders, width)
     if content.margin:
         yield _wrapped(_margin(content, "The pick's margin"), width, later="  ")
@@ -77,11 +78,19 @@ def _pick_blocks(content: Content, width: int) -> Iterator[list[str]]:
 
 def _headline_blocks(content: Content, basis: str, width: int) -> Iterator[list[str]]:
     yield _wrapped(f"{content.title} ({basis})", width)
+    yield _limit(content, width)
     yield _claim(content.certificates[0], content, width)
 
 
+def _limit(content: Content, width: int) -> list[str]:
+    limit = view.arrange(content.certificates).limit
+    if limit is None:
+        return []
+    return _wrapped(view.LIMIT_MET, width) + _claim(limit, content, width)
+
+
 def further_blocks(content: Content, width: int) -> Iterator[list[str]]:
-    """The claims besides the headline, each as its lines."""
+    """The claims besides the headline and a threshold's limit, each as its lines."""
     arranged = view.arrange(content.certificates)
     for certificate in arranged.others:
         yield _claim(certificate, content, width)

@@ -16,6 +16,7 @@ from riskcert.report.diagnostics import CertifyingRows, Tradeoff
 
 # The inputs of a rule for a model that was not chosen among others.
 _UNCHOSEN = {"kl": 0.0, "log_prior": 0.0, "n_candidates": 1}
+LIMIT_MET = "The threshold meets the limit that was set:"
 COVERS = {
     "single model": "this one model, as it is",
     "random pick": "a fresh random draw for each example, on average; not any one draw kept for good",
@@ -26,9 +27,13 @@ COVERS = {
 
 @dataclass(frozen=True)
 class Arrangement:
-    """Certificates for reading: the headline, those that need a sentence each, and tables of slices."""
+    """Certificates for reading: the headline, those that need a sentence each, and tables of slices.
+
+    `limit` is the claim on the rate that a threshold was asked to limit. It stands beside the headline.
+    """
 
     headline: Certificate
+    limit: Certificate | None
     others: list[Certificate]
     slices: list[list[Certificate]]
 
@@ -36,6 +41,8 @@ class Arrangement:
 def arrange(certificates: Sequence[Certificate]) -> Arrangement:
     """Claims on parts of the examples share a table if they are about the same predictor and quantity."""
     headline, *rest = certificates
+    limit = next((each for each in rest if each.facts.role == "threshold" and each.facts.slice is None), None)
+    rest = [each for each in rest if each is not limit]
     groups: dict[object, list[Certificate]] = {}
     for position, certificate in enumerate(rest):
         claim = certificate.claim
@@ -43,7 +50,7 @@ def arrange(certificates: Sequence[Certificate]) -> Arrangement:
         groups.setdefault(key, []).append(certificate)
     alone = [group[0] for group in groups.values() if len(group) == 1]
     tables = [group for group in groups.values() if len(group) > 1]
-    return Arrangement(headline, alone, tables)
+    return Arrangement(headline, limit, alone, tables)
 
 
 def _is_about_a_part(certificate: Certificate, headline: Certificate) -> bool:

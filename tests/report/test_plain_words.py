@@ -1,0 +1,52 @@
+"""Lines that a reader could take for more, or for less, than they promise."""
+
+import re
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import riskcert as rc
+
+ROW = np.arange(400)
+PLOTS = ("roc", "precision_recall", "calibration")
+LIMIT_MET = "The threshold meets the limit that was set"
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def page(result, tmp_path):
+    result.report(tmp_path / "page.html")
+    return (tmp_path / "page.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def rows():
+    truth = ROW % 2
+    return (truth + np.random.default_rng(0).normal(0, 0.5, 400))[:, None], truth
+
+
+@pytest.fixture(scope="module")
+def limited(rows):
+    return rc.certify(LogisticRegression().fit(*rows), *rows, max_miss_rate=0.2)
+
+
+def test_a_thresholds_limit_stands_beside_the_headline(limited, tmp_path, monkeypatch):
+    monkeypatch.setattr("riskcert.report.diagnostic_plots.diagnostic_figures", lambda _: dict.fromkeys(PLOTS))
+    monkeypatch.setattr("riskcert.report.page._image", lambda _: "")
+    first_claim = " ".join(limited.summary().split("\n\n")[1].split())
+    box = page(limited, tmp_path).partition('id="claim"')[2].partition("</section>")[0]
+    for text in (first_claim, box, limited._repr_html_()):
+        assert LIMIT_MET in text
+        assert "false-negative rate is at most" in text
+    assert words(limited).count("false-negative rate is at most") == 1
+
+
+def test_a_thresholds_limit_comes_before_the_table_of_leaders(rows):
+    X, y = rows
+    table = rc.read({"y": y, "a": X[:, 0], "b": X[:, 0] + ROW % 3}, higher_is_better=True, label_column="y")
+    choice = rc.select(table, max_miss_rate=0.2)
+    for text in (words(choice), choice.to_markdown()):
+        assert text.index(LIMIT_MET) < text.index("false-negative rate") < text.index("Candidate ")
