@@ -50,3 +50,9 @@ def test_a_thresholds_limit_comes_before_the_table_of_leaders(rows):
     choice = rc.select(table, max_miss_rate=0.2)
     for text in (words(choice), choice.to_markdown()):
         assert text.index(LIMIT_MET) < text.index("false-negative rate") < text.index("Candidate ")
+
+
+def test_the_row_that_sets_a_threshold_is_accounted_for(limited, rows):
+    assert limited.certificate.n_examples == 399
+    assert "One row sets the threshold, so some guarantees leave it out" in words(limited)
+    assert "sets the threshold" not in words(rc.certify(LogisticRegression().fit(*rows), *rows))

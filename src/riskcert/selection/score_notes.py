@@ -21,6 +21,8 @@ from riskcert.selection.output_contest import OutputContest
 def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certificate]) -> list[str]:
     score, headline = outputs.criteria.score, certificates[0]
     rows, notes = outputs.rows(pick, score), []
+    if outputs.criteria.limit is not None:
+        notes.append(_set_aside_note(rows))
     if rows.groups is None and not score.is_plain_mean and headline.n_examples < len(rows):
         notes.append(
             f"This score is no mean over all {len(rows):,} certifying rows: "
@@ -67,6 +69,14 @@ def rates_note(outputs: OutputContest, pick: int, positive: Any = None) -> str:
     # The certificate weighs every group equally, so its figures would not follow from these two.
     counting = "" if rows.groups is None else ", with each row counted once,"
     return f"On the certifying rows{counting} that gives a precision of {figures[0]} and a recall of {figures[1]}."
+
+
+def _set_aside_note(rows: Rows) -> str:
+    unit = "row" if rows.groups is None else "group"
+    return (
+        f"One {unit} sets the threshold, so some guarantees leave it out. Their counts and observed figures can "
+        f"differ a little from those of all {len(rows):,} certifying rows."
+    )
 
 
 def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
