@@ -56,3 +56,17 @@ def test_the_row_that_sets_a_threshold_is_accounted_for(limited, rows):
     assert limited.certificate.n_examples == 399
     assert "One row sets the threshold, so some guarantees leave it out" in words(limited)
     assert "sets the threshold" not in words(rc.certify(LogisticRegression().fit(*rows), *rows))
+
+
+@pytest.mark.parametrize(("tolerance", "is_said"), [(0, False), (0.01, False), (0.08, True)])
+def test_a_loss_that_may_be_tolerable_is_called_so(tolerance, is_said):
+    result = rc.compare(scores={"old": ROW < 300, "new": ROW < 260}, baseline="old", tolerance=tolerance)
+    assert result.verdict == "worse"
+    assert ("The loss may lie within the tolerance" in words(result)) == is_said
+
+
+@pytest.mark.parametrize("anytime", [False, True])
+def test_more_examples_promise_only_an_even_chance(anytime):
+    result = rc.compare(scores={"old": ROW < 300, "new": ROW >= 95}, baseline="old", anytime=anytime)
+    assert "would give an even chance of settling it" in words(result)
+    assert ("the risk of a wrong verdict grows" in words(result)) != anytime

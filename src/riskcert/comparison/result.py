@@ -299,6 +299,8 @@ class Comparison(Gain, Result):
         if self._gate.is_approximate:
             yield (f"{NO_GUARANTEE} With a guarantee, it is: {self.guaranteed_verdict}.",)
         yield self._guarantee(unit)
+        if self._may_be_tolerable:
+            yield (f"The loss may lie within {self._tolerance()}, but that is not shown.",)
         yield from self._about_t_limits(unit)
         yield (f"Observed: {_signed(view.observed_text(self.certificate))}.", self._counts(unit))
         size = self.certificate.claim.n_candidates or 1
@@ -311,6 +313,12 @@ class Comparison(Gain, Result):
             yield (_LET_PASS if self.passed else _HELD_BY_GAPS,)
         if self.verdict == self.guaranteed_verdict == "undecided" and self._has_estimate:
             yield (self._advice(unit),)
+
+    @property
+    def _may_be_tolerable(self) -> bool:
+        """The verdict "worse" needs only a loss, and not one beyond the tolerance."""
+        deciding = _deciding(self.certificates[0], self.certificates[1], self._gate)
+        return self.verdict == "worse" and deciding.upper >= -self.tolerance
 
     def _tolerance(self) -> str:
         return f"the tolerance of {tolerance_figure(self.tolerance, self._scale)}"
@@ -409,11 +417,13 @@ class Comparison(Gain, Result):
     def _advice(self, unit: str) -> str:
         if self.more_examples is not None:
             more = view.counted(self.more_examples, f"more {unit}")
-            anytime = self._settings["anytime"]
-            again = (
-                "" if anytime else " Each further look adds its own risk of a wrong verdict, unless all are anytime."
+            estimate = f"Estimate: about {more} would give an even chance of settling it, if the observed rates hold."
+            if self._settings["anytime"]:
+                return estimate
+            return (
+                f"{estimate} Each time that you add {unit}s and compare again, the risk of a wrong verdict grows, "
+                f"unless every run from the first uses the option {spelled('anytime')}."
             )
-            return f"Estimate: about {more} would settle it, if the observed rates hold.{again}"
         if sum(each.claim.observed or 0 for each in self.certificates[:2]) > NOISE:
             return f"The missing results could go either way, so more {unit}s are not estimated to help: fill them in."
         return (
