@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import riskcert as rc
 
 ROW = np.arange(400)
-PLOTS = ("roc", "precision_recall", "calibration")
+PLOTS = ("roc", "precision-recall", "calibration")
 LIMIT_MET = "The threshold meets the limit that was set"
 
 
@@ -70,3 +70,28 @@ def test_more_examples_promise_only_an_even_chance(anytime):
     result = rc.compare(scores={"old": ROW < 300, "new": ROW >= 95}, baseline="old", anytime=anytime)
     assert "would give an even chance of settling it" in words(result)
     assert ("the risk of a wrong verdict grows" in words(result)) != anytime
+
+
+def test_two_leaders_are_named_and_a_column_keeps_its_decimals():
+    row = np.arange(2000)
+    text = str(rc.rank(scores={"b": row >= 24, "a": row < 1982, "weak": row < 1000}))
+    assert "Either a or b could be the best." in text
+    lines = [re.findall(r"\.(\d+)%", line) for line in text.splitlines() if line.count("%") == 3]
+    assert [len(set(map(len, column))) for column in zip(*lines, strict=True)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("kind", "arrow"), [("scores", "←"), ("losses", "→")])
+def test_a_straggler_does_not_squeeze_the_leaders_bars(kind, arrow, tmp_path):
+    right = {"a": ROW < 396, "b": ROW >= 6, "weak": ROW < 40}
+    board = rc.rank(**{kind: {name: each == (kind == "scores") for name, each in right.items()}})
+    text = page(board, tmp_path)
+    bars = re.findall(r'class="gap" style="left:([\d.]+)%;right:([\d.]+)%', text)
+    assert [100 - float(left) - float(right) > 20 for left, right in bars] == [True, True]
+    assert text.count(arrow) == 1
+
+
+def test_a_ranking_says_when_only_the_limits_tell_pairs_apart(monkeypatch):
+    scores = {"a": ROW < 300, "b": ROW >= 95}
+    assert "not compared directly" not in words(rc.rank(scores=scores))
+    monkeypatch.setattr("riskcert.ranking.measuring._route", lambda _: "limits")
+    assert "not compared directly" in words(rc.rank(scores=scores))

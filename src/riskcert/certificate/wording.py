@@ -83,20 +83,27 @@ def observed_figure(loss: float, scale: Scale) -> str:
 
 def observed_column(losses: Sequence[float], scale: Scale) -> list[str]:
     """Measured losses that stand one above another, all with the decimals that the finest of them needs."""
+    return _column(losses, scale, ROUND_HALF_EVEN)
+
+
+def safe_column(bounds: Sequence[float], scale: Scale) -> list[str]:
+    """Bounds with the same decimals, each rounded to the safe side."""
+    return _column(bounds, scale, ROUND_FLOOR if scale.higher_is_better else ROUND_CEILING)
+
+
+def safe_best_column(least: Sequence[float], scale: Scale) -> list[str]:
+    """Lower limits on losses with the same decimals, each rounded to its safe side."""
+    return _column(least, scale, ROUND_CEILING if scale.higher_is_better else ROUND_FLOOR)
+
+
+def _column(losses: Sequence[float], scale: Scale, rounding: str) -> list[str]:
     finest = min((abs(loss) for loss in losses if abs(loss) >= 1e-6), default=0)
-    return [
-        _figure(scale.value(loss), scale, ROUND_HALF_EVEN, finest) if math.isfinite(loss) else "none" for loss in losses
-    ]
+    return [_figure(scale.value(loss), scale, rounding, finest) if math.isfinite(loss) else "none" for loss in losses]
 
 
 def safe_figure(bound: float, scale: Scale) -> str:
     """A bound in the user's units, rounded to the safe side."""
     return _figure(scale.value(bound), scale, ROUND_FLOOR if scale.higher_is_better else ROUND_CEILING, abs(bound))
-
-
-def safe_best_figure(least: float, scale: Scale) -> str:
-    """A lower limit on a loss in the user's units, rounded to its safe side."""
-    return _figure(scale.value(least), scale, ROUND_CEILING if scale.higher_is_better else ROUND_FLOOR, abs(least))
 
 
 def width_figure(loss: float, scale: Scale) -> str:

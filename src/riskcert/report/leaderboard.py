@@ -30,14 +30,14 @@ def standings(board: Board) -> list[Standing]:
     """The best observed first. Each limit is rounded outwards."""
     rows, names = [], _names(board)
     best, worst = board.ranks
+    figures = wording.observed_column(board.observed.tolist(), board.scale)
+    worst_ends = wording.safe_column(board.most.tolist(), board.scale)
+    best_ends = wording.safe_best_column(board.least.tolist(), board.scale)
+    lower, upper = (worst_ends, best_ends) if board.scale.higher_is_better else (best_ends, worst_ends)
     for position in board.order.tolist():
-        loss = board.observed[position]
-        observed = "undefined" if math.isnan(loss) else wording.observed_figure(loss, board.scale)
-        worst_end = wording.safe_figure(board.most[position], board.scale)
-        best_end = wording.safe_best_figure(board.least[position], board.scale)
-        lower, upper = (worst_end, best_end) if board.scale.higher_is_better else (best_end, worst_end)
+        observed = "undefined" if math.isnan(board.observed[position]) else figures[position]
         ranks = span(best[position], worst[position])
-        rows.append(Standing(names[position], observed, lower, upper, ranks))
+        rows.append(Standing(names[position], observed, lower[position], upper[position], ranks))
     return rows
 
 
@@ -75,9 +75,12 @@ def _guarantee(certificate: Certificate, board: Board) -> Sentence:
 
 def _leaders(board: Board) -> Sentence:
     best, _ = board.ranks
-    leaders = np.flatnonzero(best == 1)
+    names = _names(board)
+    leaders = [names[position] for position in board.order.tolist() if best[position] == 1]
     if len(leaders) == 1:
-        return _names(board)[leaders[0]], " is shown to be the best."
+        return leaders[0], " is shown to be the best."
+    if len(leaders) == 2:
+        return "Either ", leaders[0], " or ", leaders[1], " could be the best."
     return (f"Any of {len(leaders):,} candidates could be the best.",)
 
 
@@ -87,6 +90,11 @@ def _own_notes(certificate: Certificate, board: Board) -> Iterator[str]:
         yield (
             f"Two candidates that are not told apart need not be equal: these {view.unit(certificate)}s do not show "
             "which is the better."
+        )
+    if board.n_told_apart < n_pairs(size) and certificate.evidence["board"]["route"] == "limits":
+        yield (
+            "With this score and this many candidates, pairs are not compared directly: they are told apart only "
+            "where their own limits do not overlap."
         )
     if (board.shown & (board.most[:, None] >= board.least[None, :])).any():
         yield "Some are told apart although their limits overlap, since each pair is compared on the same data."

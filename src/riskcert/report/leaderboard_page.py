@@ -17,6 +17,7 @@ from riskcert.report.content import Content
 from riskcert.report.page import templates
 
 _MOST_WITHOUT_OVERVIEW = 24
+_LEAST_SHARE_OF_LEADERS = 0.2  # of the axis
 _PURPOSES = {
     boards.LOSS: "that no candidate is worse than its limits say",
     boards.COMPLEMENT: "that no candidate is better than its limits say",
@@ -40,6 +41,16 @@ class Entry:
     standing: leaderboard.Standing
     marks: tuple[float, ...]
     runs: list[Run]
+
+    @property
+    def is_off_axis(self) -> bool:
+        low, _, high = self.marks
+        return low > 100 or high < 0
+
+    @property
+    def is_cut(self) -> bool:
+        low, _, high = self.marks
+        return low < 0 or high > 100
 
     @property
     def in_words(self) -> str:
@@ -81,10 +92,22 @@ def _round_numbers(low: float, high: float, most_steps: int) -> list[float]:
     return [step * count for count in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
 
 
+def _plotted_range(board: Board) -> tuple[float, float]:
+    """That of all the limits, unless it would squeeze the bars of those that could be the best."""
+    lower, upper = board.limits
+    best, _ = board.ranks
+    leading = best == 1
+    low, high = float(lower[leading].min()), float(upper[leading].max())
+    if high - low >= _LEAST_SHARE_OF_LEADERS * (upper.max() - lower.min()):
+        return float(lower.min()), float(upper.max())
+    # There is as much room again for those that follow them.
+    room = high - low
+    return (low - room, high) if board.scale.higher_is_better else (low, high + room)
+
+
 def _axis(board: Board) -> tuple[float, float, list[tuple[float, str]]]:
     """The ends of the axis, and its ticks: each one's place in %, and its text."""
-    lower, upper = board.limits
-    numbers = _round_numbers(float(lower.min()), float(upper.max()), 5)
+    numbers = _round_numbers(*_plotted_range(board), 5)
     factor, sign = (100, "%") if board.scale.percent else (1, "")
     texts = [f"{number * factor + 0:,.10g}{sign}" for number in numbers]
     places = np.linspace(0, 100, len(numbers)).round(2).tolist()
