@@ -173,7 +173,8 @@ def test_a_threshold_is_shown_with_its_scale_precision_recall_and_price(limit, p
     rows, (value,) = certifying_rows(search), limit.values()
     said, truth = search.predict(X[rows]) == positive, y[rows] == positive
     summary = " ".join(search.summary().split())
-    assert f"where {'' if positive else 'minus '}decision_function is at least {search.threshold_:.6g}" in summary
+    scale = "decision_function" if positive else "its score for 0 (decision_function with the sign reversed)"
+    assert f"where {scale} is at least {search.threshold_:.6g}" in summary
     assert f"precision of {truth[said].mean():.1%}"[:-1] in summary
     assert f"precision for class {positive} is at least" in summary
     assert "false-negative rate is at most" in summary

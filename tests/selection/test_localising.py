@@ -43,7 +43,7 @@ def test_the_same_pick_has_a_tighter_bound_and_says_what_it_paid(graded):
     assert choice.best == plain.best
     assert margin(choice) < 0.9 * margin(plain)
     assert 1 <= (paid := choice.certificate.evidence["paid_for"]) < 15
-    assert f"pays in effect for {round(paid)} of the 30 candidates" in str(choice)
+    assert f"the 30 candidates widen the margin only as much as {round(paid)}." in str(choice)
     assert "Weights" not in str(choice)
     assert "Weights" in str(rc.select(losses=losses, method="gibbs"))
     parts = dict(choice._content(detailed=False).margin)
@@ -233,4 +233,4 @@ def test_certify_says_what_it_paid_for():
     losses = leaderboard(False)
     models = [SimpleNamespace(predict=lambda X, j=j: X[:, j].astype(int)) for j in range(30)]
     paid = rc.select(losses=losses).certificate.evidence["paid_for"]
-    assert f"pays in effect for {round(paid)} of the 30" in str(rc.certify(models, losses, np.zeros(300, int)))
+    assert f"only as much as {round(paid)}." in str(rc.certify(models, losses, np.zeros(300, int)))

@@ -162,4 +162,6 @@ def _features(X: Any) -> str:
 def _threshold_scale(model: ThresholdDecision) -> str:
     if not hasattr(model, "decision_function"):
         return f"predict_proba for {model.positive_class!r}"
-    return "decision_function" if model.classes_.tolist()[1] == model.positive_class else "minus decision_function"
+    if model.classes_.tolist()[1] == model.positive_class:
+        return "decision_function"
+    return f"its score for {model.positive_class!r} (decision_function with the sign reversed)"

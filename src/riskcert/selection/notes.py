@@ -74,8 +74,8 @@ def _weakness_notes(pick: Pick, certificate: Certificate, candidates: ScoredCand
 def paid_note(paid_for: float, size: int) -> str:
     about = max(round(float(f"{paid_for:.2g}") if paid_for >= 100 else paid_for), 1)
     if about < size:
-        return f"The guarantee pays in effect for {about:,} of the {size:,} candidates."
-    return f"The guarantee pays in effect for all {size:,} candidates, as the pick does not stand out among them."
+        return f"Those far behind count less, so the {size:,} candidates widen the margin only as much as {about:,}."
+    return f"All {size:,} candidates widen the margin in full, as the pick does not stand out among them."
 
 
 def improvement_note(certificate: Certificate, tolerance: float | None = None, *, beaten: bool = False) -> str:
