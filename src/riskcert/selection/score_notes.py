@@ -38,7 +38,7 @@ def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certif
         if part.event not in paid:
             examples = f"examples {part.name}".rstrip()
             notes.append(
-                f"The certifying rows hold no {examples} that count for the {part.score.scale.name}, so it has no "
+                f"The certifying rows hold no {examples} that count for the {part.score.scale.label}, so it has no "
                 "certificate there."
             )
     return notes
@@ -86,7 +86,7 @@ def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
     except (InputError, TypeError, ValueError):
         return "The loss could not score a constant answer, so there is no trivial baseline."
     figure = wording.observed_figure(loss, score.scale)
-    note = f"Always answering {answer} gives {figure} ({score.scale.name}) on the same rows."
+    note = f"Always answering {answer} gives {figure} ({score.scale.label}) on the same rows."
     if bound is None:
         return f"{note} That answer is not held to the limit."
     return f"{note} The guarantee is no better than that." if bound >= loss else note
