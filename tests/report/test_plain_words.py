@@ -46,7 +46,8 @@ def test_a_thresholds_limit_stands_beside_the_headline(limited, tmp_path, monkey
 
 def test_a_thresholds_limit_comes_before_the_table_of_leaders(rows):
     X, y = rows
-    table = rc.read({"y": y, "a": X[:, 0], "b": X[:, 0] + ROW % 3}, higher_is_better=True, label_column="y")
+    columns = {"y": y, "a": X[:, 0], "b": X[:, 0] + ROW % 3}
+    table = rc.read(columns, higher_is_better=True, label_column="y", numeric_predictions=True)
     choice = rc.select(table, max_miss_rate=0.2)
     for text in (words(choice), choice.to_markdown()):
         assert text.index(LIMIT_MET) < text.index("false-negative rate") < text.index("Candidate ")

@@ -93,10 +93,9 @@ def _round_numbers(low: float, high: float, most_steps: int) -> list[float]:
 
 
 def _plotted_range(board: Board) -> tuple[float, float]:
-    """That of all the limits, unless it would squeeze the bars of those that could be the best."""
+    """That of all the limits, unless it would squeeze the bars of the better half of the table."""
     lower, upper = board.limits
-    best, _ = board.ranks
-    leading = best == 1
+    leading = board.order[: len(board.names) // 2 + 1]
     low, high = float(lower[leading].min()), float(upper[leading].max())
     if high - low >= _LEAST_SHARE_OF_LEADERS * (upper.max() - lower.min()):
         return float(lower.min()), float(upper.max())
