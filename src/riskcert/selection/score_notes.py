@@ -21,6 +21,8 @@ from riskcert.selection.output_contest import OutputContest
 def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certificate]) -> list[str]:
     score, headline = outputs.criteria.score, certificates[0]
     rows, notes = outputs.rows(pick, score), []
+    if outputs.criteria.limit is not None:
+        notes.append(_set_aside_note(rows))
     if rows.groups is None and not score.is_plain_mean and headline.n_examples < len(rows):
         notes.append(
             f"This score is no mean over all {len(rows):,} certifying rows: "
@@ -36,7 +38,7 @@ def score_notes(outputs: OutputContest, pick: int, certificates: Sequence[Certif
         if part.event not in paid:
             examples = f"examples {part.name}".rstrip()
             notes.append(
-                f"The certifying rows hold no {examples} that count for the {part.score.scale.name}, so it has no "
+                f"The certifying rows hold no {examples} that count for the {part.score.scale.label}, so it has no "
                 "certificate there."
             )
     return notes
@@ -69,6 +71,14 @@ def rates_note(outputs: OutputContest, pick: int, positive: Any = None) -> str:
     return f"On the certifying rows{counting} that gives a precision of {figures[0]} and a recall of {figures[1]}."
 
 
+def _set_aside_note(rows: Rows) -> str:
+    unit = "row" if rows.groups is None else "group"
+    return (
+        f"One {unit} sets the threshold, so some guarantees leave it out. Their counts and observed figures can "
+        f"differ a little from those of all {len(rows):,} certifying rows."
+    )
+
+
 def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
     """`bound` is None under a limit, which makes a model do worse than a constant on purpose."""
     try:
@@ -76,7 +86,7 @@ def _trivial_note(score: Score, rows: Rows, bound: float | None) -> str:
     except (InputError, TypeError, ValueError):
         return "The loss could not score a constant answer, so there is no trivial baseline."
     figure = wording.observed_figure(loss, score.scale)
-    note = f"Always answering {answer} gives {figure} ({score.scale.name}) on the same rows."
+    note = f"Always answering {answer} gives {figure} ({score.scale.label}) on the same rows."
     if bound is None:
         return f"{note} That answer is not held to the limit."
     return f"{note} The guarantee is no better than that." if bound >= loss else note
