@@ -48,7 +48,8 @@ def test_the_unclipped_figure_weighs_groups_as_the_certificate_does(scoring):
     model = (LogisticRegression() if scoring == "neg_log_loss" else LinearRegression()).fit(X, y)
     result = rc.certify(model, X, y, groups=groups, scoring=scoring, error_scale=30)
     claim = result.certificate.claim
-    assert f"the observed figure is {claim.scale.value(claim.observed):.4g}," in " ".join(result.summary().split())
+    summary = " ".join(result.summary(details=True).split())
+    assert f"the observed figure is {claim.scale.value(claim.observed):.4g}," in summary
 
 
 def test_figures_that_are_no_probabilities_are_refused():
