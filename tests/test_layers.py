@@ -74,6 +74,8 @@ def test_select_starts_without_the_heavy_libraries(tmp_path):
         "pandas",
         "pydantic",
         "dask",
+        "joblib",
+        "riskcert.racing",
     ]
     program = (
         "import sys; from riskcert.cli import main; status = main(['select', 'results.csv', '--scores']);"

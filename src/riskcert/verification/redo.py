@@ -15,8 +15,6 @@ from riskcert.certificate.wording import statement
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric, UnitsInDoubt
 from riskcert.errors import InputError, MisreadError, OtherFilesError
-from riskcert.racing import conclusion
-from riskcert.racing.journal import read_journal
 from riskcert.readers.arguments import table_from_data, table_from_means, with_metrics
 from riskcert.report import Reportable
 from riskcert.report.view import counted
@@ -140,6 +138,9 @@ def _particle_problems(certificates: Sequence[Certificate], result: Any, sources
 
 
 def _race_problems(certificates: Sequence[Certificate], sources: Sources) -> Iterator[str]:
+    from riskcert.racing import conclusion
+    from riskcert.racing.journal import read_journal
+
     if not isinstance(sources.data, str | os.PathLike):
         raise InputError("To replay a race, give the path of its journal as the data.")
     journal = read_journal(sources.data)
