@@ -1,14 +1,14 @@
 """The contract of a certificate: it survives JSON, it verifies, and it stops verifying when it is changed."""
 
-import copy
 import json
 import pickle
 from dataclasses import replace
 from typing import get_args
+from unittest import mock
 
 import pytest
 
-from riskcert.certificate import from_json, ledger, problems, to_json, with_evidence
+from riskcert.certificate import evaluator, from_json, ledger, problems, to_json, with_evidence
 from riskcert.certificate.facts import Payment, Unit
 from riskcert.errors import InputError
 
@@ -31,9 +31,23 @@ def check_contract(*certificates):
         assert certificate.claim.assumptions
         assert certificate.covers in str(certificate)
     for certificate in {0: certificates[0], len(certificates) - 1: certificates[-1]}.values():
-        _every_edit_is_caught(json.loads(certificate.to_json()))
-        _resealed_forgeries_are_caught(certificate)
-        _edited_facts_are_caught(certificate)
+        with _steps_remembered():
+            _every_edit_is_caught(certificate.to_json())
+            _resealed_forgeries_are_caught(certificate)
+            _edited_facts_are_caught(certificate)
+
+
+def _steps_remembered():
+    """Most edits leave most steps as they were, and those need not be computed again."""
+    evaluate, outputs = evaluator.evaluate, {}
+
+    def remembered(rule_id, inputs, delta, earlier):
+        key = repr((rule_id, dict(inputs), delta, [(step.name, step.rule, step.output) for step in earlier]))
+        if key not in outputs:
+            outputs[key] = evaluate(rule_id, inputs, delta, earlier)
+        return outputs[key]
+
+    return mock.patch.object(evaluator, "evaluate", remembered)
 
 
 def _leaves(node, path=()):
@@ -47,9 +61,9 @@ def _leaves(node, path=()):
         yield path, node
 
 
-def _every_edit_is_caught(document):
-    for path, value in _leaves(document["certificates"]):
-        edited = copy.deepcopy(document)
+def _every_edit_is_caught(text):
+    for path, value in _leaves(json.loads(text)["certificates"]):
+        edited = json.loads(text)
         parent = edited["certificates"]
         for key in path[:-1]:
             parent = parent[key]

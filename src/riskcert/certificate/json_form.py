@@ -3,10 +3,14 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from riskcert.certificate.record import FORMAT, VERSION, Certificate, checksum, freeze
 from riskcert.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 
 def headline(certificate: Certificate) -> dict[str, Any]:
@@ -32,7 +36,7 @@ class CertificateFile:
 
 
 def from_json(text: str | bytes, source: str = "The certificate file") -> CertificateFile:
-    from pydantic import ConfigDict, TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     try:
         document = json.loads(text, object_pairs_hook=_object)
@@ -43,15 +47,22 @@ def from_json(text: str | bytes, source: str = "The certificate file") -> Certif
         raise InputError(f"{source} does not hold riskcert certificates. Give a file that riskcert wrote.")
     if (version := document.get("version")) != VERSION:
         raise InputError(f"{source} has format version {version!r}, and this riskcert reads {VERSION}. Upgrade it.")
-    adapter = TypeAdapter(tuple[Certificate, ...], config=ConfigDict(extra="forbid", allow_inf_nan=False))
     try:
-        certificates = adapter.validate_json(json.dumps(document.get("certificates")), strict=True)
+        certificates = _adapter().validate_json(json.dumps(document.get("certificates")), strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, ("certificates", *first["loc"])))
         raise InputError(f"{source} is damaged at {place}: {first['msg']}. Use the original file.") from None
     summary = {key: document[key] for key in document.keys() - {"format", "version", "certificates", "checksum"}}
     return CertificateFile(tuple(map(_frozen, certificates)), intact, summary)
+
+
+@cache
+def _adapter() -> "TypeAdapter[tuple[Certificate, ...]]":
+    """Building it takes longer than reading a file with it."""
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(tuple[Certificate, ...], config=ConfigDict(extra="forbid", allow_inf_nan=False))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
