@@ -4,6 +4,7 @@ import json
 import pickle
 import runpy
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -49,8 +50,13 @@ def test_a_selection_follows_from_its_data(path):
 def test_a_race_replays_and_resumes_from_its_journal(path, tmp_path):
     assert rc.verify(path, data=path.with_suffix(".jsonl")).recomputed
     journal = Path(shutil.copy(path.with_suffix(".jsonl"), tmp_path))
-    assert rc.verify(KINDS["race"](journal, **KINDS["RACES"][path.stem]), data=path.with_suffix(".jsonl")).recomputed
-    assert journal.read_bytes() == path.with_suffix(".jsonl").read_bytes()
+    stored_text = journal.read_text()
+    # The journals know `evaluate` by Python 3.11's bytecode. Under another Python, a user vouches for it with the key.
+    key = None if sys.version_info[:2] == (3, 11) else json.loads(stored_text.splitlines()[0]).get("key")
+    resumed = KINDS["race"](journal, keep_calls=key, **KINDS["RACES"][path.stem])
+    assert resumed.reused == resumed.calls
+    assert rc.verify(resumed, data=journal).recomputed
+    assert journal.read_text().startswith(stored_text) if key else journal.read_text() == stored_text
 
 
 @stored("rankings/*.json")
