@@ -123,6 +123,17 @@ def test_missing_results_buy_no_pass(crashed, options):
     assert not rc.verify(to_json(result.certificates, summary_of(result) | {"passed": True}))
 
 
+@pytest.mark.parametrize("flags", ["", "--scoring wins"])
+def test_trials_that_were_not_run_buy_no_pass(tmp_path, capsys, flags):
+    rows = [(f"q{n}", "main", epoch, int(n % 3 == epoch)) for n in range(300) for epoch in range(3)]
+    rows += [(example, "new", epoch, ok) for example, _, epoch, ok in rows if epoch == 0 or len(example) == 2]
+    path = tmp_path / "runs.csv"
+    pl.DataFrame(rows, schema=["id", "model", "epoch", "ok"], orient="row").write_csv(path)
+    options = f"--scores --baseline main --repeats pass@3 --allow-undecided {flags}"
+    assert main(["compare", str(path), *options.split()]) == 4
+    assert "This fails the gate" in capsys.readouterr().out
+
+
 def test_a_few_gaps_pass_unless_they_fill_a_slice():
     old = np.arange(1000) % 2.0
     new = np.where(np.arange(1000) < 400, 1 - old, old)

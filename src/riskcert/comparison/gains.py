@@ -51,7 +51,9 @@ class Duel:
     def of(cls, selection: Selection) -> "Duel":
         contest = selection.contest
         assert contest.baseline is not None
-        challenger = questions.best_challenger(contest.observed, np.zeros(len(contest.names)), contest.baseline)
+        # A challenger without a score comes last, but the baseline must never take its place.
+        losses = np.nan_to_num(contest.observed, nan=np.inf)
+        challenger = questions.best_challenger(losses, np.zeros(len(losses)), contest.baseline)
         return cls(selection, challenger, contest.baseline, selection.prior.size - 1)
 
     @property
@@ -162,7 +164,8 @@ def _limits(duel: Duel) -> tuple[Limits, dict[Slice, Limits]]:
     for_slices = request.settings.comparison_share if slices else 0.0
     whole = duel.gaps(None, 1 - for_slices)
     if whole is None:
-        raise _undefined(duel)
+        challenger = duel.contest.subject(duel.challenger)
+        raise questions.undefined_gain(duel.contest, challenger, remedy=f"another {spelled('scoring')}")
     parts = {where: duel.gaps(where, for_slices / len(slices)) for where in slices}
     defined = {where: gaps for where, gaps in parts.items() if gaps is not None}
 
@@ -171,15 +174,6 @@ def _limits(duel: Duel) -> tuple[Limits, dict[Slice, Limits]]:
         listed["undefined_slices"] = [str(where.label) for where in slices if where not in defined]
     overall = duel.issue(whole, None, listed)
     return overall, {where: duel.issue(gaps, where, {}) for where, gaps in defined.items()}
-
-
-def _undefined(duel: Duel) -> InputError:
-    name = duel.contest.request.criteria.score.scale.name
-    challenger, baseline = map(duel.contest.subject, (duel.challenger, duel.baseline))
-    return InputError(
-        f"The {name} of {challenger} cannot be compared with that of {baseline}: the rows lack a class that it needs. "
-        f"Give more such rows, or another {spelled('scoring')}."
-    )
 
 
 def _check_approximate(duel: Duel) -> None:

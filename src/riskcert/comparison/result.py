@@ -105,9 +105,8 @@ def _gaps_hide_a_fall(lower: Certificate, upper: Certificate, gate: Gate, allowe
 
     The limit is moved by as much as the gaps move the observed gain. That only withholds a pass, so it spends no delta.
     """
-    selection = lower.evidence["selection"]
     # A judge's gaps affect only the margin.
-    if selection["values"]["missing"] is None or selection["settings"].get("human"):
+    if lower.evidence["selection"]["settings"].get("human"):
         return False
     left_open = _observed_gain(upper) - _observed_gain(lower)
     return _deciding(lower, upper, gate).upper - left_open < -allowed
@@ -404,7 +403,8 @@ class Comparison(Gain, Result):
             yield (f"This fails the gate: it is worse{by} in ", *_some(self.failed_slices), ".")
         undefined = self.certificate.evidence.get("undefined_slices")
         if undefined:
-            lacking = "human labels for both" if self._settings.get("human") else "a class that the score needs"
+            of_a_score = "a label or a prediction that the score needs"
+            lacking = "human labels for both" if self._settings.get("human") else of_a_score
             yield ("There are no limits in ", *_some(undefined), f": the rows there lack {lacking}.")
 
     def _counts(self, unit: str) -> str:

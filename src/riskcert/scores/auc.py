@@ -41,6 +41,9 @@ class AreaUnderCurve(Score):
     def observed(self, rows: Rows) -> float:
         return super().observed(rows) if rows.groups is None else float(self._ranked(rows).losses()[0])
 
+    def observed_at_best(self, rows: Rows) -> float:
+        return self.observed(self._at_its_best(rows))
+
     def limit(self, rows: Rows, terms: Terms) -> Derivation | None:
         if rows.groups is not None:
             return self._limit_in_groups(rows, terms)

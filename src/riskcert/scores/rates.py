@@ -133,6 +133,7 @@ class Precision(_Ratio):
     kinds_of_row = PRECISION_ROWS
     grouped_rule = "ratios"
     gap_rule = "precision_excess"
+    why_undefined = "a candidate never predicts the positive class"
 
     def counted(self, rows: Rows) -> Mask:
         return np.asarray(rows.output == self.target.positive)

@@ -52,6 +52,7 @@ class Score:
     binary : whether each row's loss is 0 or 1 by definition, so that the binomial tail applies.
     of_class : if given, only the rows of this class count.
     is_plain_mean : whether it is the mean of a loss over all the rows.
+    why_undefined : the cause, if it has no value on some rows.
     """
 
     name: ClassVar[str | None] = None
@@ -61,6 +62,7 @@ class Score:
     of_positive: ClassVar[bool] = False
     binary: ClassVar[bool] = False
     is_plain_mean: ClassVar[bool] = False
+    why_undefined: ClassVar[str] = "the rows lack a class that it needs"
     assumptions: tuple[str, ...] = ()
     scale: Scale
     of_class: Any = None
@@ -81,6 +83,10 @@ class Score:
     def observed(self, rows: Rows) -> float:
         """The score on these rows, as a loss; NaN if none of them counts."""
         return self.tally(rows).mean
+
+    def observed_at_best(self, rows: Rows) -> float:
+        """The same with every missing output at its best, as in a `gap`'s baseline. This default is for predictions."""
+        return self.observed(rows.with_gaps_right())
 
     def limit(self, rows: Rows, terms: Terms) -> Derivation | None:
         """An upper limit on the loss on new units; None if no row counts."""

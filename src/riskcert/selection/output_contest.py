@@ -288,7 +288,9 @@ class OutputContest(Contest):
         return score.gap(self.rows(int(ahead), score).only(kept), self.rows(behind, score).only(kept), terms)
 
     def pair_losses(self, ahead: int, behind: int, where: Slice | None = None) -> Floats:
-        return np.array([self.criteria.score.observed(rows) for rows in self._pair(ahead, behind, where)])
+        score = self.criteria.score
+        own, other = self._pair(ahead, behind, where)
+        return np.array([score.observed(own), score.observed_at_best(other)])
 
     def lead(self, ahead: int, behind: int, where: Slice | None = None) -> gaps.Lead | None:
         score = self.criteria.score

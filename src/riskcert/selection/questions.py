@@ -130,10 +130,7 @@ def gain(contest: Contest, finding: Finding, derivation: Derivation | None, *, u
     assert contest.baseline is not None
     score, baseline = contest.request.criteria.score, contest.subject(contest.baseline)
     if derivation is None:
-        raise InputError(
-            f"The {score.scale.name} of {finding.subject} cannot be compared with that of {baseline}: the rows lack a "
-            "class that it needs. Give more such rows, or leave out the baseline."
-        )
+        raise undefined_gain(contest, finding.subject, remedy="leave out the baseline")
     finding = derived(contest, finding, score, derivation)
     width = abs(score.scale.at_one - score.scale.at_zero)
     return replace(
@@ -143,6 +140,15 @@ def gain(contest: Contest, finding: Finding, derivation: Derivation | None, *, u
         assumptions=(*claims.paired_assumptions(finding, contest.request.gaps), claims.NAMED_BASELINE),
         loss_range=(-1.0, 1.0),
         evidence={**finding.evidence, **derivation.evidence, "baseline": baseline},
+    )
+
+
+def undefined_gain(contest: Contest, challenger: str, *, remedy: str) -> InputError:
+    assert contest.baseline is not None
+    score, baseline = contest.request.criteria.score, contest.subject(contest.baseline)
+    return InputError(
+        f"The {score.scale.name} of {challenger} cannot be compared with that of {baseline}: {score.why_undefined}. "
+        f"Give rows on which both have this score, or {remedy}."
     )
 
 
