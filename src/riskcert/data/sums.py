@@ -86,9 +86,11 @@ def _plain_sums(values: NDArray[Any], scoring: Metric) -> Sums | None:
                 continue
             # Counts so far become sums of value - low.
             totals *= high - low
+        # The sum goes first, since its arithmetic hides the wait for memory. If the check then fails, it is dropped.
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals[columns] += (tile if low == 0 else tile - np.float64(low)).sum(axis=0, dtype=np.float64)
         if not _in_range(tile, low, high):
             return None
-        totals[columns] += (tile if low == 0 else tile - np.float64(low)).sum(axis=0, dtype=np.float64)
     if not binary:
         totals = np.clip(totals / (high - low), 0, n)
     return Sums(n, n - totals if scoring.higher_is_better else totals, bool(binary))
