@@ -121,18 +121,18 @@ class LabelledRows:
     def fingerprints(self, like: Any = None) -> Fingerprints:
         """The same in any container and precision. `like` orders the columns."""
         cells = _cell_codes(self.X, like, _codes)
-        # A random linear function modulo 2**64, to which the zeros that a sparse matrix leaves out add nothing.
-        factors = np.random.default_rng(0).bit_generator.random_raw(cells.shape[1] + 1)
-        features = cells @ factors[1:]
         points = np.zeros((len(self), 0))
         if not sparse.issparse(cells):  # a number is itself, and the high bits of its hash stand for anything else
             points = np.where(cells >> 32, cells >> 32, cells.astype(np.uint32).view(np.float32))
-        return Fingerprints(features, features + _codes(self.y) * factors[0], points)
+        features, rows = _linear_hashes(cells, self.y)
+        return Fingerprints(features, rows, points)
 
     def digests(self, like: Any = None) -> Hashes:
         """A hash of each row that may be saved. A fingerprint is linear, so a short row could be solved from it."""
-        words = self.fingerprints(like).rows.astype("<u8").view("V8").tolist()
-        return np.frombuffer(b"".join(hashlib.sha256(word).digest()[:8] for word in words), "<u8")
+        _, rows = _linear_hashes(_cell_codes(self.X, like, _codes), self.y)
+        words = rows.astype("<u8").view("V8").tolist()
+        whole = np.frombuffer(b"".join([hashlib.sha256(word).digest() for word in words]), "<u8")
+        return whole[::4].copy()  # the first eight bytes of each
 
     def sha256(self) -> str:
         """Of the values, with numbers in single precision, so that the same table read from a file has the same."""
@@ -146,6 +146,14 @@ class LabelledRows:
             columns = list(cells.T)
         digests = [hashlib.sha256(each.astype("<u8").tobytes()).digest() for each in (_codes(self.y), groups, *columns)]
         return hashlib.sha256(b"".join([*digests[:2], *sorted(digests[2:])])).hexdigest()
+
+
+def _linear_hashes(cells: Any, y: NDArray[Any]) -> tuple[Hashes, Hashes]:
+    """Of each row's features, and of those with its target."""
+    # A random linear function modulo 2**64, to which the zeros that a sparse matrix leaves out add nothing.
+    factors = np.random.default_rng(0).bit_generator.random_raw(cells.shape[1] + 1)
+    features = cells @ factors[1:]
+    return features, features + _codes(y) * factors[0]
 
 
 def _cell_codes(X: Any, like: Any, code: Callable[[NDArray[Any]], NDArray[Any]]) -> Any:
