@@ -11,6 +11,8 @@ import riskcert as rc
 from riskcert.certificate import Scale
 from riskcert.errors import InputError
 from riskcert.report import Curve
+from riskcert.report.terminal import _sheet
+from riskcert.report.verdict import Line, Sheet
 from riskcert.report.view import local_minima
 
 NAMES = [f"model {i}" for i in range(30)]
@@ -135,3 +137,14 @@ def test_candidates_that_were_not_scored_follow_in_the_order_of_their_ranks(resu
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert sorted(range(4), key=lambda i: page.index(f'"name">model {i}')) == [0, 2, 3, 1]
     assert "with all the others. A dash" in page
+
+
+def test_a_heading_in_the_terminal_keeps_its_words():
+    heading = "success rate by human labels"
+    sheet = Sheet("", ("Candidate", heading), [Line(("a" * 20, "61.4%"))])
+    assert _sheet(sheet, 100)[0].endswith(heading)
+    assert [line.split() for line in _sheet(sheet, 48)] == [
+        ["success", "rate", "by", "human"],
+        ["Candidate", "labels"],
+        ["a" * 20, "61.4%"],
+    ]

@@ -16,6 +16,8 @@ from riskcert.report.verdict import Listing, Sheet, Verdict
 _WEIGHTS = 4
 _SLICES = 12
 _IDS = 8
+_CELL = 24
+_LONGEST_HEADING = 3 * _CELL
 
 
 def render_text(content: Content, width: int = 100, *, details: bool = False) -> str:
@@ -156,15 +158,36 @@ def _slices(group: Sequence[Certificate], names: Sequence[str], sizes: str, widt
 
 def _sheet(sheet: Sheet, width: int) -> list[str]:
     most = len(sheet.lines) if sheet.whole else _SLICES
-    rows = [sheet.header, *(line.cells for line in sheet.lines[:most])]
-    figures = [[view.shortened(cell, 24) for cell in row[1:]] for row in rows]
-    room = max(width - 2 - sum(2 + max(map(cell_len, column)) for column in zip(*figures, strict=True)), 16)
-    aligned = _aligned([(view.shortened(row[0], room), *cells) for row, cells in zip(rows, figures, strict=True)])
+    body = [_short_figures(line.cells) for line in sheet.lines[:most]]
+    rows = [*_header_rows(sheet.header, body, width), *body]
+    room = max(width - _width([row[1:] for row in rows]) - 2, 16)
+    aligned = _aligned([(view.shortened(name, room), *cells) for name, *cells in rows])
     lines = [line.rstrip() for line in aligned]
     hidden = len(sheet.lines[most:])
     if hidden:
         lines.append(f"  ({view.counted(hidden, 'more row')} in the report)")
     return lines
+
+
+def _short_figures(cells: Sequence[str]) -> Sequence[str]:
+    name, *figures = cells
+    return [name, *(view.shortened(figure, _CELL) for figure in figures)]
+
+
+def _header_rows(header: Sequence[str], body: Sequence[Sequence[str]], width: int) -> list[Sequence[str]]:
+    """A heading says what its figures are, so it takes more lines if the table is too wide, and keeps its words."""
+    headings = [view.shortened(heading, _LONGEST_HEADING) for heading in header]
+    if _width([headings, *body]) <= width:
+        return [headings]
+    columns = [textwrap.wrap(heading, _CELL) for heading in headings]
+    height = max(map(len, columns))
+    padded = [[""] * (height - len(lines)) + lines for lines in columns]
+    return list(zip(*padded, strict=True))
+
+
+def _width(rows: Sequence[Sequence[str]]) -> int:
+    """That of these columns, each with the space before it."""
+    return sum(2 + max(map(cell_len, column)) for column in zip(*rows, strict=True))
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
