@@ -68,3 +68,10 @@ def test_bad_usage(run, options, message):
 def test_means_alone_are_refused(run):
     pl.DataFrame({"model": ["a", "b"], "score": [0.5, 0.6]}).write_csv("means.csv")
     assert "only means are known" in run("rank means.csv --scores --layout means --n-examples 100")[2]
+
+
+def test_the_help_omits_the_options_that_a_ranking_refuses(run):
+    listed = re.findall(r"^\W+?(--[a-z-]+)", run("rank --help")[1], re.MULTILINE)
+    assert {"--macro", "--groups", "--where"} <= set(listed)
+    assert not {"--by", "--n-examples", "--binary"} & set(listed)
+    assert "weight the slices equally with --macro" in run("rank results.csv --scores --by ^(.)")[2]

@@ -1,11 +1,11 @@
 """`riskcert rank`."""
 
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from riskcert import ranking
 from riskcert.cli.reading import MOST_USED, Reading
@@ -15,6 +15,16 @@ from riskcert.ranking.api import slices_refused
 from riskcert.readers.reading import read_results
 from riskcert.selection.prediction_table import asks_for_scores, holds_numbers
 from riskcert.selection.settings import Settings
+
+
+@Parameter(name="*", group=Group("Reading"))
+@dataclass(frozen=True, kw_only=True)
+class RankReading(Reading):
+    """A ranking takes neither slices nor means. The help omits their options, and whoever gives one is told why."""
+
+    by: Annotated[str | None, Parameter(show=False)] = None
+    n_examples: Annotated[int | None, Parameter(show=False)] = None
+    binary: Annotated[bool, Parameter(show=False)] = False
 
 
 def rank(
@@ -34,7 +44,7 @@ def rank(
     out: Annotated[Path | None, OUTPUT] = None,
     report: Annotated[Path | None, OUTPUT] = None,
     export: Annotated[Path | None, OUTPUT] = None,
-    reading: Reading | None = None,
+    reading: RankReading | None = None,
 ) -> int:
     """Give every candidate limits on its score and a range of ranks, all holding together.
 
