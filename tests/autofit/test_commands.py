@@ -90,6 +90,16 @@ def test_a_holdout_certifies_on_all_its_rows(run, table, loans):
     assert "a hold-out file certified it" in run(*VERIFY, "loans.csv").err
 
 
+def test_verify_says_which_of_several_files_to_give(run, table, loans):
+    loans(300, seed=1).write_csv("held.csv")
+    both = ("verify", "model", "--data", "held.csv", "--data", "loans.csv")
+    assert run(*FIT, "--holdout", "held.csv").status == 0
+    assert "loans.csv trained the model, but a hold-out file certified it. Give only that file." in run(*both).err
+    assert rc.verify("model", data=["held.csv"]).recomputed
+    assert run(*FIT).status == 0
+    assert "One table certified the model, but 2 files were given" in run(*both).err
+
+
 def test_a_holdout_that_was_trained_on_is_refused(run, table, loans):
     pl.concat([table.head(60), loans(240, seed=1)]).write_csv("held.csv")
     assert "60 of the 300 rows of held.csv are also in loans.csv" in run(*FIT, "--holdout", "held.csv").err

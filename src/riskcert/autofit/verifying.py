@@ -22,6 +22,7 @@ from riskcert.tables.recorded import earlier_options
 from riskcert.tables.sources import find_sources
 
 _OTHER_DATA = "The data is not what certified the model."
+_ONLY_TRAINED = "{} trained the model, but a hold-out file certified it. Give only that file."
 
 
 def model_problems(
@@ -44,11 +45,38 @@ def model_problems(
     problems, places = _match(certificates, own, sha256)
     if problems or data is None:
         return problems
+    if _are_paths(data):
+        data = _only_file(model, data)
     if isinstance(model, TableModel):
         return _table_problems(model, data, own, places)
     with _without_questions():
         X, y, groups, _ = labelled_rows(model, data, ReadOptions(), groups, by)
     return _recount_problems(model, (X, y, groups), by, own, places)
+
+
+def _are_paths(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and all(isinstance(each, str | os.PathLike) for each in data)
+
+
+def _only_file(model: Any, paths: Sequence[Any]) -> Any:
+    if len(paths) == 1:
+        return paths[0]
+    for path in paths:
+        if isinstance(model, TableModel) and _holds_training_rows(model, path):
+            raise InputError(_ONLY_TRAINED.format(path))
+    raise InputError(
+        f"One table certified the model, but {len(paths):,} files were given. Give only that table: the hold-out, if "
+        "the model was fitted with one."
+    )
+
+
+def _holds_training_rows(model: TableModel, path: Any) -> bool:
+    """Whether this file trained the model, and another certified it."""
+    try:
+        sha256 = _certifying_examples(model, _certifying_table(model, path)).sha256
+    except InputError:
+        return False
+    return bool(model.evidence["training_sha256"] == sha256 != model.evidence["certifying_sha256"])
 
 
 def _match(
@@ -146,7 +174,7 @@ def _certifying_table(model: TableModel, data: Any) -> InputTable:
 def _table_fault(model: TableModel, table: InputTable, examples: Examples) -> str | None:
     if examples.sha256 != model.evidence["certifying_sha256"]:
         if examples.sha256 == model.evidence["training_sha256"]:
-            raise InputError(f"{table.name} trained the model, but a hold-out file certified it. Give that file.")
+            raise InputError(_ONLY_TRAINED.format(table.name))
         return f"{table.name} is not the table that certified the model: its values or their order differ."
     # The first release took the decimal mark from the file's first lines, which could be certifying rows.
     split = model.certificate_.evidence["split"]
