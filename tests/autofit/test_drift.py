@@ -18,6 +18,8 @@ from riskcert.autofit.dates import date_columns, split_by_time
 from riskcert.autofit.monitoring import _checked
 from riskcert.autofit.table import InputTable
 from riskcert.data.split import Split
+from riskcert.estimators.entering import FreshTally
+from riskcert.report.diagnostics import CertifyingRows
 from riskcert.scores import Tally
 
 FIT = ("fit", "weeks.csv", "--target", "y", "--out", "model", "--random-state", 0)
@@ -29,6 +31,10 @@ def weeks(size, noise, seed=0, start=0):
     x, days = rng.normal(size=size), [date(2024, 1, 1) + timedelta(start + row // 10) for row in range(size)]
     y = (x > 0) ^ (rng.random(size) < noise)
     return pl.DataFrame({"day": days, "x": x, "shop": rng.choice(["a", "b"], size), "y": y.astype(int)})
+
+
+def fresh(n, mean, matched=False):
+    return FreshTally(Tally(n, mean, matched), CertifyingRows(n))
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +61,7 @@ def test_looking_after_every_row_raises_false_alarms_no_more_often_than_stated(m
         return 1 - quiet.sum()
 
     def ours(errors, n):
-        return _checked(certificate, certificate.steps[-1:], Tally(n, errors / n), delta).breached
+        return _checked(certificate, certificate.steps[-1:], fresh(n, errors / n), delta).breached
 
     assert delta / 20 < chance_of_an_alarm(ours) <= delta
     assert chance_of_an_alarm(lambda errors, n: binom.sf(errors - 1, n, certificate.bound) < delta) > 4 * delta
@@ -78,7 +84,7 @@ def test_looks_at_an_average_over_matchings_raise_false_alarms_no_more_often_tha
     certificate, quiet, errors = model.certificate_, np.ones(1), 0
     for n in range(1, 401):
         while (
-            errors <= n and not _checked(certificate, certificate.steps[-1:], Tally(n, errors / n, True), 0.2).breached
+            errors <= n and not _checked(certificate, certificate.steps[-1:], fresh(n, errors / n, True), 0.2).breached
         ):
             errors += 1
         quiet = np.convolve(quiet, [1 - certificate.bound, certificate.bound])[:errors]
@@ -121,7 +127,7 @@ def test_each_slice_is_checked_on_its_own_rows_and_shares_the_chance_of_an_alarm
     assert [("'b'" in each.certificate.claim.population) for each in outcome.claims if each.breached][:1] == [True]
     assert not any(each.breached for each in outcome.claims if "'b'" not in each.certificate.claim.population)
     whole = outcome.claims[0]
-    alone = _checked(whole.certificate, whole.certificate.steps, Tally(len(later), whole.observed), 0.05)
+    alone = _checked(whole.certificate, whole.certificate.steps, fresh(len(later), whole.observed), 0.05)
     assert whole.at_best < alone.at_best
 
     only_b = rc.check("model", later.filter(shop="b"))
@@ -292,3 +298,36 @@ def test_free_text_is_warned_of():
     table = weeks(200, 0.1).drop("day").with_columns(remark=pl.Series(remarks))
     (warning,) = fit_table(table, FitOptions(target="y", model="tree", random_state=0)).warnings
     assert "'remark' is free text, whose words fit cannot use" in warning
+
+
+def in_threes(size, seed):
+    return weeks(size, 0.1, seed).drop("day").with_columns(person=pl.format(f"{seed}-{{}}", pl.int_range(size) // 3))
+
+
+def test_a_check_counts_the_rows_groups_and_positives_that_were_given(run, few_candidates):
+    in_threes(1500, 0).write_csv("weeks.csv")
+    later = in_threes(600, 1)
+    later.write_csv("new.csv")
+    assert run(*FIT, "--groups", "person", "--scoring", "f1", "--scoring", "roc_auc", "--by", "shop").status == 0
+
+    def counted(rows):
+        return f"({len(rows)} rows in {rows['person'].n_unique()} groups, {rows['y'].sum()} positive)"
+
+    printed = run("check", "model", "new.csv").out
+    assert printed.count(counted(later)) == 2
+    assert counted(later.filter(shop="a")) in printed
+    assert "n = " not in printed
+    headline = json.loads(run("check", "model", "new.csv", "--json").out)["claims"][0]
+    assert (headline["n_rows"], headline["n_groups"]) == (600, 200)
+
+
+def test_a_check_of_one_class_counts_the_rows_of_that_class():
+    X, y = np.random.default_rng(0).normal(size=(900, 1)), np.arange(900) % 10 < 3
+    result = rc.certify(LogisticRegression().fit(X[:100], y[:100]), X[100:700], y[100:700], per_class=True)
+    claims = rc.check(result, (X[700:], y[700:])).claims
+    assert [(claim.n_rows, claim.n_groups) for claim in claims] == [(200, None), (140, None), (60, None)]
+
+
+def test_a_check_of_a_tree_counts_rows_and_groups():
+    tree = fit_table(in_threes(900, 0), FitOptions(target="y", model="tree", groups="person", random_state=0))
+    assert "(300 rows in 100 groups, " in str(rc.check(tree, in_threes(300, 1)))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -18,8 +18,11 @@ from riskcert.data.copies import Copies
 from riskcert.data.groups import group_means, label_codes
 from riskcert.errors import InputError, in_python, spelled
 from riskcert.estimators.columns import far_columns
+from riskcert.estimators.entering import FreshTally
 from riskcert.estimators.rows import LabelledRows, class_codes, take
 from riskcert.estimators.slices import counted_by
+from riskcert.report.diagnostics import CertifyingRows
+from riskcert.report.view import rows_text
 from riskcert.saving import load_certified
 from riskcert.scores import Tally
 from riskcert.scores.units import STEPS_OF_SIZE, stepped_down
@@ -32,9 +35,10 @@ class CheckedClaim:
 
     Attributes
     ----------
-    n_examples : the new rows or groups that the claim is about; for the AUC and balanced accuracy, those of the rarest
+    n_rows, n_groups : the new rows that the claim is about, and their groups; None for a model without groups.
+    n_examples : the size of the sample behind `at_best`; for the AUC and balanced accuracy, the rows of the rarest
         class. For a ratio in groups, a group counts as the share of its rows that do; the AUC between groups counts
-        about the groups times both classes' shares. If there are none, the figures are None.
+        about the groups times both classes' shares. If it is 0, the figures are None.
     observed : the claim's quantity on them, as a loss.
     at_best : the least that this loss can be on the new rows' source, at the check's confidence.
     breached : whether `at_best` is beyond the certificate's bound.
@@ -45,6 +49,15 @@ class CheckedClaim:
     observed: float | None
     at_best: float | None
     breached: bool
+    _rows: CertifyingRows = field(repr=False)
+
+    @property
+    def n_rows(self) -> int:
+        return self._rows.n_rows
+
+    @property
+    def n_groups(self) -> int | None:
+        return self._rows.n_groups
 
     def __bool__(self) -> bool:
         return not self.breached
@@ -58,9 +71,10 @@ class CheckedClaim:
         mirror = replace(claim.scale, at_zero=claim.scale.at_one, at_one=claim.scale.at_zero)
         side = "at most" if claim.scale.higher_is_better else "at least"
         best = wording.safe_figure(1 - self.at_best, mirror)
+        observed = wording.observed_figure(self.observed, claim.scale)
         return (
             f"{'BREACHED' if self.breached else 'No breach'}: {promise}. Observed now: "
-            f"{wording.observed_figure(self.observed, claim.scale)} (n = {self.n_examples:,}), so it is {side} {best}."
+            f"{observed} ({rows_text(self._rows)}), so it is {side} {best}."
         )
 
 
@@ -173,7 +187,7 @@ def check(
         tallies = [tally for certificate, tally in pairs if certificate.covers != "random pick"]
         steps = [certificate.steps for certificate in deployed]
     else:  # its one claim about `predict` is a bound on the mean loss itself
-        tallies, steps = [Tally.of(_mean_losses(estimator, X, y, groups))], [deployed[0].steps[-1:]]
+        tallies, steps = [_mean_tally(estimator, X, y, groups)], [deployed[0].steps[-1:]]
     claims = [_checked(*each, delta / len(deployed)) for each in zip(deployed, steps, tallies, strict=True)]
     for remark in remarks:
         warnings.warn(remark, stacklevel=2)
@@ -199,21 +213,28 @@ def _new_rows(model: Any, given: LabelledRows, groups: Any) -> Copies:
     return Copies(rows, len(given))
 
 
-def _mean_losses(estimator: Any, X: Any, y: Any, groups: Any) -> Floats:
-    predictions, y = estimator.predict(X), np.ravel(y)
+def _mean_tally(estimator: Any, X: Any, y: Any, groups: Any) -> FreshTally:
+    y = np.ravel(y)
+    losses = _losses(estimator, X, y)
+    codes = None if groups is None else label_codes(groups, len(y))[0]
+    of_units = losses if codes is None else group_means(losses, codes)
+    return FreshTally(Tally.of(of_units), CertifyingRows.of(y, codes, getattr(estimator, "classes_", None), None))
+
+
+def _losses(estimator: Any, X: Any, y: Any) -> Floats:
+    predictions = estimator.predict(X)
     if len(y) != len(predictions):
         raise InputError(f"X has {len(predictions):,} rows, but y has {len(y):,}. Give one target for each row.")
     if hasattr(estimator, "classes_"):
-        losses = (predictions != estimator.classes_[class_codes(estimator.classes_, y)]).astype(np.float64)
-    else:
-        losses = np.minimum(estimator.alpha_ * np.abs(predictions - y), 1)
-    return losses if groups is None else group_means(losses, label_codes(groups, len(y))[0])
+        return np.asarray(predictions != estimator.classes_[class_codes(estimator.classes_, y)], np.float64)
+    return np.asarray(np.minimum(estimator.alpha_ * np.abs(predictions - y), 1))
 
 
-def _checked(certificate: Certificate, steps: Sequence[Any], tally: Tally | None, delta: float) -> CheckedClaim:
-    """The first of `steps` bounds the mean of `tally`; the others turn that into the claim's figure, such as F1."""
+def _checked(certificate: Certificate, steps: Sequence[Any], fresh: FreshTally, delta: float) -> CheckedClaim:
+    """The first of `steps` bounds the tally's mean; the others turn that into the claim's figure, such as F1."""
+    tally, rows = fresh
     if tally is None or not tally.n:
-        return CheckedClaim(certificate, 0, None, None, False)
+        return CheckedClaim(certificate, 0, None, None, False, rows)
 
     def as_claimed(mean: float) -> float:
         done = [replace(steps[0], output=mean)]
@@ -222,7 +243,8 @@ def _checked(certificate: Certificate, steps: Sequence[Any], tally: Tally | None
         return float(done[-1].output)
 
     lowest = _lowest_mean(tally, delta)
-    return CheckedClaim(certificate, tally.n, as_claimed(tally.mean), as_claimed(lowest), lowest > steps[0].output)
+    is_breached = lowest > steps[0].output
+    return CheckedClaim(certificate, tally.n, as_claimed(tally.mean), as_claimed(lowest), is_breached, rows)
 
 
 def _lowest_mean(tally: Tally, delta: float) -> float:

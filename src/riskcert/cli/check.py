@@ -75,6 +75,8 @@ def _fields(checked: "CheckedClaim") -> dict[str, Any]:
         "quantity": claim.scale.name,
         "population": claim.population,
         "guarantee": checked.certificate.guarantee,
+        "n_rows": checked.n_rows,
+        "n_groups": checked.n_groups,
         "n_examples": checked.n_examples,
         **{name: None if loss is None else claim.scale.value(loss) for name, loss in figures.items()},
         "breached": checked.breached,

@@ -5,7 +5,7 @@ Fitting, verifying and checking all measure through here.
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,10 @@ from riskcert.estimators.leaks import rowwise_output
 from riskcert.estimators.outputs import OutputRule
 from riskcert.estimators.rows import LabelledRows, class_codes, take
 from riskcert.estimators.slices import cuts_of, plain_by
-from riskcert.scores import Tally
+from riskcert.report.diagnostics import CertifyingRows
+from riskcert.scores import Rows, Tally
 from riskcert.scores.criteria import Criteria
-from riskcert.scores.score import Output
+from riskcert.scores.score import Output, Target
 from riskcert.scores.thresholds import LIMITS
 from riskcert.scores.units import Labels
 from riskcert.selection.contest import Request
@@ -114,14 +115,21 @@ def check_same_data(certificate: Certificate, data: LabelledRows) -> None:
         raise InputError("Its SHA-256 differs: the values, their order or the groups are not the same.")
 
 
+class FreshTally(NamedTuple):
+    """What new rows show of the mean that a claim's first step bounds, and the rows that the claim is about."""
+
+    tally: Tally | None
+    rows: CertifyingRows
+
+
 def fresh_tallies(
     model: Any,
     certificates: Sequence[Certificate],
     options: Mapping[str, Any],
     classes: Labels | None,
     rows: tuple[Any, Any, Any, Any],
-) -> list[Tally | None]:
-    """For each certificate, what new rows show of the mean that its first step bounds; None if they cannot.
+) -> list[FreshTally]:
+    """One for each certificate. Its tally is None if the new rows cannot measure the claim.
 
     `rows` are X, y, groups and `by`, which must give their own labels: stored ones belong to the rows that certified.
     """
@@ -145,13 +153,22 @@ def fresh_tallies(
     parts = [Part(request.criteria.score, event=SINGLE_EVENT), *request.limited_parts, *request.further_parts]
     by_event = {part.event: part for part in parts}
 
-    def tally(certificate: Certificate) -> Tally | None:
+    def tally(certificate: Certificate) -> FreshTally:
         part = by_event.get(certificate.steps[0].event or "")
         if part is None:
-            return None
-        return part.score.tally(entrant.rows(part.score.needs).only(entrant.members(part.slice)))
+            return FreshTally(None, CertifyingRows(0))
+        members = entrant.rows(part.score.needs).only(entrant.members(part.slice))
+        return FreshTally(part.score.tally(members), _counted(members, part, request.criteria.target))
 
     return [tally(certificate) for certificate in certificates]
+
+
+def _counted(rows: Rows, part: Part, target: Target) -> CertifyingRows:
+    """A claim about one class counts only the rows of that class."""
+    if not part.is_class_rate:
+        return CertifyingRows.of(rows.truth, rows.groups, target.classes, target.positive)
+    of_class = rows.only(rows.truth == part.score.of_class)
+    return CertifyingRows.of(of_class.truth, of_class.groups, None, None)
 
 
 def _options_for_new_rows(options: Mapping[str, Any], by: Any, n_rows: int) -> dict[str, Any]:

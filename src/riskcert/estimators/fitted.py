@@ -20,7 +20,14 @@ from riskcert.estimators.columns import describe_columns
 from riskcert.estimators.decisions import sample_predictions
 from riskcert.estimators.describing import certify_facts, model_content, model_facts, model_notes
 from riskcert.estimators.diagnosing import diagnose_pick
-from riskcert.estimators.entering import Scorer, check_same_data, fresh_tallies, request_for, with_thresholds
+from riskcert.estimators.entering import (
+    FreshTally,
+    Scorer,
+    check_same_data,
+    fresh_tallies,
+    request_for,
+    with_thresholds,
+)
 from riskcert.estimators.leaks import ROW_BY_ROW, rowwise_output
 from riskcert.estimators.ranking import checked_scorer
 from riskcert.estimators.rows import LabelledRows
@@ -29,7 +36,7 @@ from riskcert.priors.listed import ListedPrior
 from riskcert.report import Candidates, Content, Result
 from riskcert.report.diagnostics import Diagnostics
 from riskcert.report.view import margin_parts
-from riskcert.scores import Mean, Tally
+from riskcert.scores import Mean
 from riskcert.scores.options import asks_for_regression
 from riskcert.scores.rates import ErrorRate
 from riskcert.scores.units import Labels
@@ -132,7 +139,7 @@ class CertifiedModels(Result):
             raise InputError("These rows give the random pick other weights than the model's.")
         return tuple(map(copies.stated, _findings(answers)))
 
-    def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[Tally | None]:
+    def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[FreshTally]:
         return fresh_tallies(self.best_estimator, self.certificates, self._options, self._labels, rows)
 
     def _certificates(self) -> tuple[Certificate, ...]:

@@ -30,6 +30,7 @@ from riskcert.estimators.diagnosing import diagnose_pick
 from riskcert.estimators.enclosing import start_call
 from riskcert.estimators.entering import (
     OPTIONS,
+    FreshTally,
     Scorer,
     check_same_data,
     fresh_tallies,
@@ -52,7 +53,7 @@ from riskcert.estimators.search.tuning import Tuner
 from riskcert.estimators.slices import counted_by, plain_by, with_labels, without_frames
 from riskcert.progress import Progress
 from riskcert.report import Content
-from riskcert.scores import Rows, Tally
+from riskcert.scores import Rows
 from riskcert.scores.criteria import Criteria
 from riskcert.scores.options import is_certifiable
 from riskcert.selection.chooser import choose
@@ -526,7 +527,7 @@ class CertifiedSearch(Wrapper, CertifiedEstimator, MetaEstimatorMixin, BaseEstim
         answers = choose(Finalists(request, entrants, self._gibbs_fraction, self.weights_))
         return tuple(map(copies.stated, findings_of(answers)))
 
-    def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[Tally | None]:
+    def _fresh_tallies(self, rows: tuple[Any, Any, Any, Any]) -> list[FreshTally]:
         return fresh_tallies(self._inner, self._certificates(), self._options, self._labels, rows)
 
     def __getstate__(self) -> dict[str, Any]:
