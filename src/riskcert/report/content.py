@@ -17,6 +17,7 @@ class Candidates:
     `bounds` are given only where they hold together with the certificates. `weights` are those of the random pick or
     the vote. `pick` is the position of the single pick. `extra` holds further columns by their heading, shown as they
     are: a cost, or whether the candidate could be the best. Those named in `extra_losses` are shown as `observed` is.
+    Those in `extra_in_percent` are fractions, which readers see in percent.
     `caption` replaces the page's own words above the table.
     """
 
@@ -27,6 +28,7 @@ class Candidates:
     pick: int | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
     extra_losses: tuple[str, ...] = ()
+    extra_in_percent: tuple[str, ...] = ()
     caption: str = ""
 
 

@@ -161,7 +161,7 @@ def _candidate_rows(candidates: Candidates, scale: Scale, count: int) -> list[Ro
 
     def cell(heading: str, value: Any) -> str:
         is_loss = heading in candidates.extra_losses and np.isfinite(value)
-        return wording.observed_figure(value, scale) if is_loss else view.cell(value)
+        return wording.observed_figure(value, scale) if is_loss else view.extra_cell(candidates, heading, value)
 
     rows = [
         Row(

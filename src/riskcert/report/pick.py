@@ -28,6 +28,6 @@ def leaders_sheet(content: Content) -> Sheet:
 
 def _line(candidates: Candidates, position: int, observed: str) -> Line:
     name = f"candidate {position}" if isinstance(candidates.names, range) else candidates.names[position]
-    extra = [view.cell(column[position]) for column in candidates.extra.values()]
+    extra = [view.extra_cell(candidates, heading, column[position]) for heading, column in candidates.extra.items()]
     mark = "picked" if position == candidates.pick else ""
     return Line((Name(name), observed, *extra, mark))

@@ -158,6 +158,13 @@ def cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def extra_cell(candidates: Candidates, heading: str, value: Any) -> str:
+    """A value in one of the candidates' further columns."""
+    if heading in candidates.extra_in_percent and np.isfinite(value):
+        return f"{value:.1%}"
+    return cell(value)
+
+
 def share_figure(share: float) -> str:
     if 0 < share < 0.0005:
         return "<0.1%"

@@ -133,7 +133,8 @@ class JudgeContest(Contest):
         figures = [self.judge_figures(position) for position in range(len(self.names))]
         headings = {"labelled": "labels", "bias": "judge bias", "agreement": "judge agreement"}
         extra = {heading: np.array([each[key] for each in figures]).round(4) for key, heading in headings.items()}
-        return replace(super().standings(picks), extra=extra)
+        in_percent = (headings["bias"], headings["agreement"]) if self.score.scale.percent else ()
+        return replace(super().standings(picks), extra=extra, extra_in_percent=in_percent)
 
     def judge_figures(self, position: int) -> dict[str, Any]:
         """How the judge did on one candidate's labelled units. The bias is in the user's units."""
@@ -174,4 +175,5 @@ def _request_on(
     as_human = replace(table, binary=binary, averages_binary=labels.averages_binary, gaps=0, assumptions=assumptions)
     as_human = as_human.named(f"{name} by human labels")
     request = claims.request_on(as_human, prior, settings, call, kind)
-    return replace(request, criteria=Criteria(CorrectedJudge(as_human.scale, settings.judge_weight)))
+    score = CorrectedJudge(request.criteria.score.scale, settings.judge_weight)
+    return replace(request, criteria=Criteria(score))
