@@ -147,3 +147,11 @@ def test_real_tables(data_dir):
     predicted = read(folder / "cifar10_test_predicted_labels.csv", higher_is_better=True, label_column="target")
     assert 1 - correct.summary.means.min() == pytest.approx(0.9711)
     np.testing.assert_array_equal(correct.summary.sums, predicted.summary.sums)
+
+
+@pytest.mark.parametrize(("repeats", "is_used"), [("pass@2", True), ("mean", False), (None, False)])
+def test_the_column_that_orders_the_trials_is_called_used(write, repeats, is_used):
+    rows = [f"q{row // 2},{row % 2 + 1},{int(row % 3 > 0)}" for row in range(60)]
+    notes = read(write("\n".join(["id,epoch,a", *rows])), higher_is_better=True, repeats=repeats).notes
+    assert ("trials numbered in 'epoch'" in notes[0]) == is_used
+    assert ("Columns not used: 'epoch'." in notes) != is_used

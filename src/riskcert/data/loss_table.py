@@ -149,6 +149,8 @@ class LossTable(Sums):
     spellings: str | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
     labels: HumanLabels | None = None
+    value_columns: tuple[str, ...] = ()  # the source's columns that hold these results
+    unused_columns: tuple[str, ...] = ()
     units: Units | None = None
     read_other: Callable[[str | None, Metric], "LossTable"] | None = None
     read_first: Callable[[], "LossTable"] | None = None  # the first of several paths, by itself

@@ -2,12 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
+from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError
 from riskcert.tables import cells
 from riskcert.tables.cells import listed, shown
@@ -70,6 +71,16 @@ class Roles:
     def key_columns(self, table: Table) -> list[str]:
         named = [*self.ids, *self.candidates, self.label, self.groups, self.by, self.pooled, *self.keep]
         return [name for name in dict.fromkeys(named) if name is not None and name in table.columns]
+
+    @property
+    def orders_trials(self) -> bool:
+        """Whether the numbers in `trial` have a bearing on the results. A mean of repeats needs none."""
+        return self.trial is not None and (self.repeats not in (None, "mean") or self.by_order)
+
+    def left_out(self) -> tuple[str, ...]:
+        """The columns that the user is told were not used."""
+        unlisted = {*self.blank, self.trial if self.orders_trials else None}
+        return tuple(name for name in self.unused if name not in unlisted)
 
     def record(self, table: Table) -> dict[str, Any]:
         """The roles as JSON values. The columns of values, which may be very many, are those that it does not name."""
@@ -155,9 +166,24 @@ def describe(roles: Roles, candidates: Sequence[object]) -> list[str]:
         parts += [f"candidates in {listed(roles.candidates)}", f"values in {listed(roles.values)}"]
     else:
         parts.append(f"candidates {listed(candidates, 3)}")
+    if roles.orders_trials:
+        parts.append(f"trials numbered in {shown(roles.trial)}")
     if roles.label:
         parts.append(f"predictions compared with {shown(roles.label)}")
     parts += [f"only rows {condition(name, wanted)}" for name, wanted in roles.keep.items()]
-    notes = [f"Columns used: {'; '.join(parts)}."]
-    unused = [name for name in roles.unused if name not in roles.blank]
-    return [*notes, f"Columns not used: {listed(unused, 20)}."] if unused else notes
+    return [f"Columns used: {'; '.join(parts)}.", *_unused_notes(roles.left_out())]
+
+
+def _unused_notes(columns: Sequence[str]) -> list[str]:
+    return [f"Columns not used: {listed(columns, 20)}."] if columns else []
+
+
+def also_using(table: LossTable, others: Iterable[LossTable]) -> LossTable:
+    """The table, whose notes no longer call the columns unused that hold `others`, such as labels or a limit's."""
+    used = {name for other in others for name in other.value_columns}
+    unused = tuple(name for name in table.unused_columns if name not in used)
+    outdated = _unused_notes(table.unused_columns)
+    notes: list[str] = []
+    for note in table.notes:
+        notes += _unused_notes(unused) if note in outdated else [note]
+    return replace(table, notes=tuple(notes), unused_columns=unused)

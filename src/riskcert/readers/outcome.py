@@ -49,6 +49,8 @@ def results_from_totals(
         units=totals.units,
         grouped=roles.groups is not None,
         averages_binary=_averages_binary(totals, roles),
+        value_columns=() if roles.layout == "transposed" else tuple(roles.values),
+        unused_columns=roles.left_out(),
         notes=tuple(dict.fromkeys(notes)),
         assumptions=(*(text for text, holds in applies.items() if holds), *repeat_assumptions, *_mixes(roles)),
         conditions=_conditions(roles),

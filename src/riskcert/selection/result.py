@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from riskcert.certificate import Certificate
 from riskcert.checks import Floats, whole
+from riskcert.data.loss_table import LossTable
 from riskcert.data.seeds import RandomState, resolve_seed, stream
 from riskcert.posteriors import objective
 from riskcert.report import Candidates, Content, Curve, Result, view
@@ -200,8 +201,8 @@ def choice_of(selection: Selection, answers: Answers, screens: Sequence[Screen],
         _verdict=gate.verdict(certificates, settings, _tested(contest, screens)) if settings.has_limits else None,
         _certifying_rows=None if selection.outputs is None else certifying_rows(selection.outputs),
     )
-    said = (*_answer_notes(choice, selection), *_output_notes(choice, selection), *selection.table.notes)
-    return replace(choice, _notes=(*said, *_limit_notes(settings)))
+    said = (*_answer_notes(choice, selection), *_output_notes(choice, selection))
+    return replace(choice, _notes=(*said, *_reading_notes(selection.table, screens), *_limit_notes(settings)))
 
 
 def _columns(size: int, answers: Answers, screens: Sequence[Screen], costs: Floats | None) -> dict[str, Any]:
@@ -246,7 +247,14 @@ def _output_notes(choice: Choice, selection: Selection) -> Iterator[str]:
         yield from score_notes(outputs, position, choice.certificates)
 
 
+def _reading_notes(table: LossTable, screens: Sequence[Screen]) -> tuple[str, ...]:
+    if not table.unused_columns:
+        return table.notes
+    from riskcert.readers.columns import also_using  # It is imported late, so that plain arrays need no polars.
+
+    return also_using(table, [screen.table for screen in screens]).notes
+
+
 def _limit_notes(settings: Settings) -> list[str]:
-    """The table's own notes concern the main metric, and may call these columns unused."""
     columns = dict.fromkeys(repr(Requirement.parse(text).column) for text in settings.require)
     return [f"Read for the limits: {', '.join(columns)}."] if columns else []

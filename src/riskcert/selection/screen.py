@@ -28,12 +28,12 @@ class Screen:
         self, wanted: Requirement, results: LossTable, prior: ListedPrior, settings: Settings, call: Call
     ) -> None:
         self.text, self._wanted, self._settings, self._call = wanted.text, wanted, settings, call
-        self._table = _table_for(wanted, results)
-        self._candidates = ScoredCandidates(self._table, prior, macro=settings.macro is not None)
+        self.table = _table_for(wanted, results)
+        self._candidates = ScoredCandidates(self.table, prior, macro=settings.macro is not None)
         # A named inequality is the headline's, and need not suit this metric.
-        self._rule = replace(settings, inequality=None).single_rule(call, self._table)
+        self._rule = replace(settings, inequality=None).single_rule(call, self.table)
         self._event = shares.requirement_event(wanted.text)
-        self._scale = in_unit_of_rows(wanted.scale(self._table.binary), self._table, call)
+        self._scale = in_unit_of_rows(wanted.scale(self.table.binary), self.table, call)
 
     @cached_property
     def _bounds(self) -> Floats:
@@ -72,9 +72,9 @@ class Screen:
             low, high = (f"{end:.15g}" for end in scoring.value_range)
             values = f"{low} or {high}" if self._rule == "occam_binomial" else f"from {low} to {high}"
             said.append(f"Values of {column} not yet seen are also {values}.")
-        if self._table.gaps:
-            said.append(f"Missing values of {column} ({self._table.gaps:,}) count as the worst.")
-        return [*said, *claims.reading_assumptions(self._table, self._settings)]
+        if self.table.gaps:
+            said.append(f"Missing values of {column} ({self.table.gaps:,}) count as the worst.")
+        return [*said, *claims.reading_assumptions(self.table, self._settings)]
 
 
 def _table_for(wanted: Requirement, results: LossTable) -> LossTable:
