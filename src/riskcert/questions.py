@@ -20,11 +20,14 @@ class Answer:
     ----------
     meaning : when this reading is the right one, as in "If the rows are repeats".
     options : what to add to the call, under the names of `riskcert.read`. A list adds to the names already given, any
-        other value replaces the one given, and None or False takes the option away.
+        other value replaces the one given, and None or False takes the option away. Only "human" is for the call
+        that gets the results.
+    is_guess : whether it is mentioned only if it was tried, and worked.
     """
 
     meaning: str
     options: Mapping[str, Any]
+    is_guess: bool = False
 
 
 class Question(InputError):
@@ -38,12 +41,16 @@ class Question(InputError):
         return self.seen + "".join(f"\n{answer.meaning}:\n  {_call(answer.options)}" for answer in self.answers)
 
 
+def without_answers(error: InputError) -> str:
+    """The error's message, less the commands that a question offers."""
+    return error.seen if isinstance(error, Question) else str(error)
+
+
 def _call(options: Mapping[str, Any]) -> str:
     """The user's own command with the options added; or, in Python, the arguments to add."""
     typed = command_typed()
     if typed is None:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in options.items())
-        return f"riskcert.read(..., {arguments})  # {as_flags(options)}"
+        return f"{_python_call(options)}  # {as_flags(options)}"
     # What follows "--" is taken for files, so the options must go before it.
     end = typed.index("--") if "--" in typed else len(typed)
     kept = list(typed[:end])
@@ -51,6 +58,12 @@ def _call(options: Mapping[str, Any]) -> str:
         if not isinstance(value, list):
             kept = _without(kept, name)
     return command_line([*kept, *_words(options), *typed[end:]])
+
+
+def _python_call(options: Mapping[str, Any]) -> str:
+    arguments = ", ".join(f"{name}={value!r}" for name, value in options.items() if name != "human")
+    reading = f"riskcert.read(..., {arguments})"
+    return f"riskcert.select({reading}, human={options['human']!r})" if "human" in options else reading
 
 
 def command_line(arguments: Sequence[str]) -> str:

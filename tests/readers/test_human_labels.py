@@ -1,6 +1,8 @@
 """Human labels give one certificate, wherever they stand. All of them here are simulated."""
 
 import json
+import shlex
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -218,3 +220,112 @@ def test_labels_are_averaged_only_if_they_are_for_one_answer(capsys):
 def test_labels_of_0_or_1_still_rest_on_the_range():
     assumptions = rc.select(scores=JUDGE, human=LABELS).certificate.claim.assumptions
     assert assumptions.count("Results not yet seen also lie between 0 and 1.") == 1
+
+
+IN_TEAMS = LONG.with_columns(team=pl.Series([f"t{team}" for team in TEAM] * 2))
+
+
+def advice(typed, capsys):
+    """The question that a command raises, and the options of each command that it offers. Each of those must work."""
+    assert main(typed.split()) == 2
+    message = capsys.readouterr().err
+    commands = [shlex.split(line)[1:] for line in message.splitlines() if line.startswith("  riskcert ")]
+    for command in commands:
+        assert main(command) in (0, 3, 4), capsys.readouterr().err
+    return message, [" ".join(command[command.index("--scores") + 1 :]) for command in commands]
+
+
+@pytest.mark.parametrize("layout", ["long", "files", "wide"])
+@pytest.mark.parametrize("command", ["select", "compare --baseline a", "rank", "plan --margin 0.1 --pilot"])
+def test_labels_named_as_the_metric_lead_to_commands_that_work(capsys, layout, command):
+    files, where = "long.csv", "--where human"
+    LONG.write_csv("long.csv")
+    if layout == "files":
+        files = "a.csv b.csv"
+        for name in "ab":
+            LONG.filter(model=name).drop("model").write_csv(f"{name}.csv")
+    if layout == "wide":
+        files, where = "wide.csv", "--where a_human --where b_human"
+        wide(LONG, "judge", "_judge").join(wide(LONG, "human", "_human"), on="id").write_csv(files)
+        if command.startswith("compare"):
+            command = "select"  # The baseline's name would change with the metric.
+    message, offered = advice(f"{command} {files} --scores --metric human", capsys)
+    with_labels = ["--metric judge --human human"] if command.startswith(("select", "compare")) else []
+    assert offered == [*with_labels, f"--metric human {where}"]
+    assert "must be settled" not in message
+
+
+def test_a_question_about_gaps_counts_groups_as_groups(capsys):
+    IN_TEAMS.write_csv("long.csv")
+    assert "only 40 of 120 groups" in advice("select long.csv --groups team --scores --metric human", capsys)[0]
+
+
+@pytest.mark.parametrize("judge", ["judge", "auto"])
+@pytest.mark.parametrize("results", [LONG, LONG.filter(model="a").drop("model")], ids=["long", "alone"])
+def test_a_question_about_the_metric_offers_the_labels(capsys, results, judge):
+    results.rename({"judge": judge}).write_csv("results.csv")
+    assert f"--metric {judge} --human human" in advice("select results.csv --scores", capsys)[1]
+
+
+def test_python_is_told_where_the_labels_go():
+    with pytest.raises(ValueError, match=r"select\(riskcert.read\(..., metric='judge'\), human='human'\)"):
+        rc.read(LONG, higher_is_better=True, metric="human")
+
+
+@pytest.mark.parametrize("keeps_rows", [True, False])
+def test_a_candidate_that_ran_on_few_rows_of_a_long_table_can_be_read_alone(capsys, keeps_rows):
+    results = LONG.select("id", "model", score=pl.when(model="a").then("judge").otherwise("human"))
+    (results if keeps_rows else results.drop_nulls()).write_csv("long.csv")
+    alone = "--candidates b --where score" if keeps_rows else "--candidates b"
+    assert advice("select long.csv --scores", capsys)[1] == ["--candidates a", alone]
+
+
+def in_tasks(frame):
+    return frame.with_columns(task=pl.format("Task{}", pl.col("id").str.slice(1).cast(int) % 2))
+
+
+@pytest.mark.parametrize("option", ["--pool-tasks", "--by task"])
+def test_labels_need_no_task_if_their_ids_are_unambiguous(option):
+    results, options = in_tasks(LONG.drop("human")), f"{IN_A_FILE} --baseline a {option}"
+    with_task = bounds(selected(results, options, in_tasks(LISTED)))
+    assert [each.bound for each in selected(results, options, LISTED)] == with_task
+
+
+def test_labels_need_a_task_if_tasks_share_their_ids(capsys):
+    def renumbered(frame):
+        return in_tasks(frame).with_columns(id=pl.format("q{}", pl.col("id").str.slice(1).cast(int) // 2))
+
+    results, labels = renumbered(LONG.drop("human")), renumbered(LISTED)
+    options = f"{IN_A_FILE} --baseline a --pool-tasks"
+    assert "Give the labels the results' column of tasks" in refusal(results, options, labels.drop("task"), capsys)
+    assert [each.bound for each in selected(results, options, labels)] == expected()
+
+
+@pytest.mark.parametrize(
+    ("results", "options"), [(IN_TEAMS, "--groups team"), (pl.concat([LONG, LONG]), "")], ids=["groups", "repeats"]
+)
+def test_means_of_labels_that_are_0_or_1_stay_in_percent(results, options, capsys):
+    found = selected(results, f"--metric judge --human human --baseline a --target-guarantee 0.4 {options}")
+    assert all(each.claim.scale.percent for each in found)
+    assert 0.4 < found[0].guarantee < 0.7
+    assert json.loads(Path("c.json").read_text())["meets_target"]
+    row = next(line for line in capsys.readouterr().out.splitlines() if line.endswith("picked"))
+    assert row.count("%") == 3
+
+    command = f"compare results.csv --scores --metric judge --human human --baseline a --out c.json {options}"
+    main([*command.split(), "--tolerance", "0.02"])
+    assert "2 points" in " ".join(capsys.readouterr().out.split())
+    assert rc.verify("c.json", data="results.csv").recomputed
+
+
+def test_means_of_graded_labels_are_not_in_percent():
+    graded = IN_TEAMS.with_columns(pl.col("human") / 2)
+    assert not selected(graded, "--metric judge --human human --groups team")[0].claim.scale.percent
+
+
+def test_columns_of_labels_and_limits_are_not_called_unused(capsys):
+    results = LONG.with_columns(tox=0, note=pl.lit("fine"))
+    selected(results, "--metric judge --human human --require tox<=0.1")
+    assert "Columns not used: 'note'." in capsys.readouterr().out
+    selected(results.drop("note"), "--metric judge --human human --require tox<=0.1")
+    assert "not used" not in capsys.readouterr().out

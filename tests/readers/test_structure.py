@@ -204,6 +204,7 @@ def test_a_column_that_is_mostly_empty(write, asked):
     path = write(table("id,judge,human", lambda i: f"q{i},{int(i < 270)},{int(i < 35) if i < 50 else ''}", 300))
     message, outputs = asked("select", path)
     assert "--missing" not in message
+    assert outputs.pop("--metric judge --human human")["n_examples"] == 50
     assert [outcome(output) for output in outputs.values()] == [(300, 1, "judge", 0.9), (50, 1, "human", 0.7)]
     results = rc.read(path, higher_is_better=True, candidates="human", where="human")
     assert rc.select(results).certificate.claim.population == "new examples like those that have a value in 'human'"

@@ -142,8 +142,15 @@ def compare(
     options = replace(read_options(reading, macro), numeric_predictions=holds_numbers(score_options))
     metric = Metric(scores, value_range, missing, preferences=preferences is not None)
     least_candidates = 1 if metric.preferences else 2
+    table = read_results(
+        files,
+        with_preferences(options, preferences),
+        metric,
+        least_candidates=least_candidates,
+        offers_labels=human is None and human_file is None,
+    )
     result = comparison.compare(
-        read_results(files, with_preferences(options, preferences), metric, least_candidates=least_candidates),
+        table,
         baseline=baseline,
         tolerance=tolerance,
         confidence_level=confidence_level,

@@ -216,7 +216,7 @@ def select(
     # Under --macro, --by asks for claims on the strata too.
     by = reading.by if reading and macro else None
     choice = selection.select(
-        read(files),
+        read(files, offers_labels=not settings.human),
         prior=stated,
         candidate_costs=prices,
         by=by,

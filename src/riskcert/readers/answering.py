@@ -1,17 +1,17 @@
 """Trying out a question's answers before it is put, so that every command in it works and says what it gives."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric, OutOfRangeError
 from riskcert.errors import GapError, InputError
-from riskcert.questions import Answer, Question, as_flags
+from riskcert.questions import Answer, Question, as_flags, without_answers
+from riskcert.readers.gaps import about_gaps
+from riskcert.readers.human import with_human
 from riskcert.readers.summaries import UncountedMeans
-from riskcert.tables.cells import listed, shown
+from riskcert.tables.cells import listed
 from riskcert.tables.options import ReadOptions
 
 Read = Callable[[ReadOptions, Metric], LossTable]
@@ -23,9 +23,18 @@ _MOST_STEPS = 5  # questions that one command may answer
 _OF_SCORING = ("missing", "value_range")
 
 
-def read_or_ask(read: Read, options: ReadOptions, scoring: Metric, size: int, least_candidates: int = 1) -> LossTable:
+def read_or_ask(
+    read: Read,
+    options: ReadOptions,
+    scoring: Metric,
+    size: int,
+    least_candidates: int = 1,
+    *,
+    offers_labels: bool = False,
+) -> LossTable:
     """The results; or else one question, with the commands that lead to results. `size` is the input's, in bytes."""
-    trial = Trial(read, options, scoring, min(_MOST_READINGS, _MOST_BYTES // max(size, 1)), least_candidates)
+    most_readings = min(_MOST_READINGS, _MOST_BYTES // max(size, 1))
+    trial = Trial(read, options, scoring, most_readings, least_candidates, offers_labels)
     try:
         return trial.reading({})
     except Question as question:
@@ -39,6 +48,7 @@ class Trial:
     Attributes
     ----------
     readings_left : how many more may be tried. Beyond that, answers are offered as they are.
+    offers_labels : whether an answer may take a mostly empty column for human labels.
     failure : the first refusal that the present answer met.
     """
 
@@ -47,22 +57,27 @@ class Trial:
     scoring: Metric
     readings_left: int = _MOST_READINGS
     least_candidates: int = 1
+    offers_labels: bool = False
     failure: InputError | None = None
 
     def reading(self, more: Mapping[str, Any]) -> LossTable:
         """With these options added. A gap becomes a question whose answers depend on how many there are."""
         given = {name: getattr(self.options, name) for name, value in more.items() if isinstance(value, list)}
         merged = _merged(given, more)
+        human = merged.pop("human", None)
         if "macro" in merged:  # The strata of a macro average are read as slices.
             merged["by"] = merged.pop("macro")
         options = replace(self.options, **{name: value for name, value in merged.items() if name not in _OF_SCORING})
         scoring = replace(self.scoring, **{name: value for name, value in merged.items() if name in _OF_SCORING})
         try:
-            return self.read(options, scoring)
+            results = self.read(options, scoring)
         except GapError as gap:
             if self.readings_left <= 0:
                 raise
-            raise _about_gaps(gap, self.read(options, replace(scoring, missing="worst")), options) from None
+            filled = self.read(options, replace(scoring, missing="worst"))
+            offers_labels = self.offers_labels and human is None and not scoring.preferences
+            raise about_gaps(gap, filled, options, offers_labels=offers_labels) from None
+        return results if human is None else with_human(results, human)
 
     def tried(self, question: Question) -> Question:
         """The question with only the answers that work, each carried through the questions that follow it."""
@@ -90,17 +105,17 @@ class Trial:
     def ends(self, answer: Answer, most: int, steps: int = _MOST_STEPS) -> list[tuple[Answer, LossTable | None]]:
         """Up to `most` ways to results from this answer, and from no more than `steps` answers in all.
 
-        If there is no time left to try it, the answer is given as it is, with None for its results.
+        If there is no time left to try it, an answer that is no guess is given as it is, with None for its results.
         """
         if self.readings_left <= 0:
-            return [(answer, None)]
+            return [] if answer.is_guess else [(answer, None)]
         self.readings_left -= 1
         try:
             results = self.reading(answer.options)
         except Question as question:
             return self._followed(answer, question, most, steps)
         except InputError as error:
-            self.failure = self.failure or error
+            self._note_failure(answer, error)
             return []
         is_of_use = results.n > 1 and len(results.names) >= self.least_candidates
         return [(answer, results)] if is_of_use else []
@@ -110,15 +125,30 @@ class Trial:
     ) -> list[tuple[Answer, LossTable | None]]:
         found: dict[object, tuple[Answer, LossTable | None]] = {}
         for following in question.answers if steps > 1 else ():
-            options = _merged(answer.options, following.options)
-            is_further = options != answer.options and not _contradicts(answer.options, following.options)
-            if not is_further or len(found) >= most or self.readings_left <= 0:
+            further = _continued(answer, following)
+            if further is None or len(found) >= most or self.readings_left <= 0:
                 continue
-            meaning = f"{answer.meaning}; and {following.meaning[0].lower()}{following.meaning[1:]}"
-            for end, results in self.ends(Answer(meaning, options), most - len(found), steps - 1):
+            for end, results in self.ends(further, most - len(found), steps - 1):
                 found.setdefault(_outcome(results), (end, results))
-        self.failure = self.failure or question
+        self._note_failure(answer, question)
         return list(found.values())
+
+    def _note_failure(self, answer: Answer, error: InputError) -> None:
+        if self.failure is None and not answer.is_guess:
+            self.failure = error
+
+
+def _continued(answer: Answer, following: Answer) -> Answer | None:
+    """Both answers as one; None if the second adds nothing, or contradicts the first."""
+    options = _merged(answer.options, following.options)
+    is_guess = answer.is_guess or following.is_guess
+    if "human" in following.options and following.options["human"] == answer.options.get("metric"):
+        # The column that was to hold the results holds labels instead, so the first answer's words no longer apply.
+        return Answer(following.meaning, options, is_guess)
+    if options == answer.options or _contradicts(answer.options, following.options):
+        return None
+    meaning = f"{answer.meaning}; and {following.meaning[0].lower()}{following.meaning[1:]}"
+    return Answer(meaning, options, is_guess)
 
 
 def _outcome(results: LossTable | None) -> object:
@@ -141,43 +171,9 @@ def _lacks_a_figure(error: InputError) -> bool:
     return isinstance(error, OutOfRangeError | UncountedMeans)
 
 
-def without_answers(error: InputError) -> str:
-    """The error's message, less the commands that a question offers."""
-    return error.seen if isinstance(error, Question) else str(error)
-
-
 def _described(answer: Answer, results: LossTable | None) -> Answer:
     if results is None:
         return answer
     units = f"{results.n:,} {'group' if results.grouped else 'example'}{'' if results.n == 1 else 's'}"
     candidates = f"candidate{'' if len(results.names) == 1 else 's'} {listed(results.names, 3)}"
     return Answer(f"{answer.meaning} ({units}; {candidates})", answer.options)
-
-
-def _about_gaps(gap: GapError, results: LossTable, options: ReadOptions) -> Question:
-    """`results` count the gaps as the worst. That suits a few failed runs, but not a column that is mostly empty."""
-    missing = _gaps_of_each(results)
-    sparse = [name for name, count in zip(results.names, missing, strict=True) if count > max(results.n / 3, 3)]
-    if not sparse or gap.is_failure:
-        seen = f"{gap.place} Leaving it out would flatter the candidate: fill it in, or count it against the candidate."
-        return Question(
-            seen, [Answer(f"To count all gaps ({results.gaps:,}) as the worst value", {"missing": "worst"})]
-        )
-    name, present = str(sparse[0]), results.n - missing[list(results.names).index(sparse[0])]
-    complete = [str(each) for each in results.names if each not in sparse]
-    answers = [Answer(f"For {shown(name)} alone, on the rows that it has", {"candidates": [name], "where": [name]})]
-    if complete:
-        answers.insert(0, Answer(f"If only {listed(complete, 3)} ran on all the examples", {"candidates": complete}))
-    return Question(
-        f"{gap.place} {shown(name)} has results for only {present:,.0f} of {results.n:,} examples, too few for the "
-        "rest to be failed runs. It may be another measure of one system, or have been run on other examples.",
-        [] if options.candidates else answers,
-    )
-
-
-def _gaps_of_each(results: LossTable) -> Sequence[float]:
-    gaps = np.zeros(len(results.names))
-    for block in results.blocks() if results.has_blocks else ():
-        if block.gaps is not None:
-            gaps += block.gaps.sum(axis=0)
-    return gaps.tolist()

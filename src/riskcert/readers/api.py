@@ -143,7 +143,7 @@ def read(
     paths = [data] if isinstance(data, str | os.PathLike) or not hasattr(data, "__iter__") else list(data)
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(f"read takes paths or a data frame; got {type(data).__name__}. Give arrays to select itself.")
-    return read_results(paths, options, scoring, progress=progress)
+    return read_results(paths, options, scoring, progress=progress, offers_labels=True)
 
 
 def is_frame(data: Any) -> bool:
@@ -175,4 +175,4 @@ def from_frames(by_name: Mapping[Any, Any], options: ReadOptions, scoring: Metri
         return replace(results_by_roles(tables, found, options, scoring), sliced_by=options.by)
 
     size = sum(8 * whole.height * len(whole.columns) for whole in map(table_of_frame, frames.values()))
-    return read_or_ask(read_tables, options, scoring, size=size)
+    return read_or_ask(read_tables, options, scoring, size=size, offers_labels=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from riskcert.certificate.wording import POOLED
 from riskcert.checks import Floats, Indices
 from riskcert.data.alignment import refuse_other_order
 from riskcert.data.groups import group_means, label_codes, merged_codes
@@ -14,8 +15,9 @@ from riskcert.data.labels import HumanLabels
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, in_python, spelled
+from riskcert.questions import without_answers
 from riskcert.readers import human_tables
-from riskcert.readers.answering import without_answers
+from riskcert.readers.columns import also_using
 from riskcert.readers.rows import JOINT
 from riskcert.tables.cells import listed, shown
 from riskcert.tables.column_names import plain
@@ -25,13 +27,20 @@ _NOISE = 1e-9  # A share of gaps is a mean, so it need not be exactly 0 or 1.
 
 @dataclass(frozen=True, eq=False)
 class _Examples:
-    """A whole table in memory, with a row for each example. `gaps` is the share of each cell that had no value."""
+    """A whole table in memory, with a row for each example.
+
+    Attributes
+    ----------
+    gaps : the share of each cell that had no value.
+    plain_ids : if the ids begin with a task, each one without it.
+    """
 
     losses: Floats
     gaps: Floats
     ids: list[str] | None = None
     groups: Any = None
     slices: Indices | None = None
+    plain_ids: list[str] | None = None
 
     @classmethod
     def of(cls, table: LossTable) -> "_Examples":
@@ -43,8 +52,11 @@ class _Examples:
 
         gaps = [np.zeros_like(block.losses) if block.gaps is None else block.gaps for block in blocks]
         ids = joined("ids")
-        written = None if ids is None else [str(each).replace(JOINT, "/") for each in ids.tolist()]
-        return cls(joined("losses"), np.concatenate(gaps), written, joined("groups"), joined("slices"))
+        written = None if ids is None else [_written(each) for each in ids.tolist()]
+        plain_ids = None
+        if ids is not None and POOLED in table.assumptions:
+            plain_ids = [_written(str(each).partition(JOINT)[2]) for each in ids.tolist()]
+        return cls(joined("losses"), np.concatenate(gaps), written, joined("groups"), joined("slices"), plain_ids)
 
     def by_group(self, codes: Indices, names: Sequence[Any]) -> "_Examples":
         """Each group as one example. `codes` number the groups in the order in which they first appear."""
@@ -52,6 +64,10 @@ class _Examples:
         slices = None if self.slices is None else self.slices[firsts]
         ids = [str(name) for name in names]
         return _Examples(group_means(self.losses, codes), group_means(self.gaps, codes), ids, slices=slices)
+
+
+def _written(key: object) -> str:
+    return str(key).replace(JOINT, "/")
 
 
 def with_human(
@@ -79,6 +95,7 @@ def with_human(
         labels, record["file"] = human_tables.from_file(human_file, column, table, scoring, recorded)
     elif column is not None:
         labels = _from_source(table, column, scoring)
+        table = also_using(table, [labels])
     else:
         refuse_other_order(data, human=human)
         labels = _from_memory(human, table, scoring)
@@ -212,7 +229,7 @@ def _by_example(given: _Examples, judged: _Examples, table: LossTable, *, is_lis
     if given.ids is not None and given.ids == judged.ids:
         return given
     if given.ids is not None and judged.ids is not None:
-        return _by_id(given, judged.ids, table, is_list=is_list)
+        return _by_id(_with_tasks(given, judged), judged.ids, table, is_list=is_list)
     if is_list:
         lacking = "The labels' file has" if given.ids is None else "The judge's scores have"
         raise InputError(f"{lacking} no column of ids. Give both the same one, such as 'id', to match their rows by.")
@@ -222,6 +239,27 @@ def _by_example(given: _Examples, judged: _Examples, table: LossTable, *, is_lis
             "it a row for each, with NaN where nobody labelled; or give both a column of ids."
         )
     return replace(given, ids=judged.ids)
+
+
+def _with_tasks(given: _Examples, judged: _Examples) -> _Examples:
+    """Labels that name no task get that of the one example with their id."""
+    assert given.ids is not None
+    assert judged.ids is not None
+    if judged.plain_ids is None or not set(given.ids).isdisjoint(judged.ids):
+        return given
+    in_full: dict[str, list[str]] = {}
+    for plain_id, full_id in zip(judged.plain_ids, judged.ids, strict=True):
+        in_full.setdefault(plain_id, []).append(full_id)
+    ids = []
+    for key in given.ids:
+        matches = in_full.get(key, [key])
+        if len(matches) > 1:
+            raise InputError(
+                f"There is a human label for the example {shown(key)}, but several tasks have one of that id: "
+                f"{listed(matches, 3)}. Give the labels the results' column of tasks, or write their ids in that form."
+            )
+        ids.append(matches[0])
+    return replace(given, ids=ids)
 
 
 def _by_id(given: _Examples, ids: list[str], table: LossTable, *, is_list: bool) -> _Examples:

@@ -11,7 +11,7 @@ import polars as pl
 from riskcert.data.loss_table import LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, spelled
-from riskcert.readers.answering import without_answers
+from riskcert.questions import without_answers
 from riskcert.readers.columns import Roles, condition, rows_wanted
 from riskcert.readers.following import results_from_tables
 from riskcert.readers.guessing import find_roles

@@ -14,7 +14,8 @@ from riskcert.data.loss_table import Block, LossTable
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError, OtherFilesError
 from riskcert.progress import Progress
-from riskcert.readers.answering import read_or_ask, without_answers
+from riskcert.questions import without_answers
+from riskcert.readers.answering import read_or_ask
 from riskcert.readers.columns import Roles
 from riskcert.readers.deciding import decided_roles, results_by_roles
 from riskcert.readers.layouts import is_named_as_part
@@ -206,6 +207,7 @@ def read_results(
     *,
     progress: bool = True,
     least_candidates: int = 1,
+    offers_labels: bool = False,
 ) -> LossTable:
     """Read tables or evaluation logs.
 
@@ -216,6 +218,7 @@ def read_results(
     scoring : what the values mean.
     progress : whether a large input shows a progress bar, if standard error is a terminal.
     least_candidates : how many a reading must have to be offered as the answer to a question.
+    offers_labels : whether an answer may take a mostly empty column for human labels.
 
     Returns
     -------
@@ -226,7 +229,8 @@ def read_results(
     paths = list(paths)
     sources = find_sources(paths)
     size = sum(source.size for source in sources)
-    table = read_or_ask(partial(_read, sources, progress=progress), options, scoring, size, least_candidates)
+    read = partial(_read, sources, progress=progress)
+    table = read_or_ask(read, options, scoring, size, least_candidates, offers_labels=offers_labels)
     first = [each for each in sources if each.path.is_relative_to(Path(paths[0]).absolute())] or sources[:1]
     if first == sources:
         return table

@@ -11,7 +11,7 @@ from typing import Any
 
 from riskcert.data.metric import Metric
 from riskcert.errors import InputError, MisreadError
-from riskcert.readers.answering import without_answers
+from riskcert.questions import without_answers
 from riskcert.readers.logs import lm_eval, promptfoo, reducers
 from riskcert.readers.logs.candidates import name_candidates, standing
 from riskcert.readers.logs.examples import Examples
