@@ -134,6 +134,25 @@ def test_trials_that_were_not_run_buy_no_pass(tmp_path, capsys, flags):
     assert "This fails the gate" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("options", [{}, {"approximate": True}, {"anytime": True}])
+def test_a_run_without_results_fails_on_however_few_examples(options):
+    scores = {"main": [1.0, 1, 0, 0], "new": np.full(4, np.nan)}
+    assert not rc.compare(scores=scores, baseline="main", missing="worst", allow_undecided=True, **options)
+
+
+@pytest.mark.parametrize("allow_undecided", [False, True])
+def test_a_slice_that_crashed_fails_whatever_the_overall_verdict(allow_undecided):
+    language = np.where(np.arange(2000) < 30, "de", "en")
+    scores = {"main": np.ones(2000), "new": np.where(language == "de", np.nan, 1)}
+    options = {"baseline": "main", "missing": "worst", "tolerance": 0.05, "allow_undecided": allow_undecided}
+    result = rc.compare(scores=scores, by=language, **options)
+    assert (result.verdict, result.failed_slices, result.passed) == ("no worse", [], False)
+    assert "results are missing in 1 slice" in repr(result)
+    assert "may hide a regression in de" in " ".join(str(result).split())
+    assert rc.verify(result.to_json(), data=scores, by=language).recomputed
+    assert rc.compare(scores=scores, by=np.arange(2000) % 2, **options)
+
+
 def test_a_few_gaps_pass_unless_they_fill_a_slice():
     old = np.arange(1000) % 2.0
     new = np.where(np.arange(1000) < 400, 1 - old, old)

@@ -20,9 +20,9 @@ from riskcert.store.classes import set_upgraded_state
 _OUTCOMES: dict[Word, Outcome] = {"better": "passed", "no worse": "passed", "worse": "failed", "undecided": "open"}
 _PLAIN_GATE = Gate()
 _LET_PASS = "The gate lets an undecided change pass. That does not show that the change is no worse."
+_FILL_GAPS = "Fill them in; where a run really failed, with the worst value."
 _HELD_BY_GAPS = (
-    "This fails the gate, although an undecided change may pass: if the missing results count against the challenger, "
-    "they show a regression. Fill them in; where a run really failed, with the worst value."
+    f"This fails the gate, although an undecided change may pass: missing results may hide a regression. {_FILL_GAPS}"
 )
 
 
@@ -100,29 +100,43 @@ def gain_of(lower: Certificate, upper: Certificate, tolerance: float, gate: Gate
     )
 
 
+def _left_open(lower: Certificate, upper: Certificate) -> float:
+    """By how much the gaps can move the observed gain."""
+    # A judge's gaps affect only the margin.
+    if lower.evidence["selection"]["settings"].get("human"):
+        return 0.0
+    return _observed_gain(upper) - _observed_gain(lower)
+
+
 def _gaps_hide_a_fall(lower: Certificate, upper: Certificate, gate: Gate, allowed: float) -> bool:
     """Whether the upper limit would show a fall of more than `allowed`, if the gaps counted against the challenger.
 
-    The limit is moved by as much as the gaps move the observed gain. That only withholds a pass, so it spends no delta.
+    The upper limit counts gaps for the challenger, so one that gave no results is never shown to be worse. Here it is
+    moved by as much as the gaps move the observed gain. That only withholds a pass, so it spends no delta.
     """
-    # A judge's gaps affect only the margin.
-    if lower.evidence["selection"]["settings"].get("human"):
-        return False
-    left_open = _observed_gain(upper) - _observed_gain(lower)
-    return _deciding(lower, upper, gate).upper - left_open < -allowed
+    return _deciding(lower, upper, gate).upper - _left_open(lower, upper) < -allowed
 
 
-def _passes(verdict: Word, pairs: Sequence[tuple[Certificate, Certificate]], gate: Gate, tolerance: float) -> bool:
-    """Whether the overall verdict passes. `pairs` are the limits overall, and then those of each slice."""
+def _gaps_span_the_range(lower: Certificate, upper: Certificate) -> bool:
+    """Whether they leave as much open as a run without any results does."""
+    width = abs(lower.claim.scale.at_one - lower.claim.scale.at_zero)
+    return _left_open(lower, upper) >= width * (1 - NOISE)
+
+
+def _passes_overall(verdict: Word, limits: tuple[Certificate, Certificate], gate: Gate) -> bool:
     if verdict != "undecided":
         return verdict != "worse"
     if not gate.allow_undecided:
         return False
-    # The upper limit counts gaps for the challenger, so one that gave no results at all is never shown to be worse.
-    overall, *parts = pairs
-    if _gaps_hide_a_fall(*overall, gate, 0.0):
-        return False
-    return not any(_gaps_hide_a_fall(*part, gate, tolerance) for part in parts)
+    return not (_gaps_span_the_range(*limits) or _gaps_hide_a_fall(*limits, gate, 0.0))
+
+
+def _slices_held_by_gaps(certificates: Sequence[Certificate], gate: Gate, tolerance: float) -> list[str | None]:
+    """Those that would fail the gate if their gaps counted against the challenger."""
+    if not recipe.recorded(certificates[0].evidence).counts_unknown:
+        return []  # Earlier files passed without this check.
+    parts = _pairs(certificates)[1:]
+    return [lower.facts.slice for lower, upper in parts if _gaps_hide_a_fall(lower, upper, gate, tolerance)]
 
 
 def _pairs(certificates: Sequence[Certificate]) -> list[tuple[Certificate, Certificate]]:
@@ -148,13 +162,14 @@ def outline(certificates: Sequence[Certificate], gate: Gate) -> dict[str, Any]:
     gain = gain_of(*overall, tolerance, gate)
     slices = {lower.facts.slice: gain_of(lower, upper, tolerance, gate) for lower, upper in parts}
     failed = [upper.facts.slice for lower, upper in parts if _deciding(lower, upper, gate).upper < -tolerance]
+    held = _slices_held_by_gaps(certificates, gate, tolerance)
     of_slices = {label: _of_slice(each) for label, each in slices.items()}
     if not recipe.recorded(first.evidence).counts_unknown:
         for figures in of_slices.values():
             del figures["unknown"]  # earlier files do not have it
     return {
         "verdict": gain.verdict,
-        "passed": _passes(gain.verdict, [overall, *parts], gate, tolerance) and not failed,
+        "passed": _passes_overall(gain.verdict, overall, gate) and not failed and not held,
         **gate.record(),
         "baseline": first.evidence["baseline"],
         "challenger": first.claim.subject,
@@ -181,8 +196,8 @@ class Comparison(Gain, Result):
     Attributes
     ----------
     baseline, challenger : their names, or column numbers. Of several challengers, this is the best observed.
-    passed : whether the verdict is "better" or "no worse", and no slice has failed. With `allow_undecided`, an
-        undecided verdict passes too, unless missing results may hide a regression.
+    passed : whether the verdict is "better" or "no worse", no slice has failed, and missing results hide no slice's
+        failure. With `allow_undecided`, an undecided verdict passes too, unless missing results may hide a regression.
     slices : the `Gain` on each slice in which the score is defined, if `by` was given.
     failed_slices : those shown to be worse by more than the tolerance.
     won, lost : the ids of up to 10,000 wins and losses, the largest first; row numbers from 0 if there are no ids.
@@ -252,7 +267,7 @@ class Comparison(Gain, Result):
         limits = "approximate limits (no guarantee)" if self._gate.is_approximate else "limits"
         verdict = Verdict(
             self._heading(),
-            "failed" if self.failed_slices else _OUTCOMES[self.verdict],
+            self._outcome(),
             list(self._sentences()),
             list(self._sheets()),
             list(self._listings()),
@@ -264,6 +279,17 @@ class Comparison(Gain, Result):
         )
         title = "Comparison with a baseline"
         return Content(title, self.certificates, self._notes, verdict=verdict, tested=self._certifying_rows)
+
+    def _outcome(self) -> Outcome:
+        if self.failed_slices:
+            return "failed"
+        return "open" if self._held_slices() else _OUTCOMES[self.verdict]
+
+    def _held_slices(self) -> list[str | None]:
+        """The slices whose gaps withhold the pass, unless a regression that is shown has decided already."""
+        if self.failed_slices or self.verdict == "worse":
+            return []
+        return _slices_held_by_gaps(self.certificates, self._gate, self.tolerance)
 
     def _deciding_figures(self, deciding: Interval) -> list[str]:
         if self._gate.is_approximate:
@@ -283,6 +309,8 @@ class Comparison(Gain, Result):
         if self.failed_slices:
             joint = "and" if self.verdict == "worse" else "but"
             heading += f" overall, {joint} worse in {view.counted(len(self.failed_slices), 'slice')}"
+        elif self._held_slices():
+            heading += f" overall, but results are missing in {view.counted(len(self._held_slices()), 'slice')}"
         return f"{heading}; approximate, no guarantee" if self._gate.is_approximate else heading
 
     def _listings(self) -> Iterator[Listing]:
@@ -308,7 +336,8 @@ class Comparison(Gain, Result):
         elif size > 1:
             yield (f"The limits allow for having tried {size:,} challengers.",)
         yield from self._about_slices()
-        if self.verdict == "undecided" and self._gate.allow_undecided and not self.failed_slices:
+        slices_decide = self.failed_slices or self._held_slices()
+        if self.verdict == "undecided" and self._gate.allow_undecided and not slices_decide:
             yield (_LET_PASS if self.passed else _HELD_BY_GAPS,)
         if self.verdict == self.guaranteed_verdict == "undecided" and self._has_estimate:
             yield (self._advice(unit),)
@@ -401,6 +430,9 @@ class Comparison(Gain, Result):
         if self.failed_slices:
             by = f" by more than {self._tolerance()}" if self.tolerance else ""
             yield (f"This fails the gate: it is worse{by} in ", *_some(self.failed_slices), ".")
+        held = self._held_slices()
+        if held:
+            yield ("This fails the gate: missing results may hide a regression in ", *_some(held), f". {_FILL_GAPS}")
         undefined = self.certificate.evidence.get("undefined_slices")
         if undefined:
             of_a_score = "a label or a prediction that the score needs"
