@@ -284,3 +284,15 @@ def test_the_command_agrees_with_python(tmp_path, monkeypatch, capsys):
 def test_the_command_refuses_options_that_lack_their_partner(line, message, capsys):
     assert main(line.split()) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_large_fall_needs_about_as_many_examples_as_a_gain():
+    fall, gain = (rc.plan(expected_disagreement=0.6, expected_gain=each, margin=0.02) for each in (-0.5, 0.5))
+    assert fall.n_examples == pytest.approx(gain.n_examples, rel=0.2)
+
+
+def test_a_plan_says_that_its_pilot_had_gaps():
+    old = np.arange(100) % 2.0
+    new = np.where(np.arange(100) < 20, np.nan, old)
+    pilot = rc.read({"old": old, "new": new}, higher_is_better=True, missing="worst")
+    assert any("Missing results (20)" in note for note in rc.plan(pilot=pilot, baseline="old", margin=0.02).notes)

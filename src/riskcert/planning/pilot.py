@@ -130,6 +130,8 @@ def _notes(table: LossTable, subject: str, variation: Variation) -> tuple[str, .
     notes = [f"The pilot shows {subject} on {table.n:,} {_unit(table)}s."]
     if table.n < _FEW_UNITS:
         notes.append("So small a pilot gives only a rough idea of the spread.")
+    if table.gaps:
+        notes.append(f"Missing results ({table.gaps:,}) count against it, and the plan expects as large a share again.")
     if table.scatter is not None and variation.within is None:
         notes.append("Not every candidate was repeated, so the plan keeps the pilot's repeats.")
     if table.pass_rule is not None:

@@ -106,7 +106,8 @@ def _least(enough: Callable[[int], bool]) -> int:
     """To within a thousandth. Counts are rounded, so a margin does not fall with every single example."""
     low, high = 0, _MOST_EXAMPLES
     while high > max(low + 1, low * 1.001):
-        middle = max(math.isqrt(low * high), low + 1)
+        # The search comes from above, since on a few examples the end of the range can cut a margin short.
+        middle = max(math.isqrt(max(low, 1) * high), low + 1)
         if enough(middle):
             high = middle
         else:
