@@ -93,3 +93,9 @@ def test_no_modules_import_each_other():
         for name, path in paths.items()
     }
     assert paths.keys() <= {*TopologicalSorter(needs).static_order()}  # it raises CycleError
+
+
+def test_selection_on_an_array_needs_no_polars():
+    program = "import sys, numpy, riskcert; riskcert.select(scores=numpy.eye(3)); print('polars' in sys.modules)"
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert run.stdout.strip() == "False"

@@ -47,3 +47,20 @@ def test_the_two_scores_count_gaps_as_the_gain_does(scoring, grouped):
         assert result.baseline_score > filled.baseline_score
     else:
         assert result.baseline_score == pytest.approx(filled.baseline_score)
+
+
+@pytest.mark.parametrize(("positive", "negative"), [("yes", "no"), ("No", "Yes"), ("TRUE", "FALSE")])
+def test_the_positive_class_may_be_named_as_the_file_spells_it(tmp_path, positive, negative):
+    columns = {"truth": TRUTH, "old": OLD, "new": NEW}
+    path = tmp_path / "predictions.csv"
+    pl.DataFrame({name: np.where(each, positive, negative) for name, each in columns.items()}).write_csv(path)
+    table = rc.read(path, higher_is_better=True, label_column="truth")
+    result = rc.compare(table, baseline="old", scoring="recall", positive_class=positive)
+    assert result.challenger_score == pytest.approx(NEW[TRUTH == 1].mean())
+
+
+def test_labels_of_one_class_are_named_as_the_cause(tmp_path):
+    path = tmp_path / "predictions.csv"
+    pl.DataFrame({"truth": "spam", "old": np.where(OLD, "junk", "ham")}).write_csv(path)
+    with pytest.raises(rc.InputError, match="whose first rows hold only 'spam'"):
+        rc.read(path, higher_is_better=True, label_column="truth")

@@ -329,3 +329,14 @@ def test_columns_of_labels_and_limits_are_not_called_unused(capsys):
     assert "Columns not used: 'note'." in capsys.readouterr().out
     selected(results.drop("note"), "--metric judge --human human --require tox<=0.1")
     assert "not used" not in capsys.readouterr().out
+
+
+def test_a_run_that_was_cut_short_is_not_offered_as_labels(capsys):
+    correct = pl.when(model="a").then("judge").otherwise("human")
+    LONG.select("id", "model", correct=correct, toxic=pl.col("judge")).write_csv("long.csv")
+    assert advice("compare long.csv --baseline a --metric correct --scores", capsys)[1] == []
+
+
+def test_the_baseline_is_not_offered_as_the_judge(capsys):
+    LONG.filter(model="a").select("id", old="judge", new="human").write_csv("wide.csv")
+    assert advice("select wide.csv --baseline old --scores", capsys)[1] == []

@@ -15,10 +15,11 @@ from riskcert.autofit.table import InputTable, key
 from riskcert.autofit.table_model import TableModel
 from riskcert.autofit.target import Target
 from riskcert.data.alignment import refuse_other_order
+from riskcert.data.groups import TRUTHS
 from riskcert.errors import InputError, spelled
 from riskcert.estimators.columns import GAP_WORDS, far_columns
 from riskcert.store.graph import parts
-from riskcert.tables.cells import TRUTHS, as_text, listed, shown, tidy
+from riskcert.tables.cells import as_text, listed, shown, tidy
 from riskcert.tables.options import ReadOptions
 
 _FLAGS = ({"true"}, {"false"}, {"true", "false"})

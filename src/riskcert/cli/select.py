@@ -216,7 +216,7 @@ def select(
     # Under --macro, --by asks for claims on the strata too.
     by = reading.by if reading and macro else None
     choice = selection.select(
-        read(files, offers_labels=not settings.human),
+        read(files, least_candidates=1 if baseline is None else 2, offers_labels=not settings.human),
         prior=stated,
         candidate_costs=prices,
         by=by,

@@ -11,6 +11,8 @@ from riskcert.errors import InputError
 from riskcert.questions import Answer, Question
 
 Twins = tuple[str, str]  # two spellings that were read as one label
+# Words that are read as the labels, or the results, 1 and 0.
+TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "wahr": 1, "falsch": 0, "vrai": 1, "faux": 0}
 
 
 class ClassesInDoubt(Question):

@@ -73,6 +73,12 @@ def ask_about_results(survey: Survey, roles: Roles, are_candidates: bool = False
     if options.layout == "wide" and values:
         return
     _ask_about_objects(survey, values)
+    if not values and roles.label:
+        classes = survey.columns[roles.label].labels.unique(maintain_order=True).to_list()
+        raise InputError(
+            f"{survey.table.name} has no column that seems to predict {shown(roles.label)}, whose first rows hold "
+            f"only {listed(classes, 3)}. Check those labels, or name each column of predictions with --candidates."
+        )
     if not values:
         raise InputError(
             f"{survey.table.name} has no column of results; its columns are {listed(survey.table.columns)}. Results "

@@ -66,7 +66,8 @@ def _fewer_candidates(results: LossTable, name: str, complete: list[str]) -> lis
 
 def _as_labels(results: LossTable, options: ReadOptions, sparse: list[str], complete: list[str]) -> list[Answer]:
     """The readings in which the mostly empty values are human labels, beside a judge's scores."""
-    if options.metric is not None:
+    # Labels are drawn for all the candidates. If only some have few results, their runs were cut short.
+    if options.metric is not None and not complete:
         human, judges = options.metric, _judges_among(results.unused_columns, len(results.value_columns))
     elif len(sparse) == len(complete) == 1 and sparse[0] in results.value_columns and not options.candidates:
         human, judges = sparse[0], complete

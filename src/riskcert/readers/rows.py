@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from riskcert.data import groups
-from riskcert.data.groups import Twins
+from riskcert.data.groups import TRUTHS, Twins
 from riskcert.data.metric import Metric, UnitsInDoubt
 from riskcert.errors import InputError, spelled
 from riskcert.questions import Answer, Question
@@ -159,7 +159,7 @@ def _classes(column: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Seri
     """Classes as text in which 1, 1.0 and TRUE agree; and as numbers, where they are."""
     text = labels_of(column)
     numbers = cells.plain_numbers(text, decimal)
-    truths = text.str.to_lowercase().replace_strict(cells.TRUTHS, default=None, return_dtype=pl.Float64)
+    truths = text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
     # Long whole numbers stay text, since floats would merge them.
     numbers = numbers.set(numbers.abs() > 2**53, None).fill_null(truths)
     return cells.as_text(numbers).fill_null(text).set(numbers.is_nan().fill_null(False), None), numbers

@@ -94,7 +94,7 @@ def _improvement_note(certificate: Certificate, tolerance: float | None, beaten:
     if beaten and gain <= 0 and not is_within:
         return f"{opening}The baseline, {baseline}, is shown not to be the best, but by no margin that is certified."
     if is_picked and subject == baseline:
-        return f"{opening}It has no challenger."
+        return f"{opening}It has no challenger that has both a score and some prior weight."
 
     within = ""
     if gain > 0:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from riskcert.certificate import Call, wording
 from riskcert.certificate.facts import Kind
 from riskcert.checks import Floats, Indices
-from riskcert.data.groups import Twins, folded, label_codes, merged_codes, two_true_spellings
+from riskcert.data.groups import TRUTHS, Twins, folded, label_codes, merged_codes, two_true_spellings
 from riskcert.data.loss_table import LossTable
 from riskcert.errors import InputError, spelled
 from riskcert.priors.listed import ListedPrior
@@ -214,10 +214,10 @@ def _respell(said: NDArray[Any], classes: list[str]) -> Twins | None:
 
 
 def _as_read(label: str | None, classes: list[str]) -> str | None:
-    """The class that the user means. The readers spell 1.0 and TRUE as 1."""
+    """The class that the user means. The readers spell 1.0, TRUE and yes as 1."""
     if label is None or label in classes:
         return label
-    known = {"true": "1", "false": "0"} | {folded(each): each for each in classes}
+    known = {word: str(number) for word, number in TRUTHS.items()} | {folded(each): each for each in classes}
     return known.get(folded(label), label.removesuffix(".0"))
 
 

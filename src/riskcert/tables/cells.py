@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from riskcert.data.groups import TRUTHS
 from riskcert.data.metric import Locate, Metric, UnitsInDoubt
 from riskcert.errors import GapError, InputError
 
 PADDING = " \t\r\n\0\u00a0\u2007\u202f\u200b\u3000\ufeff"
-TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "wahr": 1, "falsch": 0, "vrai": 1, "faux": 0}
 VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "resolved", "✓", "✔", "✅"), 1) | dict.fromkeys(
     ("fail", "failed", "incorrect", "wrong", "failure", "unresolved", "✗", "✘", "❌"), 0
 )

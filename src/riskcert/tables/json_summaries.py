@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 from typing import Any
 
+from riskcert.data.groups import TRUTHS
 from riskcert.errors import InputError
 from riskcert.questions import Answer, Question
-from riskcert.tables.cells import TRUTHS, VERDICTS, exact_number, is_failure, is_gap, is_value, listed, shown
+from riskcert.tables.cells import VERDICTS, exact_number, is_failure, is_gap, is_value, listed, shown
 from riskcert.tables.fields import cell_text, leaves
 
 Record = dict[str, Any]

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
+from riskcert.data.groups import TRUTHS
 from riskcert.errors import InputError
 from riskcert.questions import Answer, Question
 from riskcert.tables import json_table, limits
-from riskcert.tables.cells import TRUTHS, VERDICTS
+from riskcert.tables.cells import VERDICTS
 from riskcert.tables.column_names import JUDGE, plain
 from riskcert.tables.json_table import cell_text
 from riskcert.tables.sources import Source
