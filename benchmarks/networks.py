@@ -130,7 +130,6 @@ def main():
     works = learnt_prior, features, plain_network
     (learnt, tuned, plain), fashion = ([work(*data) for work in works] for data in (digits, clothes))
     speed_up, remark = monte_carlo_speed(digits[0])
-    verdict = "a tie" if abs(plain[1].bound - 0.116) < 0.01 else f"{plain[1].bound / 0.116:.2f} times as large"
     header = ["Predictor", "Certifying rows", "KL", "Observed error", "Certificate", "Test error", "CPU, s"]
     harness.section(
         "Networks",
@@ -151,9 +150,12 @@ def main():
         f"Neither MNIST figure shows a better bound than the published ones. {learnt[0].bound:.2%} has KL = "
         f"{learnt[0].kl:g}: it shows a better network, whose plain hold-out bound is tighter still. "
         f"{tuned[0].bound:.1%} uses features tuned on labelled test images. The like-for-like figure, one plain CNN on "
-        f"pixels, is {plain[1].bound:.2%} against the published 11.6%: {verdict}.",
+        f"pixels, is {plain[1].bound:.2%} against the published 11.6%. It rests on one draw of the weights, which can "
+        "move it by over a point.",
         harness.table(["MNIST: prior", *header], [*learnt, *tuned, *plain]),
         harness.table(["Fashion-MNIST: prior", *header], [each for rows in fashion for each in rows]),
+        "Fashion-MNIST's test images are harder than its held-out training images, also for a network that riskcert "
+        "never sees. A certificate is about images like the training ones, so the test error can lie above it.",
         remark,
     )
 
