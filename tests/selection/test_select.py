@@ -1,5 +1,6 @@
 import math
 import pickle
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -84,6 +85,17 @@ def test_pooling_finds_the_best_candidate_under_any_prior():
     limits = rc.bounds.occam_binomial(errors=counts[shortlist], n=50, delta=0.05, log_prior=log_prior[shortlist])
     assert choice.best == shortlist[np.argmin(limits)]
     assert choice.certificate.bound == pytest.approx(limits.min(), abs=1e-10)
+
+
+def test_a_million_weights_take_no_memory_until_they_are_asked_for():
+    rng = np.random.default_rng(0)
+    means, log_prior = rng.integers(100, 500, 10**6) / 1000, rng.normal(-20, 2, 10**6)
+    tracemalloc.start()
+    choice = rc.select_from_means(losses=means, n_examples=1000, log_prior=log_prior, binary=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * means.nbytes
+    assert choice.posterior[np.argmax(log_prior - 1e6 * means)] > 0
 
 
 def test_a_prior_of_e_to_the_minus_100000_can_win():

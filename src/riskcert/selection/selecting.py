@@ -6,7 +6,6 @@ from typing import Any
 
 from riskcert.certificate import Call, Certificate, Finding
 from riskcert.certificate.facts import Kind
-from riskcert.checks import Floats
 from riskcert.data.loss_table import LossTable
 from riskcert.priors.listed import ListedPrior
 from riskcert.selection import claims, prediction_table
@@ -100,16 +99,18 @@ class Selection:
         names = self.table.names
         if pick.position is not None:
             return pick.detail | {"pick": str(names[pick.position])}
+        evidence = pick.detail | self._thresholds(pick)
+        # For millions of candidates the weights cost as much as the whole choice, so they wait until asked for.
         if len(names) > _LONGEST_RECORDED_POSTERIOR:
-            return pick.detail | self._thresholds(pick.weights)
-        return pick.detail | self._thresholds(pick.weights) | {"posterior": dict(zip(names, pick.weights, strict=True))}
+            return evidence
+        return evidence | {"posterior": dict(zip(names, pick.weights, strict=True))}
 
-    def _thresholds(self, weights: Floats) -> dict[str, Any]:
+    def _thresholds(self, pick: Pick) -> dict[str, Any]:
         """Under a limit, each candidate that can be drawn has a threshold of its own."""
         if self.outputs is None or not self.outputs.thresholds:
             return {}
         found = self.outputs.thresholds.items()
-        return {"thresholds": {self.table.names[place]: each.value for place, each in found if weights[place]}}
+        return {"thresholds": {self.table.names[place]: each.value for place, each in found if pick.weights[place]}}
 
 
 def _with(finding: Finding, evidence: dict[str, Any]) -> Finding:
