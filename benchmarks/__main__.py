@@ -53,7 +53,8 @@ def heading(parts: list[str]) -> str:
         "public, and its rows come from 12 of them.\n\n"
         "Half of the tabular sets hold copies of rows, which the rivals count. So that both sides claim the same, the "
         "estimators run with `real_repeats=True`; their default would count copies once, and give wider bounds.\n\n"
-        f"Measured on {os.cpu_count()} cores of {model[1] if model else platform.processor()}, with Python "
+        "Times vary with the machine, and their ratios by a quarter or so between runs. The part that ran last had "
+        f"{os.cpu_count()} cores of {model[1] if model else platform.processor()}, with Python "
         f"{platform.python_version()}, {libraries}.\n\n"
     )
 
