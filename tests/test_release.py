@@ -13,6 +13,7 @@ import pytest
 import sklearn
 
 import riskcert as rc
+from riskcert.cli import main
 
 STORED = Path(__file__).parent / "stored"
 TODAY = runpy.run_path(str(STORED / "release.py"))
@@ -25,6 +26,8 @@ EXCUSED = {
     ("release-0.1.0", "architecture", 1): "It is for contributors, and uses private modules.",
     ("release-0.2.0", "architecture", 1): "It is for contributors, and uses private modules.",
 }
+# The help omits these, since the command takes them only to say what to do instead.
+UNLISTED_FLAGS = [("rank", "--by"), ("rank", "--n-examples"), ("rank", "--binary")]
 
 
 def recorded(page, names):
@@ -90,8 +93,18 @@ def test_every_documented_name_takes_the_calls_that_it_took(package, names):
 def test_every_flag_is_there_with_its_choices(command, flags):
     now = TODAY["flags_of"](command)
     for flag, before in flags.items():
+        if (command, flag) in UNLISTED_FLAGS:
+            continue
         choices = now[flag]["choices"]
         assert not choices or set(before["choices"]) <= set(choices), flag
+
+
+@pytest.mark.parametrize(("command", "flag"), UNLISTED_FLAGS)
+def test_a_flag_that_the_help_omits_is_still_known(command, flag, capsys):
+    main([command, flag])
+    assert "Unknown option" not in capsys.readouterr().err
+    main([command, f"{flag}-misspelt"])
+    assert "Unknown option" in capsys.readouterr().err
 
 
 @recorded("results", ("name", "before"))
