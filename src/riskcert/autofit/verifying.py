@@ -71,12 +71,18 @@ def _only_file(model: Any, paths: Sequence[Any]) -> Any:
 
 
 def _holds_training_rows(model: TableModel, path: Any) -> bool:
-    """Whether this file trained the model, and another certified it."""
     try:
-        sha256 = _certifying_examples(model, _certifying_table(model, path)).sha256
+        examples = _certifying_examples(model, _certifying_table(model, path))
     except InputError:
         return False
-    return bool(model.evidence["training_sha256"] == sha256 != model.evidence["certifying_sha256"])
+    return _only_trained(model, examples)
+
+
+def _only_trained(model: TableModel, examples: Examples) -> bool:
+    """Whether these rows trained the model, and others certified it."""
+    has_trained = examples.sha256 == model.evidence["training_sha256"]
+    has_certified = examples.sha256 == model.evidence["certifying_sha256"]
+    return bool(has_trained and not has_certified)
 
 
 def _match(
@@ -172,9 +178,9 @@ def _certifying_table(model: TableModel, data: Any) -> InputTable:
 
 
 def _table_fault(model: TableModel, table: InputTable, examples: Examples) -> str | None:
+    if _only_trained(model, examples):
+        raise InputError(_ONLY_TRAINED.format(table.name))
     if examples.sha256 != model.evidence["certifying_sha256"]:
-        if examples.sha256 == model.evidence["training_sha256"]:
-            raise InputError(_ONLY_TRAINED.format(table.name))
         return f"{table.name} is not the table that certified the model: its values or their order differ."
     # The first release took the decimal mark from the file's first lines, which could be certifying rows.
     split = model.certificate_.evidence["split"]

@@ -306,11 +306,12 @@ class Comparison(Gain, Result):
 
     def _heading(self) -> str:
         heading = f"Verdict: {self.verdict}"
+        held = self._held_slices()
         if self.failed_slices:
             joint = "and" if self.verdict == "worse" else "but"
             heading += f" overall, {joint} worse in {view.counted(len(self.failed_slices), 'slice')}"
-        elif self._held_slices():
-            heading += f" overall, but results are missing in {view.counted(len(self._held_slices()), 'slice')}"
+        elif held:
+            heading += f" overall, but results are missing in {view.counted(len(held), 'slice')}"
         return f"{heading}; approximate, no guarantee" if self._gate.is_approximate else heading
 
     def _listings(self) -> Iterator[Listing]:
